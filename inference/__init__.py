@@ -1,0 +1,1 @@
+"""How it is computed. Nothing here knows a model by name."""

@@ -1,0 +1,1 @@
+"""Backends: each is one function from a target to an estimate."""

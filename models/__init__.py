@@ -1,0 +1,1 @@
+"""What is assumed: one file for each model."""

@@ -1,0 +1,44 @@
+"""When the observations were made."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Clock(NamedTuple):
+    """The timing of all observations, with the bursts laid end to end.
+
+    Attributes:
+        step: (rows,) minutes spanned by the step that ends at each row. It is 0 where no step
+            ends, as at a track's first fix; such a row is not scored.
+        opens: (rows,) whether the row is the first of its burst.
+    """
+
+    step: Any
+    opens: Any
+
+    @classmethod
+    def of_fixes(cls, minutes: ArrayLike, burst: ArrayLike = 0) -> Self:
+        """For positions, where a burst's first fix only anchors the step after it.
+
+        `burst` labels each row, and `minutes` must rise within each burst.
+        """
+        minutes = np.asarray(minutes, dtype=float)
+        burst = np.broadcast_to(burst, minutes.shape)
+        opens = np.r_[True, burst[1:] != burst[:-1]]
+        step = np.where(opens, 0.0, np.diff(minutes, prepend=minutes[0]))
+        if not (step[~opens] > 0).all():
+            raise ValueError("Times must rise within each burst.")
+        return cls(step, opens)
+
+    @classmethod
+    def of_series(cls, minutes: ArrayLike, burst: ArrayLike = 0) -> Self:
+        """For measurements, where a burst's first row is scored as a step of the usual length."""
+        clock = cls.of_fixes(minutes, burst)
+        return cls(np.where(clock.opens, clock.interval(), clock.step), clock.opens)
+
+    def interval(self) -> float:
+        """The median step in minutes, or 1 if there are no steps."""
+        steps = self.step[self.step > 0]
+        return float(np.median(steps)) if steps.size else 1.0

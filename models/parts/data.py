@@ -1,0 +1,83 @@
+"""What a model receives: tracks of positions, or a series of measurements."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+import pandas as pd
+
+from movezoo.models.parts.clock import Clock
+
+
+class TrackScales(NamedTuple):
+    """Sizes that default priors read. A fit stores them, so new data do not move its priors."""
+
+    interval: float  # median step, minutes
+    distance: float  # median length of the steps that are not zero, metres
+    rounding: float  # standard deviation of the coordinates' rounding, metres
+
+    @classmethod
+    def measure(cls, clock: Clock, xy: np.ndarray, rounding: float) -> Self:
+        lengths = np.hypot(*np.diff(xy, axis=0).T)[~clock.opens[1:]]
+        moved = lengths[lengths > 0]
+        return cls(clock.interval(), float(np.median(moved)) if moved.size else 1.0, rounding)
+
+
+class SeriesScales(NamedTuple):
+    """As `TrackScales`, with one `centre`, `spread` and `rounding` for each column."""
+
+    interval: float
+    centre: np.ndarray
+    spread: np.ndarray
+    rounding: np.ndarray
+
+    @classmethod
+    def measure(cls, clock: Clock, values: np.ndarray, rounding: np.ndarray) -> Self:
+        return cls(clock.interval(), values.mean(axis=0), values.std(axis=0), rounding)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tracks:
+    """Fixes of one or more animals, sorted by animal and time.
+
+    Attributes:
+        clock: the timing of the fixes.
+        xy: (fixes, 2) metres east and north of a point among the fixes.
+        scales: sizes for default priors.
+        table: one row for each fix: `id`, `time`, `lon` and `lat` or `x` and `y`, `burst`, `row`,
+            then the user's other columns. It is empty while a model runs.
+        record: how the data were read, as plain JSON values. It is empty while a model runs.
+    """
+
+    clock: Clock
+    xy: Any
+    scales: TrackScales
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    record: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Tracks({len(self.xy)} fixes in {self.clock.opens.sum()} bursts)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Series:
+    """Measurements in time order: as `Tracks`, with (rows, columns) `values` named by `columns`."""
+
+    clock: Clock
+    values: Any
+    scales: SeriesScales
+    columns: tuple[str, ...]
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    record: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Series({len(self.values)} rows of {', '.join(self.columns)})"
+
+
+type Data = Tracks | Series
+
+# Only the arrays enter compiled code, so other data of the same shape reuse it.
+_DROPPED = ["table", "record"]
+jax.tree_util.register_dataclass(Tracks, ["clock", "xy", "scales"], [], _DROPPED)
+jax.tree_util.register_dataclass(Series, ["clock", "values", "scales"], ["columns"], _DROPPED)

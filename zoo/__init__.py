@@ -1,0 +1,1 @@
+"""Behavioural states from animal tracks."""

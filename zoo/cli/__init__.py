@@ -1,0 +1,1 @@
+"""The `movezoo` command. Its modules import JAX only once a command runs."""

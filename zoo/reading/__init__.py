@@ -1,0 +1,1 @@
+"""Files and tables in, `Tracks` and `Series` out."""
