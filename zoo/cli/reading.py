@@ -1,0 +1,56 @@
+"""The flags of every command that reads files, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+# The option's name in Python: its type, what it takes and what it does.
+_FLAGS: dict[str, tuple[type, str, str]] = {
+    "id": (str, "COLUMN", "The column that names the animal."),
+    "time": (str, "COLUMN", "The column of times, or two as DATE,TIME."),
+    "x": (str, "COLUMN", "The column of longitudes or eastings."),
+    "y": (str, "COLUMN", "The column of latitudes or northings."),
+    "columns": (str, "A,B", "The columns that hold the values of a series."),
+    "crs": (str, "CRS", "What x and y are: degrees, metres, or a system such as EPSG:32630."),
+    "timezone": (str, "ZONE", "The zone of times that name none, such as Europe/Madrid or +02:00."),
+    "date_format": (str, "FORMAT", "dmy, mdy, ymd, or a pattern such as '%d.%m.%Y %H:%M'."),
+    "time_unit": (str, "UNIT", "The unit of times that are numbers: ms, s, min, h, d or excel."),
+    "encoding": (str, "NAME", "The encoding of a file that is not UTF-8, such as cp1252."),
+    "from_": (str, "TIME", "Drop rows before this time."),
+    "to": (str, "TIME", "Drop rows after this time. A bare date includes that day."),
+    "deployments": (str, "FILE", "A table of id, start and end. Rows outside them are dropped."),
+    "max_speed": (float, "KM/H", "Drop fixes that could only be reached faster than this."),
+    "max_gap": (float, "MINUTES", "A longer gap starts a new burst. Default: 10 median intervals."),
+    "burst": (str, "COLUMN", "The column that labels bursts, in place of the default gap rule."),
+}
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    kind, metavar, text = _FLAGS[name]
+    flag = "--" + name.strip("_").replace("_", "-")
+    option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the files")
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading flags. Its parameter `reading` gets those that the user set."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _FLAGS}
+        command(**arguments, reading={name: v for name, v in flags.items() if v is not None})
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [p for p in signature.parameters.values() if p.name != "reading"]
+    parameters += map(_parameter, _FLAGS)
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_flags
