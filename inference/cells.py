@@ -1,0 +1,67 @@
+"""Which runs the filter keeps apart.
+
+A cell holds the runs of one state that began at one row. The latest rows each have a cell. Older
+ones thin out, to every second row, then every fourth, so the cost grows with the log of the depth.
+When a cell is given up, its two neighbours share its weight so that the mean start time is kept.
+The oldest cell passes its weight to the next, which makes the hazard constant beyond the depth.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, Int
+
+
+class Cutoffs(NamedTuple):
+    """The filter's short cuts, in rows. When all three span a burst, it makes no approximation.
+
+    Attributes:
+        depth: the age up to which a run's hazard follows the dwell distribution.
+        detail: the age up to which every row has a cell. Each doubling of age has half as many.
+        memory: how many steps of its run a Kalman filter sees; at most `detail`.
+    """
+
+    depth: int = 256
+    detail: int = 16
+    memory: int = 16
+
+    @property
+    def levels(self) -> list[int]:
+        """The number of cells at spacings of 1, 2, 4... rows."""
+        doublings = int(np.ceil(np.log2(max(self.depth / self.detail, 1))))
+        return [self.detail] + [self.detail // 2] * doublings
+
+
+class Shuffle(NamedTuple):
+    """How the cells of one row become those of the next, which frees the first for a new run."""
+
+    moved: Bool[Array, "row cell"]  # takes over from the next younger cell
+    retired: Int[Array, "row"]  # the old cell that is given up
+    shares: Float[Array, "row 2"]  # of its weight, for the new cells at its index and the next
+
+
+def beginnings(rows: Int[Array, "row"], cutoffs: Cutoffs) -> Int[Array, "row cell"]:
+    """The row at which each cell's runs began, youngest first; negative before the data."""
+    began, youngest = [], rows[:, None]
+    for level, count in enumerate(cutoffs.levels):
+        youngest = youngest >> level << level
+        began.append(youngest - (np.arange(count, dtype=np.int32) << level))
+        youngest = youngest - (count << level)
+    return jnp.concatenate(began, axis=1)
+
+
+def shuffle(rows: Int[Array, "row"], start: Float[Array, "all"], cutoffs: Cutoffs) -> Shuffle:
+    """The shuffle into each of `rows`, given the time at which every row's step starts."""
+    old, new = beginnings(rows - 1, cutoffs), beginnings(rows, cutoffs)
+    moved = old != new
+    retired = moved.sum(axis=1, dtype=jnp.int32) - 1
+
+    def time(began: Array, cell: Array) -> Array:
+        row = jnp.take_along_axis(began, cell[:, None], axis=1, mode="clip")[:, 0]
+        return start[jnp.clip(row, 0, len(start) - 1)]
+
+    younger, own, older = time(new, retired), time(old, retired), time(new, retired + 1)
+    to_older = jnp.where(younger > older, (younger - own) / (younger - older), 0.0)
+    return Shuffle(moved, retired, jnp.stack([1 - to_older, to_older], axis=1))

@@ -1,0 +1,98 @@
+"""What the filter says about the states: probabilities, the best sequence, and draws."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.forward import Seen, by_cell, forward, log_sum
+from movezoo.inference.sum_out import Hidden
+
+
+class Forecasts(NamedTuple):
+    """Each row's observation, judged by the rows before it."""
+
+    log_density: Float[Array, "row"]
+    quantiles: Float[Array, "row part"] | None  # uniform if the model is right
+
+
+def _forecast(seen: Seen) -> tuple[Array, Array, Array]:
+    predicted, filtered = (x.reshape(len(x), -1) for x in (seen.predicted, seen.filtered))
+    weights = jax.nn.softmax(predicted).reshape(seen.predicted.shape)
+    quantiles = (weights[:, None] * by_cell(seen.quantiles, weights.shape[-1])).sum(axis=(2, 3))
+    return log_sum(filtered) - log_sum(predicted), weights.sum(axis=-1), quantiles
+
+
+def one_step_terms(hidden: Hidden, cutoffs: Cutoffs) -> Float[Array, "row"]:
+    """The log density of each row given those before it. They sum to the log likelihood."""
+    return forward(hidden, cutoffs, watch=_forecast)[2][0][: len(hidden.chain.clock.step)]
+
+
+def smooth(hidden: Hidden, cutoffs: Cutoffs) -> tuple[Float[Array, "row state"], Forecasts]:
+    """Each row's state probabilities given all the data, and its forecast given the past.
+
+    The backward pass is the gradient of the log likelihood with respect to evidence for each state.
+    """
+    length, states = len(hidden.chain.clock.step), hidden.chain.states
+
+    def total(evidence: Array) -> tuple[Array, tuple]:
+        value, _, picked = forward(hidden, cutoffs, evidence, _forecast)
+        return value, tuple(x[:length] for x in picked)
+
+    probabilities, picked = jax.grad(total, has_aux=True)(jnp.zeros((length, states)))
+    terms, predicted, moving = picked
+    parts = []
+    for site, value in hidden.streams.values():
+        if site.remembers and states == 1:
+            moves = site.emission.moves(value, site.clock)
+            parts.append(site.follow(jnp.zeros(length, int), moves).quantiles)
+        elif site.remembers:
+            parts.append(moving)
+        elif (each := site.quantiles(value)) is not None:
+            parts.append((predicted[..., None] * each).sum(axis=1))
+    return probabilities, Forecasts(terms, jnp.hstack(parts) if parts else None)
+
+
+def sequences(
+    hidden: Hidden, cutoffs: Cutoffs, key: Array, draws: int, best: Array | bool = False
+) -> tuple[Int[Array, "draw row"], Float[Array, "row state age"]]:
+    """Draw state sequences from the filter or, with `best`, repeat the most probable one.
+
+    On the way forward each draw chooses where every cell's weight came from; the way back follows
+    those choices. Also returns the scores that the filter gave to the emission with memory.
+    """
+    best = jnp.asarray(best)
+
+    def choose(key: Array, log_weights: Array) -> Array:
+        """(row, draw, ...) indices into the last axis."""
+        below = jnp.cumsum(jax.nn.softmax(log_weights), axis=-1)[:, None, ..., :-1]
+        uniform = jax.random.uniform(key, (len(below), draws, *log_weights.shape[1:-1], 1))
+        drawn = (below <= uniform).sum(axis=-1, dtype=jnp.int32)
+        return jnp.where(best, log_weights.argmax(axis=-1)[:, None], drawn).astype(jnp.int16)
+
+    def watch(seen: Seen) -> tuple:
+        keys = jax.random.split(jax.random.fold_in(key, seen.rows[0]), 3)
+        choices = tuple(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
+        return seen.retired, choices, seen.scores
+
+    _, last, (retired, choices, scores) = forward(hidden, cutoffs, watch=watch, best=best)
+    opens, first_run, each = hidden.chain.clock.opens, last.shape[1] - 1, jnp.arange(draws)
+    born_in = jnp.where(jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True), first_run, 0)
+
+    def back(at: tuple[Array, Array], row: tuple) -> tuple:
+        (state, cell), (born_in, retired, (from_state, from_cell, inherited)) = at, row
+        born = cell == born_in
+        before = jnp.where(born, from_state[each, state], state)
+        cell = jnp.where(born, from_cell[each, before], cell)
+        side = cell - retired
+        inherits = ((side == 0) | (side == 1)) & (inherited[each, before, side.clip(0, 1)] == 1)
+        cell = jnp.where(inherits, retired, cell - (side <= 0))
+        return (before, cell), state.astype(jnp.int8)
+
+    # The padding opens a burst, so any state will do at the very end.
+    end = jnp.zeros(draws, jnp.int32), jnp.full(draws, first_run, jnp.int32)
+    states = lax.scan(back, end, (born_in, retired, choices), reverse=True)[1]
+    return states[: len(opens)].T, scores[: len(opens)]

@@ -1,0 +1,153 @@
+"""A target's log density as a plain function of NumPy arrays, for optimisers."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import optimize
+
+from movezoo.inference.target import Target
+
+WALL = 5.0
+"""How many of its prior's spreads an estimate may stray when only the likelihood is maximised."""
+
+
+class Box(NamedTuple):
+    """The middle and spread of the prior, along each entry of the flat vector."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+
+def side_by_side[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+    """Map over threads. Compiled code releases the interpreter, so this uses several cores."""
+
+    def scoped(job: T) -> R:
+        with jax.enable_x64():  # the caller's scope does not reach other threads
+            return work(job)
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        return list(pool.map(scoped, jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@jax.jit
+def _likelihood(target: Target, point: Array, evidence: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: target.run(x).log_likelihood(evidence))(point)
+
+
+@jax.jit
+def _prior(target: Target, point: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: target.run(x).log_prior)(point)
+
+
+@jax.jit
+def _prior_draws(target: Target) -> Array:
+    run = target.run()
+
+    def draw(key: Array) -> Array:
+        keys = jax.random.split(key, max(len(run.priors), 1))
+        values = {}
+        for key, (name, prior) in zip(keys, run.priors.items(), strict=False):
+            try:
+                values[name] = prior.sample(key).reshape(run.sites[name].shape)
+            except NotImplementedError:  # an improper prior
+                values[name] = jnp.full(run.sites[name].shape, jnp.nan)
+        return run.flatten(values)
+
+    return jax.vmap(draw)(jax.random.split(jax.random.key(0), 512))
+
+
+def prior_box(target: Target) -> Box:
+    """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
+    draws = np.array(_prior_draws(target))
+    draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
+    low, middle, high = np.nanquantile(np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0)
+    return Box(middle, (high - low) / 1.349)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Minus the log posterior or, without `use_prior`, minus the log likelihood.
+
+    Attributes:
+        evidence: (row, state) log weights that lean the rows towards states.
+    """
+
+    target: Target
+    box: Box
+    use_prior: bool
+    evidence: np.ndarray
+
+    def on(self, target: Target) -> Self:
+        return replace(self, target=target)
+
+    def log_likelihood(self, point: np.ndarray) -> float:
+        return float(_likelihood(self.target, point, self.evidence)[0])
+
+    def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log prior or, without it, a far wall that stops flat directions running off."""
+        if self.use_prior:
+            value, slope = _prior(replace(self.target, cutoffs=Target.cutoffs), point)
+            return -float(value), -np.asarray(slope)
+        beyond = (point - self.box.centre) / self.box.spread
+        beyond -= np.clip(beyond, -WALL, WALL)
+        return 5 * beyond @ beyond, 10 * beyond / self.box.spread
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value and gradient. Where either is not finite, the value is infinite."""
+        value, slope = _likelihood(self.target, point, self.evidence)
+        penalty, push = self.penalty(point)
+        total, gradient = penalty - float(value), push - np.asarray(slope)
+        if np.isfinite(total) and total < 1e25 and np.isfinite(gradient).all():
+            return total, gradient
+        return np.inf, np.zeros_like(point)
+
+    def curvature(self, point: np.ndarray, function: Callable | None = None) -> np.ndarray:
+        """The Hessian, of `function` if given, by central differences of the gradient."""
+        width = 1e-4 * self.box.spread
+        nudges = np.vstack([np.diag(width), -np.diag(width)])
+        slopes = side_by_side(lambda nudge: (function or self)(point + nudge)[1], nudges)
+        up, down = np.reshape(slopes, (2, len(point), len(point)))
+        hessian = (up - down) / (2 * width[:, None])
+        return (hessian + hessian.T) / 2
+
+    def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
+        """A square root of the inverse Hessian, at most `widest` prior spreads in any direction."""
+        spread = self.box.spread
+        values, vectors = np.linalg.eigh(hessian * np.outer(spread, spread))
+        return spread[:, None] * (vectors / np.sqrt(np.maximum(abs(values), widest**-2))) @ vectors.T
+
+    def descend(
+        self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
+    ) -> tuple[np.ndarray, float]:
+        """Minimise by L-BFGS along the columns of `scale`, until steps gain less than `gain`."""
+        if not len(point):
+            return point, self(point)[0]
+        values: list[float] = []
+
+        def scaled(z: np.ndarray) -> tuple[float, np.ndarray]:
+            value, slope = self(point + scale @ z)
+            if not values:
+                values.append(value)
+            # The line search backs away from a high value, but gives up at an infinite one.
+            return min(value, values[0] + 1e3 * abs(values[0]) + 1e3), slope @ scale
+
+        def stop_when_level(intermediate_result: optimize.OptimizeResult) -> None:
+            values.append(intermediate_result.fun)
+            if len(values) > 4 and values[-5] - values[-1] < gain:
+                raise StopIteration
+
+        settings = {"maxiter": steps, "maxcor": 40, "ftol": 0.0, "gtol": 0.005}
+        found = optimize.minimize(
+            scaled, 0 * point, jac=True, method="L-BFGS-B", options=settings, callback=stop_when_level
+        )
+        return point + scale @ found.x, float(found.fun)

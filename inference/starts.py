@@ -1,0 +1,105 @@
+"""Finding the best mode with no starting values: several starts, climbed on a subsample."""
+
+import itertools
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import cluster, ndimage
+
+from movezoo.inference import labels
+from movezoo.inference.forward import BLOCK
+from movezoo.inference.objective import Objective, side_by_side
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Data, Tracks
+
+SUBSAMPLE = 4096
+AGREEMENT = 1.0
+"""Nats within which two starts count as having found the same optimum."""
+_BATCH, _MOST, _ENOUGH = 4, 16, 3
+
+
+class Found(NamedTuple):
+    """The optima that the starts reached on the subsample, best first."""
+
+    objective: Objective
+    points: list[np.ndarray]
+    values: list[float]
+    share: float  # of all steps, in the subsample
+
+    @property
+    def agreed(self) -> int:
+        return sum(value < self.values[0] + AGREEMENT for value in self.values)
+
+
+def subsample(target: Target, rng: np.random.Generator) -> Target:
+    """A few stretches spread over all the data, each filling whole blocks of the filter."""
+    rows, stretch = len(target.data.clock.step), 2 * BLOCK
+    if rows <= 1.5 * SUBSAMPLE:
+        return target
+    keep = np.zeros(rows, dtype=bool)
+    for among in np.array_split(np.arange(rows // stretch), SUBSAMPLE // stretch):
+        first = rng.choice(among) * stretch
+        keep[first + 1 : first + stretch] = True
+    return target.only(keep)
+
+
+def search(objective: Objective, rng: np.random.Generator) -> Found:
+    """Climb from batches of starts until several agree on the best optimum."""
+    steps = np.count_nonzero(objective.target.data.clock.step)
+    small = objective.on(subsample(objective.target, rng))
+    kept = np.count_nonzero(small.target.data.clock.step)
+    centre, spread = objective.box
+    states = objective.evidence.shape[1]
+    scale = np.diag(spread / 4)
+
+    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
+        number, rng = start
+        point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
+        if states > 1 and number % 4 != 3:  # every fourth start owes nothing to the clustering
+            leaning = replace(small, evidence=_hint(small.target.data, states, number, rng))
+            point, _ = leaning.descend(point, scale, steps=30, gain=kept / 200)
+        return small.descend(point, scale, steps=200, gain=0.05)
+
+    def ranked(results: list[tuple[np.ndarray, float]]) -> Found:
+        points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
+        return Found(small, list(points), list(values), kept / max(steps, 1))
+
+    announce("Compiling the model")
+    small(centre)
+    results: list[tuple[np.ndarray, float]] = []
+    while len(results) < _MOST and not (results and ranked(results).agreed >= _ENOUGH):
+        announce(f"Trying starts {len(results) + 1} to {len(results) + _BATCH}")
+        results += side_by_side(climb, enumerate(rng.spawn(_BATCH), len(results)))
+
+    # Where priors or fixed values tell the states apart, the best labelling has to be found too.
+    best = ranked(results).points[0]
+    swapped = []
+    for pair in itertools.combinations(range(states), 2):
+        order = np.arange(states)
+        order[list(pair)] = pair[::-1]
+        if not labels.interchangeable(small, best, order):
+            swapped.append(labels.relabel(small.target, best, order))
+    swapped = [point for point in swapped if np.isfinite(point).all()]
+    return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+
+
+def _hint(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
+    """Evidence that leans each row towards a cluster of its smoothed speed or values."""
+    rows = np.flatnonzero(data.clock.step)
+    if isinstance(data, Tracks):
+        speed = np.hypot(*(data.xy[rows] - data.xy[rows - 1]).T) / data.clock.step[rows] ** 0.5
+        raw = np.log(speed + 0.01 * data.scales.distance / data.scales.interval**0.5)[:, None]
+    else:
+        raw = np.nan_to_num((data.values[rows] - data.scales.centre) / data.scales.spread)
+    window = (5, 15, 1)[number % 4] if number < _BATCH else rng.choice([1, 3, 9, 27])
+    features = ndimage.uniform_filter1d(raw, window, axis=0)
+    if not isinstance(data, Tracks) and window > 1:  # states may differ in spread alone
+        scatter = ndimage.uniform_filter1d(abs(np.diff(raw, axis=0, prepend=raw[:1])), window, axis=0)
+        features = np.hstack([features, 0.5 * np.log(scatter + 0.01)])
+    centres, _ = cluster.vq.kmeans(features, min(states, len(rows)), iter=3 if number < _BATCH else 1, rng=rng)
+    nearest, _ = cluster.vq.vq(features, centres[np.argsort(centres[:, 0])])
+    evidence = np.zeros((len(data.clock.step), states))
+    evidence[rows] = -3.0 * (nearest[:, None] != np.arange(states))
+    return evidence

@@ -1,0 +1,188 @@
+"""The one bridge from a NumPyro model to a smooth density over a flat vector."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.primitives import Messenger
+
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.forward import log_likelihood
+from movezoo.inference.sum_out import Hidden, sum_out
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.data import Data
+from movezoo.models.parts.destinations import Destinations
+from movezoo.models.parts.errors import InputError
+
+_ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
+
+
+class Site(NamedTuple):
+    """What a model declares about one parameter."""
+
+    name: str
+    shape: tuple[int, ...]
+    state_axes: tuple[int, ...]
+    free: slice | None  # its place in the flat vector; None if it is fixed or derived
+    unit: str = ""
+    terms: tuple[str, ...] = ()
+    example: tuple[float, float] | None = None
+
+
+class Run(Messenger):
+    """One run of a model, with its parameters taken from a flat vector or from given values."""
+
+    def __init__(self, target: "Target", point: Array | None, given: dict[str, Array]) -> None:
+        self.target, self._point, self._given = target, point, given
+        self.sites: dict[str, Site] = {}
+        self.values: dict[str, Array] = {}
+        self.priors: dict[str, Distribution] = {}
+        self.supports: dict[str, constraints.Constraint] = {}
+        self.observed: dict[str, tuple[Distribution, Array, Any]] = {}
+        self.hidden: Hidden | None = None
+        self.size = 0
+        self.log_prior: Array = jnp.zeros(())  # of the flat vector, so with the Jacobian
+        super().__init__()
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "param":
+            raise InputError(f"Give {msg['name']!r} a prior with numpyro.sample, not param.")
+        if msg["type"] not in ("sample", "deterministic"):
+            return
+        name, free = msg["name"], None
+        if msg["type"] == "sample":
+            if msg["value"] is not None:
+                self.observed[name] = msg["fn"], msg["value"], msg["scale"]
+                return
+            msg["value"], free = self._parameter(name, msg["fn"])
+        shape = jnp.shape(msg["value"])
+        self.values[name] = msg["value"]
+        self.sites[name] = Site(name, shape, _state_axes(msg, shape), free, **msg.get("about", {}))
+
+    def _parameter(self, name: str, prior: Distribution) -> tuple[Array, slice | None]:
+        shape, support = prior.shape(), prior.support
+        self.supports[name] = support
+        if name in self.target.fixed:
+            return _broadcast(name, self.target.fixed[name], shape), None
+        if support.is_discrete:
+            raise InputError(f"The site {name!r} is discrete. Only a chain's states can be.")
+        if name in self.target.priors:
+            prior = _expand(name, self.target.priors[name], shape)
+            support = self.supports[name] = _overlap(support, prior.support)
+        transform = biject_to(support)
+        free_shape = transform.inverse_shape(shape)
+        free = slice(self.size, self.size + math.prod(free_shape))
+        self.size, self.priors[name] = free.stop, prior
+        if name in self._given:
+            return self._given[name], free
+        point = jnp.zeros(free_shape) if self._point is None else self._point[free].reshape(free_shape)
+        value = transform(point)
+        self.log_prior += prior.log_prob(value).sum()
+        self.log_prior += jnp.sum(transform.log_abs_det_jacobian(point, value))
+        return value, free
+
+    def flatten(self, values: dict[str, Array]) -> Float[Array, "free"]:
+        """The flat vector that gives these values."""
+        parts = [biject_to(self.supports[name]).inv(values[name]).ravel() for name in self.priors]
+        return jnp.concatenate([jnp.zeros(0), *parts])
+
+    def log_likelihood(self, evidence: Array | float = 0.0) -> Array:
+        total = jnp.zeros(())
+        for part, value, scale in self.observed.values():
+            total += jnp.sum(part.log_prob(value) * (1.0 if scale is None else scale))
+        if self.hidden:
+            total += log_likelihood(self.hidden, self.target.cutoffs, evidence)
+        return total
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Target:
+    """A model bound to its data and to the user's choices. It passes through `jax.jit`.
+
+    Attributes:
+        model: called as `model(data, **options)`.
+        fixed: values for parameters that are not to be estimated.
+        priors: distributions that replace the model's own.
+    """
+
+    model: Callable[..., Any] = field(metadata={"static": True})
+    data: Data
+    options: tuple[tuple[str, Any], ...] = field(default=(), metadata={"static": True})
+    fixed: dict[str, Any] = field(default_factory=dict)
+    priors: dict[str, Distribution] = field(default_factory=dict)
+    cutoffs: Cutoffs = field(default=Cutoffs(), metadata={"static": True})
+
+    def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
+        """Run the model with its states summed out. With no point, the flat vector is zero."""
+        run, summed = Run(self, point, given or {}), sum_out()
+        with _ONE_AT_A_TIME, run, summed:
+            self.model(self.data, **dict(self.options))
+        run.hidden = summed.hidden
+        return run
+
+    def outline(self) -> Run:
+        """A run on abstract arrays, which is quick. Its sites and sizes are real."""
+        runs: list[Run] = []
+        jax.eval_shape(lambda target: runs.append(target.run()), self)
+        return runs[0]
+
+    def only(self, keep: np.ndarray) -> Self:
+        """The same arrays' shapes, with the rows outside `keep` unscored."""
+        step, opens = self.data.clock
+        return replace(self, data=replace(self.data, clock=Clock(step * keep, opens | ~keep)))
+
+
+def _state_axes(msg: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(msg.get("fn"), Destinations):
+        return 0, 1
+    batch = len(shape) - (msg["fn"].event_dim if "fn" in msg else 0)
+    return tuple(batch + plate.dim for plate in msg["cond_indep_stack"] if plate.name == "state")
+
+
+def _broadcast(name: str, value: Array, shape: tuple[int, ...]) -> Array:
+    value = jnp.asarray(value, dtype=float)
+    if value.size == math.prod(shape):
+        return value.reshape(shape)
+    if value.size == 1 or value.shape == shape[:1]:
+        return jnp.broadcast_to(value.reshape(-1, *(1,) * (len(shape) - 1)), shape)
+    counts = " or ".join(map(str, sorted({1, *shape[:1], math.prod(shape)})))
+    raise InputError(f"{name} has shape {shape}, so it takes {counts} value(s), not {value.size}.")
+
+
+def _expand(name: str, prior: Distribution, shape: tuple[int, ...]) -> Distribution:
+    if prior.support.is_discrete:
+        raise InputError(f"The prior for {name} must be continuous.")
+    if prior.shape() == shape:
+        return prior
+    if not prior.event_shape and prior.batch_shape in ((), (1,)):
+        return prior.expand(shape or prior.batch_shape)
+    if not prior.event_shape and prior.batch_shape == shape[:1]:  # one for each state
+        column = jax.tree.map(lambda x: x.reshape(x.shape + (1,) * (len(shape) - 1)), prior)
+        column._batch_shape += (1,) * (len(shape) - 1)
+        return column.expand(shape)
+    raise InputError(f"The prior for {name} has shape {prior.shape()}, but {name} has {shape}.")
+
+
+def _overlap(own: constraints.Constraint, new: constraints.Constraint) -> constraints.Constraint:
+    """Where both allow, so that Normal(50, 5) can be the prior of a positive parameter."""
+    bases = [getattr(support, "base_constraint", support) for support in (own, new)]
+    if any(base.event_dim for base in bases):
+        if type(own) is not type(new):
+            raise InputError(f"A prior over {new} cannot replace one over {own}.")
+        return new
+    lows = [base.lower_bound for base in bases if hasattr(base, "lower_bound")]
+    highs = [base.upper_bound for base in bases if hasattr(base, "upper_bound")]
+    low = jnp.maximum(lows[0], lows[-1]) if lows else None
+    high = jnp.minimum(highs[0], highs[-1]) if highs else None
+    if high is None:
+        return constraints.real if low is None else constraints.greater_than(low)
+    return constraints.less_than(high) if low is None else constraints.interval(low, high)

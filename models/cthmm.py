@@ -1,0 +1,15 @@
+"""The memoryless baseline, after Michelot and Blackwell (2019)."""
+
+import numpyro
+
+from movezoo.models.parts.bouts import bouts
+from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.movement import movement
+from movezoo.models.parts.switching import Switching
+
+
+def cthmm(tracks: Tracks, states: int = 2, velocity: str = "reset") -> None:
+    """Integrated Ornstein-Uhlenbeck movement whose states switch as a Markov chain."""
+    emission = movement(tracks, states, velocity)
+    z = numpyro.sample("states", bouts(tracks, states, dwell="markov"))
+    numpyro.sample("position", Switching(z, emission, tracks.clock), obs=tracks.xy)

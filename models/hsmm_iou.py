@@ -1,0 +1,22 @@
+"""Chapter 5 of Campioni (2024), with a dwell distribution for each state."""
+
+import numpyro
+
+from movezoo.models.parts.bouts import bouts
+from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.movement import movement
+from movezoo.models.parts.switching import Switching
+
+
+def hsmm_iou(
+    tracks: Tracks,
+    states: int = 2,
+    velocity: str = "reset",
+    dwell: str = "gamma",
+    shared_dwell: bool = False,
+    shortest_bout: float = 0.0,
+) -> None:
+    """Integrated Ornstein-Uhlenbeck movement whose states switch as a semi-Markov chain."""
+    emission = movement(tracks, states, velocity)
+    z = numpyro.sample("states", bouts(tracks, states, dwell, shared_dwell, shortest_bout))
+    numpyro.sample("position", Switching(z, emission, tracks.clock), obs=tracks.xy)

@@ -1,0 +1,133 @@
+"""What every chain of hidden states shares: runs that go on or end, one row at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float, Int
+from numpyro.distributions import Distribution, constraints
+
+from movezoo.models.parts.clock import Clock
+
+NEVER = -1e30
+"""The log of an impossible event. It is finite, so that no gradient becomes NaN."""
+
+
+def safe_log(x: Array) -> Array:
+    """log(x), with `NEVER` and a zero gradient where x vanishes."""
+    possible = x > jnp.finfo(x.dtype).tiny ** 0.9
+    return jnp.where(possible, jnp.log(jnp.where(possible, x, 1.0)), NEVER)
+
+
+def log_leave(hazard: Array) -> Array:
+    """The log of the chance that a run ends, from -log of the chance that it goes on."""
+    return safe_log(-jnp.expm1(-hazard))
+
+
+def stationary(transition: Float[Array, "state state"]) -> Float[Array, "state"]:
+    """The distribution that a stochastic matrix leaves unchanged."""
+    states = len(transition)
+    return jnp.linalg.solve((jnp.eye(states) - transition + 1).T, jnp.ones(states))
+
+
+def run_starts(states: Int[Array, "row"], clock: Clock) -> Int[Array, "row"]:
+    """The row at which each row's run began."""
+    begins = clock.opens | (states != jnp.roll(states, 1))
+    return lax.cummax(jnp.where(begins, jnp.arange(len(states)), 0))
+
+
+class Law(NamedTuple):
+    """A chain's probabilities, as functions of rows. Sampling, scoring and the filter all use it.
+
+    Attributes:
+        initial: (state,) the log probability of a burst's first state.
+        hazard: (rows (n,), began (n, runs)) -> (n, runs, state), -log of the chance that a run
+            which began at row `began` and holds the row before holds this row too. A third
+            argument, if given, turns an (n, runs, ...) array into its values one row earlier,
+            which saves computing them.
+        first_hazard: rows (n,) -> (n, state), the same for a burst's first run.
+        destination: rows (n,) -> (n, state, state), the log probability of each new state, given
+            that a run of each old state ends.
+    """
+
+    initial: Array
+    hazard: Callable[..., Array]
+    first_hazard: Callable[[Array], Array]
+    destination: Callable[[Array], Array]
+
+
+class Chain(Distribution):
+    """A distribution over one state, counted from 0, for each row of a clock."""
+
+    pytree_data_fields: tuple[str, ...] = ("transition", "clock")
+    ages = False
+    """Whether a run's chance of ending depends on when it began."""
+
+    def __init__(self, transition: Float[Array, "state state"], clock: Clock) -> None:
+        self.transition = jnp.asarray(transition, dtype=float)
+        self.clock = Clock(jnp.asarray(clock.step), jnp.asarray(clock.opens))
+        super().__init__(event_shape=self.clock.step.shape)
+
+    @property
+    def states(self) -> int:
+        return len(self.transition)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.independent(constraints.integer_interval(0, self.states - 1), 1)
+
+    def law(self) -> Law:
+        if self.states > 1:
+            return self._law()
+
+        def zeros(rows: Array, *_: object) -> Array:
+            return jnp.zeros((len(rows), 1, 1))
+
+        return Law(jnp.zeros(1), zeros, lambda rows: zeros(rows)[:, 0], zeros)
+
+    def _law(self) -> Law:
+        raise NotImplementedError
+
+    def bout_survival(self, minutes: Float[Array, "n"]) -> Float[Array, "n state"]:
+        """The chance that a whole bout lasts longer than `minutes`."""
+        raise NotImplementedError
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        law, opens = self.law(), self.clock.opens
+        rows = jnp.arange(len(opens))
+
+        def step(run: tuple[Array, Array], row: tuple[Array, ...]) -> tuple:
+            (state, began), (t, first_hazard, destination, waiting, gumbel) = run, row
+            hazard = jnp.where(opens[began], first_hazard, law.hazard(t[None], began[None, None]))
+            ends = opens[t] | (waiting < hazard.ravel()[state])
+            choice = jnp.argmax(jnp.where(opens[t], law.initial, destination[state]) + gumbel)
+            run = jnp.where(ends, choice, state), jnp.where(ends, t, began)
+            return run, run[0]
+
+        def one(key: Array) -> Array:
+            first, second = jax.random.split(key)
+            waiting = jax.random.exponential(first, rows.shape)
+            gumbel = jax.random.gumbel(second, (len(rows), self.states))
+            inputs = rows, law.first_hazard(rows), law.destination(rows), waiting, gumbel
+            return lax.scan(step, (rows[0], rows[0]), inputs)[1]
+
+        return jnp.vectorize(one, signature="()->(n)")(jax.random.split(key, sample_shape))
+
+    def log_prob(self, value: Int[Array, "*sample row"]) -> Array:
+        law, opens = self.law(), self.clock.opens
+        rows = jnp.arange(len(opens))
+
+        def one(now: Array) -> Array:
+            before, began = jnp.roll(now, 1), jnp.roll(run_starts(now, self.clock), 1)
+            hazard = jnp.where(
+                opens[began],
+                law.first_hazard(rows)[rows, before],
+                law.hazard(rows, began[:, None])[rows, 0, before],
+            )
+            switch = log_leave(hazard) + law.destination(rows)[rows, before, now]
+            total = jnp.where(opens, law.initial[now], jnp.where(now == before, -hazard, switch))
+            return jnp.where(total.sum() > NEVER / 2, total.sum(), -jnp.inf)
+
+        return jnp.vectorize(one, signature="(n)->()")(jnp.asarray(value))

@@ -1,0 +1,77 @@
+"""States that last as long as any dwell distribution says."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float
+from numpyro.distributions import Distribution
+
+from movezoo.models.parts.chain import Chain, Law, safe_log, stationary
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.survival import Survival
+
+
+class SemiMarkovChain(Chain):
+    """A semi-Markov chain in continuous time, with each switch rounded to the nearest row.
+
+    A run that began at time s always holds its first step, and holds a later step with probability
+    S(midpoint - s). A burst opens part-way through a bout, in a state drawn in proportion to the
+    time spent in each, and its last bout is censored.
+
+    Args:
+        dwell: minutes that a bout lasts beyond `shortest`. Any positive distribution with a
+            `log_prob` and a finite mean, shared or batched over states.
+        transition: (state, state) where each state leads, with a zero diagonal.
+        clock: the timing of the rows.
+        shortest: the least length of a bout in minutes.
+    """
+
+    pytree_data_fields = ("dwell", "shortest")
+    ages = True
+
+    def __init__(
+        self,
+        dwell: Distribution,
+        transition: Float[Array, "state state"],
+        clock: Clock,
+        shortest: float = 0.0,
+    ) -> None:
+        self.dwell = dwell
+        self.shortest = shortest
+        super().__init__(transition, clock)
+
+    def survival(self) -> Survival:
+        step = self.clock.step
+        least = jnp.min(jnp.where(step > 0, step, 1.0))
+        dwell = self.dwell.expand((self.states,))
+        return Survival.tabulate(dwell, jnp.asarray(self.shortest), least * 1e-6, 20 * step.sum() + 1)
+
+    def bout_survival(self, minutes: Array) -> Array:
+        return jnp.exp(-self.survival().whole(minutes))
+
+    def _law(self) -> Law:
+        survival, (step, opens) = self.survival(), self.clock
+        start = jnp.cumsum(step) - step
+        opened = lax.cummax(jnp.where(opens, jnp.arange(len(step)), 0))
+        # A first fix has no step, so the run's first step is the row after it.
+        first_step = jnp.arange(len(step)) + (step == 0)
+
+        def age(rows: Array, began: Array) -> Array:
+            midpoint = start[rows] + step[rows] / 2
+            return jnp.where(rows > first_step[began], midpoint - start[began], 0.0)
+
+        def hazard(rows: Array, began: Array, earlier: Callable | None = None) -> Array:
+            now = lax.optimization_barrier(survival.whole(age(rows[:, None], began)))
+            before = earlier(now) if earlier else survival.whole(age(rows[:, None] - 1, began))
+            return jnp.maximum(now - before, 0.0)
+
+        def first_hazard(rows: Array) -> Array:
+            before, now = survival.under_way(age(jnp.stack([rows - 1, rows]), opened[rows]))
+            return jnp.maximum(now - before, 0.0)
+
+        def destination(rows: Array) -> Array:
+            return jnp.broadcast_to(safe_log(self.transition), (len(rows), *self.transition.shape))
+
+        time_spent = stationary(self.transition) * survival.mean
+        return Law(safe_log(time_spent / time_spent.sum()), hazard, first_hazard, destination)

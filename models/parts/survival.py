@@ -1,0 +1,116 @@
+"""The survival function of any dwell distribution, tabulated from its `log_prob` alone.
+
+Quadrature on a grid in log time stays finite, smooth and twice differentiable for every family,
+where the incomplete gamma function is slow and `log1p(-cdf)` underflows.
+"""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.nn import logsumexp
+from jaxtyping import Float
+from numpyro.distributions import Distribution
+
+_PANELS = 2048
+# Wider panels on either side, in log time, catch the mass that lies off the grid.
+_BELOW = np.linspace(-40.0, 0.0, 41)[:-1]
+_ABOVE = np.linspace(0.0, 32.0, 129)[1:]
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
+_LOG_NOTHING = -1e12
+
+
+class Curve(NamedTuple):
+    """A rising function of time for each state, as cubic pieces evenly spaced in log time."""
+
+    low: Float[Array, ""]
+    width: Float[Array, ""]
+    pieces: Float[Array, "panel 4 state"]
+
+    @classmethod
+    def through(cls, log_time: Array, value: Array, slope: Array) -> Self:
+        """Hermite interpolation, with slopes held to three times the secant so it never falls."""
+        width = (log_time[-1] - log_time[0]) / _PANELS
+        rise = jnp.maximum(value[1:] - value[:-1], 0.0)
+        left, right = (jnp.minimum(s * width, 3 * rise) for s in (slope[:-1], slope[1:]))
+        pieces = [value[:-1], left, 3 * rise - 2 * left - right, left + right - 2 * rise]
+        return cls(log_time[0], width, jnp.stack(pieces, axis=1))
+
+    def __call__(self, time: Float[Array, "*shape"]) -> Float[Array, "*shape state"]:
+        """The function at `time`; 0 at times below the grid, negative ones included."""
+        place = (jnp.log(jnp.maximum(time, 1e-30)) - self.low) / self.width
+        panel = jnp.clip(place.astype(jnp.int32), 0, _PANELS - 1)
+        # The barrier stops XLA from taking the logarithm again for each state.
+        panel, place = lax.optimization_barrier((panel, place))
+        x = jnp.clip(place - panel, 0.0, 1.0)[..., None]
+        a, b, c, d = jnp.unstack(self.pieces.at[panel].get(mode="promise_in_bounds"), axis=-2)
+        return jnp.where(place[..., None] > 0, a + x * (b + x * (c + x * d)), 0.0)
+
+
+class Survival(NamedTuple):
+    """Cumulative hazards, -log S, of a bout that lasts `shortest` plus a draw from `dwell`."""
+
+    shortest: Float[Array, ""]
+    excess_mean: Float[Array, "state"]
+    excess: Curve
+    excess_under_way: Curve
+
+    @classmethod
+    def tabulate(cls, dwell: Distribution, shortest: Array, low: Array, high: Array) -> Self:
+        """Tabulate `dwell`, whose batch is the states, for times from `low` to `high`."""
+        grid = jnp.linspace(jnp.log(low), jnp.log(high), _PANELS + 1)
+        edges = jnp.concatenate([grid[0] + _BELOW, grid, grid[-1] + _ABOVE])[:, None]
+        half = jnp.diff(edges, axis=0) / 2
+        offset = half * (1 + _POINTS[:, None, None])  # (point, panel, 1)
+        log_mass = _log_density(dwell, edges[:-1] + offset) + jnp.log(half * _WEIGHTS[:, None, None])
+        log_panel = logsumexp(log_mass, axis=0)
+        log_moment = logsumexp(log_mass + edges[:-1] + jnp.log(jnp.expm1(offset)), axis=0)
+        log_width = edges[:-1] + jnp.log(jnp.expm1(2 * half))
+
+        # S and its integral are summed from the right, so every term is positive.
+        def add_panel(right: tuple[Array, Array], panel: tuple[Array, ...]) -> tuple:
+            (log_s, log_area), (mass, moment, width) = right, panel
+            area = jnp.logaddexp(log_area, jnp.logaddexp(moment, width + log_s))
+            left = jnp.logaddexp(log_s, mass), area
+            return left, left
+
+        nothing = jnp.full(log_panel.shape[1:], _LOG_NOTHING)
+        panels = log_panel, log_moment, log_width
+        (_, log_mean), sums = lax.scan(add_panel, (nothing, nothing), panels, reverse=True)
+        on_grid = slice(len(_BELOW), len(_BELOW) + len(grid))
+        log_s, log_area = (x[on_grid] for x in sums)
+
+        # While S is near 1, only a sum from the left keeps the digits of 1 - S.
+        ended = jnp.cumsum(jnp.exp(log_panel), axis=0)[on_grid.start - 1 : on_grid.stop - 1]
+        hazard = jnp.where(ended < 1e-4, -jnp.log1p(-jnp.minimum(ended, 1e-3)), -log_s)
+        log_slopes = _log_density(dwell, grid[:, None]) - log_s, grid[:, None] + log_s - log_area
+        slope, slope_under_way = (jnp.exp(jnp.minimum(x, 50.0)) for x in log_slopes)
+        return cls(
+            shortest,
+            jnp.exp(log_mean),
+            Curve.through(grid, hazard, slope),
+            Curve.through(grid, log_mean - log_area, slope_under_way),
+        )
+
+    @property
+    def mean(self) -> Float[Array, "state"]:
+        return self.shortest + self.excess_mean
+
+    def whole(self, age: Float[Array, "*shape"]) -> Float[Array, "*shape state"]:
+        """-log of the chance that a bout lasts longer than `age`."""
+        return self.excess(age - self.shortest)
+
+    def under_way(self, age: Float[Array, "*shape"]) -> Float[Array, "*shape state"]:
+        """-log of the chance that a bout met at a random moment goes on for longer than `age`."""
+        early = jnp.minimum(age, self.shortest)[..., None] / self.mean
+        return self.excess_under_way(age - self.shortest) - jnp.log1p(-early)
+
+
+def _log_density(dwell: Distribution, log_time: Array) -> Array:
+    """The density of log time. Where it vanishes or overflows, so would its gradient: cut both."""
+    time = jnp.exp(log_time)
+    dwell_value = lax.stop_gradient(dwell)
+    usable = dwell_value.log_prob(time) > _LOG_NOTHING
+    log_prob = dwell.log_prob(jnp.where(usable, time, dwell_value.mean))
+    return jnp.where(usable, log_prob + log_time, _LOG_NOTHING)

@@ -1,0 +1,120 @@
+"""Observations whose distribution depends on a hidden state."""
+
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, Int
+from numpyro.distributions import Distribution, Independent, constraints
+
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.integrated_ou import IntegratedOU, Path
+
+
+class SummedOut:
+    """Stands in for states that are being summed out. Only `Switching` can use it."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "The hidden states have no value while they are summed out, so a model can only pass "
+            "them to Switching. In place of Poisson(rate[z]), write Switching(z, Poisson(rate), "
+            "clock)."
+        )
+
+    __array__ = __jax_array__ = __index__ = __getitem__ = __bool__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
+    __eq__ = __ne__ = __le__ = __ge__ = _refuse
+    __hash__ = object.__hash__
+
+
+jax.tree_util.register_pytree_node(SummedOut, lambda _: ((), None), lambda *_: SummedOut())
+
+
+class Switching(Distribution):
+    """One observation for each row, drawn from the emission of that row's state.
+
+    Rows where no step ends, and observations that are NaN, are not scored.
+
+    Args:
+        states: (row,) the value of a chain's site.
+        emission: any distribution with batch shape (state,) or (row, state), or an `IntegratedOU`.
+        clock: the timing of the rows.
+    """
+
+    pytree_data_fields = ("states", "emission", "clock")
+
+    def __init__(self, states: Int[Array, "row"], emission: Distribution, clock: Clock) -> None:
+        self.states, self.emission, self.clock = states, emission, clock
+        each = (2,) if self.remembers else emission.event_shape
+        super().__init__(event_shape=(len(clock.step), *each))
+
+    @property
+    def remembers(self) -> bool:
+        """Whether an observation depends on earlier ones, given the states."""
+        return isinstance(self.emission, IntegratedOU)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        if self.remembers:
+            return constraints.real_matrix
+        return constraints.independent(self.emission.support, 1)
+
+    def scored(self, value: Array) -> Array:
+        """(row,) whether each row adds to the likelihood."""
+        return (self.clock.step > 0) & ~jnp.isnan(value).reshape(len(value), -1).any(axis=1)
+
+    def scores(self, value: Array) -> Float[Array, "row state"]:
+        """Each row's log density under each state, for an emission with no memory."""
+        scores = self.emission.log_prob(self._against_states(value))
+        return jnp.where(self.scored(value)[:, None], scores, 0.0)
+
+    def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
+        """Where each row falls in each state's emission, if that is continuous and has a cdf."""
+        parts = self.emission.base_dist if isinstance(self.emission, Independent) else self.emission
+        if parts.event_shape or parts.support.is_discrete:
+            return None
+        try:
+            quantiles = parts.cdf(self._against_states(value))
+        except NotImplementedError:
+            return None
+        return quantiles.reshape(*quantiles.shape[:2], -1)
+
+    def _against_states(self, value: Array) -> Array:
+        scored = self.scored(value).reshape(-1, *(1,) * (value.ndim - 1))
+        # An unscored row borrows a scored value, so that its gradient is not NaN.
+        return jnp.where(scored, value, value[jnp.argmax(scored)])[:, None]
+
+    def follow(self, states: Int[Array, "row"], moves: Array, draw: bool = False) -> Path:
+        """Run an emission with memory along one sequence of states."""
+        every = self.emission.motion(self.clock.step)
+        motion = jax.tree.map(lambda x: _of_states(jnp.atleast_2d(x).T, states), every)
+        return self.emission.follow(motion, self.clock, states != jnp.roll(states, 1), moves, draw)
+
+    def terms(self, value: Array) -> Float[Array, "row"]:
+        """Each row's log density, given the states and the rows before it."""
+        if self.remembers:
+            return self.follow(self.states, self.emission.moves(value, self.clock)).log_density
+        return _of_states(self.scores(value), self.states)
+
+    def log_prob(self, value: Array) -> Array:
+        value = jnp.asarray(value)
+        terms = jax.vmap(self.terms)(value.reshape(-1, *self.event_shape))
+        return terms.sum(axis=-1).reshape(value.shape[: -self.event_dim])
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        def one(key: Array) -> Array:
+            if self.remembers:
+                noise = jax.random.normal(key, self.event_shape)
+                return self.follow(self.states, noise, draw=True).positions
+            shape = (self.event_shape[0], *(self.emission.batch_shape[-1:] or (1,)))
+            return _of_states(self.emission.expand(shape).sample(key), self.states)
+
+        draws = jax.vmap(one)(jax.random.split(key, sample_shape).ravel())
+        return draws.reshape(self.shape(sample_shape))
+
+
+def _of_states(table: Array, states: Array) -> Array:
+    """From (row, state, ...), each row's entry for its state. One column serves every state."""
+    return table[jnp.arange(len(table)), jnp.minimum(states, table.shape[1] - 1)]
