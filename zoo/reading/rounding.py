@@ -3,11 +3,25 @@
 import numpy as np
 
 
-def resolution(values: np.ndarray) -> float:
-    """The largest power of ten of which the values' differences are multiples, or 0."""
-    steps = np.diff(np.unique(values))
-    for digits in range(-3, 10):
-        scaled = steps * 10.0**digits
-        if steps.size and np.mean((np.abs(scaled - scaled.round()) < 0.01) & (scaled > 0.5)) > 0.95:
-            return 10.0**-digits
+def rounding(values: np.ndarray) -> float:
+    """The standard deviation of the values' rounding, or 0 if they show none.
+
+    The resolution is the coarsest grid on which 95% of the steps between rows lie, so neither the
+    origin nor a few values typed with more digits matter. The grids tried are the powers of ten
+    and the shortest step, which finds halves, fives and 32-bit floats.
+    """
+    steps = np.abs(np.diff(values))
+    steps = steps[steps > 0]
+    steps = steps[:: len(steps) // 10_000 + 1]
+    if not steps.size:
+        return 0.0
+    typical = np.median(steps)
+    grids = list(10.0 ** (np.ceil(np.log10(typical)) - np.arange(8)))
+    if len(np.unique((steps / steps.min()).round())) > 3:
+        grids.append(steps.min())
+    for grid in sorted(grids, reverse=True):
+        multiples = steps / grid
+        on_grid = (np.abs(multiples - multiples.round()) < 0.01) & (multiples > 0.5)
+        if on_grid.mean() >= 0.95 and grid > 1e-7 * typical:
+            return float(f"{grid:.4g}") / 12**0.5
     return 0.0

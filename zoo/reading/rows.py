@@ -1,61 +1,176 @@
-"""What tracks and series share: rows in time order, split into bursts."""
+"""What tracks and series share: rows in order, each one kept or dropped for a reason."""
 
-import hashlib
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.limits import check_limit
+from movezoo.reading.names import spare
+from movezoo.reading.numbers import labels, natural
+from movezoo.reading.options import Account, Source, some
+from movezoo.reading.sheet import Sheet
+from movezoo.reading.sources import read_each
+from movezoo.reading.times import Times, read_times
+
+RESERVED = {"id", "time", "burst", "row", "file"}
 
 
-def load(source: Any, options: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The user's table, and the start of its record."""
-    inputs = []
-    if isinstance(source, pd.DataFrame):
-        table = source.reset_index(drop=True)
+class Content(NamedTuple):
+    """What a reader takes from a sheet besides ids and times."""
+
+    values: pd.DataFrame  # coordinates or measurements
+    observed: pd.Series  # which rows hold an observation, and so need a readable time
+    details: pd.DataFrame  # more columns with fixed names
+    faults: dict[str, Any]  # for each reason to drop a row, which rows have it
+    columns: dict[str, Any]  # the user's columns that were used
+    reserved: frozenset[str] = frozenset()  # names that the user's other columns cannot keep
+    kind: Any = None  # what must agree between sheets
+
+
+@dataclass
+class Rows:
+    """The rows kept so far.
+
+    Attributes:
+        table: `id`, `time`, the `values`, `burst` (the user's label, or 0), `row` and the rest.
+        unit: the minutes in one unit of `time`, or None if times are moments in UTC.
+        assumed: whether that unit is a guess.
+        animal: (rows,) the rank of each row's id, once the rows are in order.
+        minutes: (rows,) the time since the earliest row, once the rows are in order.
+    """
+
+    table: pd.DataFrame
+    values: list[str]
+    columns: dict[str, Any]
+    kind: Any
+    unit: float | None
+    assumed: bool
+    account: Account
+    animal: np.ndarray = field(init=False)
+    minutes: np.ndarray = field(init=False)
+
+    def take(self, positions: np.ndarray) -> None:
+        self.table = self.table.take(positions).reset_index(drop=True)
+        self.animal, self.minutes = self.animal[positions], self.minutes[positions]
+
+    def drop(self, bad: Any, reason: str) -> None:
+        if bad.any():
+            self.account.dropped[reason] += int(bad.sum())
+            self.take(np.flatnonzero(~bad))
+        if self.table.empty:
+            counts = [f"{n} for {why.replace('_', ' ')}" for why, n in self.account.dropped.items()]
+            raise InputError(
+                f"No row is usable: dropped {', '.join(counts)}. Check the file and the options."
+            )
+
+    def changes(self) -> np.ndarray:
+        """(rows,) whether each row has another animal or burst label than the row before."""
+        label = self.table["burst"].to_numpy()
+        return np.r_[True, (self.animal[1:] != self.animal[:-1]) | (label[1:] != label[:-1])]
+
+
+def gather(source: Source, account: Account, content: Callable[[Sheet], Content]) -> Rows:
+    """The usable rows of every sheet in `source`, in the order in which they were written."""
+    count = 0
+
+    def parse(sheet: Sheet) -> tuple[str, Rows]:
+        nonlocal count
+        rows = _parse(sheet, account, content)
+        check_limit("rows", count := count + len(sheet.cells), "The input")
+        return sheet.name, rows
+
+    names, parts = zip(*read_each(source, account, parse), strict=True)
+    rows = parts[0]
+    for name, part in zip(names, parts, strict=True):
+        timing = [(each.unit, bool(each.columns["time"])) for each in (rows, part)]
+        if timing[0] != timing[1] or (part.values, part.kind) != (rows.values, rows.kind):
+            what = "times" if timing[0] != timing[1] else "coordinates or values"
+            raise InputError(
+                f"{names[0]} and {name} hold different kinds of {what}. Read them separately."
+            )
+        if part.columns != rows.columns:
+            account.notes.append(f"The columns of {name} differ from those of {names[0]}.")
+        if len(parts) > 1:
+            part.table.insert(part.table.columns.get_loc("row") + 1, "file", name)
+    if len(parts) > 1:
+        rows.table = pd.concat([part.table for part in parts])
+    rows.table = rows.table.reset_index(drop=True)
+    if "burst" in account.options:
+        rows.table["burst"] = _ranks(rows.table["burst"])
+    rows.animal = rows.minutes = np.zeros(len(rows.table))
+    rows.drop(np.False_, "")
+    return rows
+
+
+def _ranks(label: pd.Series) -> np.ndarray:
+    """Number the labels so that "drive 2" comes before "drive 10"."""
+    codes, values = pd.factorize(label)
+    padded = values.str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    return np.lexsort((values, padded)).argsort()[codes]
+
+
+def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) -> Rows:
+    def choose(role: str) -> list[str]:
+        given = account.options.get(role)
+        chosen = sheet.best(role, role) if given is None else sheet.named(role, given)
+        sheet.used.update(chosen)
+        return chosen
+
+    if sheet.blank.all():
+        raise sheet.lacks("rows below its header", "Export it again.")
+    id_columns, time_columns = choose("id"), choose("time")
+    burst = sheet.named("burst", account.options["burst"]) if "burst" in account.options else []
+    sheet.used.update(burst)
+    # With no times, an empty row among the others is a missing observation and keeps its place.
+    padding = sheet.blank if time_columns else np.minimum.accumulate(sheet.blank[::-1])[::-1]
+    cells = sheet.cells = sheet.cells[~padding] if padding.any() else sheet.cells
+    found = content(sheet)
+
+    if id_columns:
+        ids = _joined_labels(cells, id_columns)
     else:
-        paths = [Path(p) for p in (source if isinstance(source, list | tuple) else [source])]
-        for path in paths:
-            if not path.is_file():
-                raise InputError(f"There is no file {path}.")
-            digest = hashlib.sha256(path.read_bytes()).hexdigest()
-            inputs.append({"name": path.name, "sha256": digest})
-        table = pd.concat([pd.read_csv(p, dtype={"id": str}) for p in paths], ignore_index=True)
-    table = table.rename(columns={options[k]: k for k in ("id", "time", "x", "y") if k in options})
-    table["id"] = table["id"].astype(str) if "id" in table else "1"
-    table["row"] = np.arange(1, len(table) + 1)
-    record = {"rows": len(table), "inputs": inputs, "options": options, "time_unit": "min"}
-    return table, record | {"notes": [], "warnings": [], "projection": None}
+        ids = pd.Series(sheet.animal, cells.index, dtype="str")
+        account.notes.append("A table with no id column was read as one animal; --id names one.")
+    if time_columns:
+        times = read_times(sheet, time_columns, ids, found.observed & ids.notna(), account)
+    else:
+        steps = pd.Series(1, cells.index).groupby(ids.ffill()).cumsum() - 1
+        times = Times(steps, [], 1.0)
 
-
-def arrange(
-    table: pd.DataFrame, values: list[str], record: dict[str, Any]
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Drop, sort and split the rows. Returns them and their minutes, and fills in the record."""
-    options = record["options"]
-    numeric = pd.api.types.is_numeric_dtype(table["time"])
-    if not numeric:
-        table["time"] = pd.to_datetime(table["time"], utc=True, format="ISO8601")
-    whole = table.dropna(subset=["time", *values]).sort_values(["id", "time", *values])
-    table = whole.drop_duplicates(["id", "time"]).reset_index(drop=True)
-    elapsed = table["time"] - table["time"].min()
-    minutes = elapsed.astype(float) if numeric else elapsed.dt.total_seconds() / 60
-    step = minutes.groupby(table["id"]).diff()
-    limit = options.get("max_gap") or 10 * step.groupby(table["id"]).transform("median")
-    table["burst"] = (step.isna() | (step > limit)).cumsum() - 1
-    span = table["time"].agg(["min", "max"])
-    first, last = span.tolist() if numeric else span.dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    record |= {
-        "animals": table["id"].nunique(),
-        "fixes": len(table),
-        "bursts": table["burst"].nunique(),
-        "first": first,
-        "last": last,
-        "columns": {"id": "id", "time": ["time"]},
-        "dropped": {"missing": record["rows"] - len(whole), "repeated": len(whole) - len(table)},
-        "gap_rule": "A long gap starts a new burst.",
+    table = pd.DataFrame({"id": ids, "time": times.values, **found.values}, copy=False)
+    table["burst"] = _joined_labels(cells[burst].astype("str").fillna(""), burst) if burst else 0
+    table["row"] = cells.index
+    spent = sheet.used - {*burst, *(id_columns if len(id_columns) > 1 else ())}
+    spent -= {*time_columns} - {*times.columns}
+    taken = {*table, *found.details, *RESERVED, *found.reserved}
+    others = {
+        spare(f"{name}_original" if name in taken else name, taken): natural(sheet, cells[name])
+        for name in cells
+        if name not in spent
     }
-    front = ["id", "time", *values, "burst", "row"]
-    return table[front + [c for c in table if c not in front]], minutes.to_numpy()
+    table = pd.concat([table, found.details, pd.DataFrame(others, cells.index)], axis="columns")
+
+    keep = np.ones(len(table), bool)
+    for reason, bad in {
+        **found.faults,
+        "no_id": ids.isna(),
+        "no_time": times.values.isna(),
+    }.items():
+        if count := int((keep & bad).sum()):
+            account.dropped[reason] += count
+            keep &= ~np.asarray(bad)
+    if not keep.all():
+        if lost := sorted({*ids[~keep].dropna().unique()} - {*ids[keep].unique()}):
+            account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
+        table = table[keep]
+    columns = {"id": ",".join(id_columns) or None, "time": times.columns, **found.columns}
+    return Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
+
+
+def _joined_labels(cells: pd.DataFrame, columns: list[str]) -> pd.Series:
+    first, *others = (labels(cells[column]) for column in columns)
+    return first.str.cat(others, sep=" ") if others else first

@@ -1,33 +1,57 @@
 """Read positions."""
 
-from typing import Any
-
-import numpy as np
-import pyproj
+from typing import Unpack
 
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
-from movezoo.models.parts.errors import InputError
-from movezoo.reading.rounding import resolution
-from movezoo.reading.rows import arrange, load
+from movezoo.reading.bursts import drop_repeats, finish, order
+from movezoo.reading.coordinates import is_degrees, read_positions, settle_system
+from movezoo.reading.motion import flag_fast_steps, warn_of_still_ends, wild_fixes
+from movezoo.reading.options import Source, TrackOptions, open_account
+from movezoo.reading.precision import imprecision
+from movezoo.reading.projection import Plane, distortion_warnings, project
+from movezoo.reading.rows import gather
+from movezoo.reading.trimming import trim
 
 
-def read_tracks(source: Any, **options: Any) -> Tracks:
-    """Read fixes from files or a DataFrame."""
-    table, record = load(source, options)
-    names = ["lon", "lat"] if "lon" in table else ["x", "y"]
-    for name in ["time", *names]:
-        if name not in table:
-            raise InputError(f"There is no column {name!r}. Name it with --{name}.")
-    table, minutes = arrange(table, names, record)
-    xy = table[names].to_numpy(float)
-    rounding = resolution(xy[:, 1]) / 12**0.5
-    centre = np.median(xy, axis=0)
-    if "lon" in names:
-        record["projection"] = f"+proj=aeqd +lon_0={centre[0]} +lat_0={centre[1]} +datum=WGS84"
-        xy = np.column_stack(pyproj.Proj(record["projection"])(xy[:, 0], xy[:, 1]))
-        rounding *= 1e5
-    else:
-        xy = xy - centre
-    clock = Clock.of_fixes(minutes, table["burst"].to_numpy())
-    return Tracks(clock, xy, TrackScales.measure(clock, xy, rounding), table, record)
+def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
+    """Read the fixes of one or more animals.
+
+    Args:
+        source: a file, a folder, a DataFrame or GeoDataFrame, or a list of them.
+        options: those of `movezoo tracks`, with underscores: `id`, `time`, `x`, `y`, `crs`,
+            `timezone`, `date_format`, `time_unit`, `encoding`, `from_`, `to`, `deployments`,
+            `max_speed` (km/h), `max_gap` (minutes) and `burst`.
+
+    Returns:
+        The usable fixes in metres. Its `record` says what was assumed, dropped and doubted.
+
+    Raises:
+        InputError: if the input is damaged or ambiguous, or has no usable fix.
+    """
+    account = open_account(options, TrackOptions, "tracks")
+    rows = gather(source, account, lambda sheet: read_positions(sheet, account))
+    trim(rows)
+    order(rows)
+    system = settle_system(rows)
+    drop_repeats(rows, imprecision)
+
+    def flatten() -> Plane:
+        return project(rows.table["x"].to_numpy(), rows.table["y"].to_numpy(), system)
+
+    plane = flatten()
+    if "max_speed" in account.options:
+        rows.drop(wild_fixes(rows, plane, account.options["max_speed"]), "too_fast")
+        plane = flatten()
+    account.warnings += distortion_warnings(plane)
+    flag_fast_steps(rows, plane)
+    warn_of_still_ends(rows, plane)
+    if is_degrees(system):
+        names = {"x": "lon", "y": "lat"}
+        rows.table = rows.table.rename(columns=names)
+        rows.columns = {names.get(role, role): name for role, name in rows.columns.items()}
+
+    table, record = finish(rows)
+    clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
+    scales = TrackScales.measure(clock, plane.xy, plane.rounding)
+    return Tracks(clock, plane.xy, scales, table, record | {"projection": plane.projection})

@@ -1,0 +1,73 @@
+"""Time and memory of `read_tracks`, beside `pandas.read_csv` on the same file.
+
+    uv run python benchmarks/reading.py [ROWS]
+
+Every reading is done in a fresh process, so that its peak memory is its own.
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+ANIMALS = 58
+REPEATS = 3
+
+
+def write_flock(path: Path, rows: int, shuffled: bool) -> None:
+    """Fixes about five minutes apart, of which 1% failed and 0.1% repeat a time."""
+    rng = np.random.default_rng(0)
+    shape = (ANIMALS, -(-rows // ANIMALS))
+    seconds = (rng.integers(290, 320, shape) * (rng.random(shape) > 0.001)).cumsum(axis=1)
+    walk = rng.normal(0, 2e-4, (2, *shape)).cumsum(axis=2).reshape(2, -1)
+    walk[:, rng.random(walk.shape[1]) < 0.01] = np.nan
+    table = pd.DataFrame(
+        {
+            "id": np.repeat([f"sheep{number:02}" for number in range(ANIMALS)], shape[1]),
+            "time": np.datetime_as_string(
+                np.datetime64("2022-02-01T00:00:00") + seconds.ravel(), timezone="UTC"
+            ),
+            "lon": (walk[0] - 4.97).round(6),
+            "lat": (walk[1] + 36.85).round(6),
+        }
+    ).head(rows)
+    (table.sample(frac=1, random_state=0) if shuffled else table).to_csv(path, index=False)
+
+
+def measure(path: Path, baseline: bool) -> tuple[float, float]:
+    """Seconds for one reading, and the process's peak GB with its imports."""
+    from movezoo.reading.tracks import read_tracks
+
+    start = time.perf_counter()
+    pd.read_csv(path, parse_dates=["time"]) if baseline else read_tracks(path)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def main(most: int) -> None:
+    print(f"{'rows':>10} {'order':>9} {'pandas s':>9} {'movezoo s':>10} {'ratio':>6} {'GB':>5}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "flock.csv")
+        for rows, shuffled in ((most // 10, False), (most, False), (most, True)):
+            apart(write_flock, path, rows, shuffled)
+            runs = [[apart(measure, path, base) for base in (True, False)] for _ in range(REPEATS)]
+            (base, _), (ours, peak) = np.median(runs, axis=0)
+            order = "shuffled" if shuffled else "sorted"
+            print(f"{rows:10,} {order:>9} {base:9.2f} {ours:10.2f} {ours / base:6.1f} {peak:5.2f}")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 3_000_000)

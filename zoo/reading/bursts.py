@@ -1,0 +1,102 @@
+"""Put rows in order, leave one for each time, and split them into bursts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movezoo.reading.rows import Rows
+
+GAP = 10  # median intervals after which a new burst starts
+
+
+def order(rows: Rows) -> None:
+    """Sort by animal and time. Labelled bursts whose times are plain numbers stay apart."""
+    time = rows.table["time"].to_numpy()
+    since = time - time.min()
+    rows.minutes = since / np.timedelta64(1, "m") if rows.unit is None else since * rows.unit
+    rows.animal = pd.factorize(rows.table["id"], sort=True)[0]
+    group = rows.animal
+    if _own_clocks(rows):
+        keys = [rows.animal, rows.table["burst"]]
+        start = pd.Series(rows.minutes).groupby(keys).transform("min")
+        group = start.groupby([rows.animal, start, keys[1]]).ngroup().to_numpy()
+    rise = np.diff(group)
+    if ((rise < 0) | ((rise == 0) & (np.diff(rows.minutes) < 0))).any():
+        by_time = np.argsort(rows.minutes)
+        narrow = group.astype(np.min_scalar_type(group.max()))  # sorted by radix, which is faster
+        rows.take(by_time[np.argsort(narrow[by_time], kind="stable")])
+
+
+def _own_clocks(rows: Rows) -> bool:
+    """Whether each labelled burst may count its time afresh, as the trials of an experiment do."""
+    return "burst" in rows.account.options and rows.unit is not None and bool(rows.columns["time"])
+
+
+def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None:
+    """Keep one row for each animal and time: the first by `imprecision`, then by its contents."""
+    apart = rows.changes()[1:] if _own_clocks(rows) else rows.animal[1:] != rows.animal[:-1]
+    repeats = np.r_[False, ~apart & (rows.minutes[1:] == rows.minutes[:-1])]
+    if not repeats.any():
+        return
+    tied = repeats | np.r_[repeats[1:], False]
+    table, moment = rows.table[tied], np.cumsum(~repeats)[tied]
+    contents = pd.util.hash_pandas_object(table.drop(columns="row").astype("str"), index=False)
+    keys = [moment, *imprecision(table).to_numpy(float).T, *table[rows.values].to_numpy().T]
+    ranked = np.lexsort([contents, *keys[::-1]])
+    worse = np.zeros_like(tied)
+    worse[table.index[ranked]] = repeats[tied]
+
+    differing = np.diff(table[rows.values].to_numpy()[ranked], axis=0).any(axis=1)
+    if (differing & repeats[tied][1:]).sum() > 0.1 * len(tied):
+        rows.account.warnings.append(
+            f"{repeats.sum():,} of {len(tied):,} rows repeat a time, many with other values, and "
+            "were dropped. If they are other animals or trials, name the column with --id or "
+            "--burst. If a spreadsheet cut the seconds off, export the file again."
+        )
+    rows.drop(worse, "repeated_time")
+
+
+def split(rows: Rows) -> str:
+    """Number the bursts in the column `burst`, and return the rule as a sentence."""
+    options, opens = rows.account.options, rows.changes()
+    step = np.where(opens, np.nan, np.diff(rows.minutes, prepend=0))
+    causes = [f"each label of {options['burst']!r}"] if "burst" in options else []
+    if "max_gap" in options:
+        opens |= step > options["max_gap"] * (1 + 1e-9)
+        causes.append(f"a gap longer than {options['max_gap']:g} minutes")
+    elif not causes:
+        usual = pd.Series(step).groupby(rows.animal).median().reindex(range(rows.animal[-1] + 1))
+        opens |= step > GAP * (1 + 1e-9) * usual.to_numpy()[rows.animal]
+        causes.append(f"a gap longer than {GAP} times the animal's median interval")
+    rows.table["burst"] = np.cumsum(opens) - 1
+    return f"{' or '.join(causes)} starts a new burst."
+
+
+def finish(rows: Rows) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The final table and its record."""
+    rule = split(rows)
+    table = rows.table
+    span = [table["time"].min(), table["time"].max()]
+    if rows.unit is None:
+        table["time"] = table["time"].dt.tz_localize("UTC")
+    first, last = (float(time) if rows.unit else iso(time) for time in span)
+    account = rows.account.record()
+    return table, {
+        "rows": len(table) + sum(account["dropped"].values()),
+        "animals": int((np.diff(rows.animal) != 0).sum()) + 1,
+        "fixes": len(table),
+        "bursts": int(table["burst"].iloc[-1]) + 1,
+        "first": first,
+        "last": last,
+        "columns": rows.columns,
+        "projection": None,
+        "gap_rule": rule[0].upper() + rule[1:],
+        "time_unit": "min" if rows.columns["time"] else "step",
+        **account,
+    }
+
+
+def iso(time: pd.Timestamp) -> str:
+    """A moment in UTC as ISO 8601 text, with only the decimals that it needs."""
+    return f"{time:%Y-%m-%dT%H:%M:%S.%f}".rstrip("0").rstrip(".") + "Z"

@@ -1,0 +1,142 @@
+"""Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import io
+import itertools
+import re
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.header import HEAD, find_header
+from movezoo.reading.limits import check_limit
+from movezoo.reading.sheet import NotData, Sheet, make_sheet
+
+
+class _Layout(NamedTuple):
+    merit: tuple[int, bool, int]  # known names, whether the rows match the header, its width
+    separator: str
+    header: list[str]
+    skip: int  # lines down to the header's last
+    width: int  # cells in the longest of the first rows
+
+
+def read_delimited(
+    stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
+) -> Iterator[Sheet]:
+    with io.TextIOWrapper(stream, options.get("encoding", "utf-8-sig")) as text:
+        layout, body = _read(text, name, options)
+    for extra in body.columns[len(layout.header) :]:
+        if (surplus := body[extra].str.strip() != "").any():
+            raise _overfull(f"{name}, row {surplus.argmax() + 1},", layout)
+    header = layout.header + [""] * (layout.width - len(layout.header))
+    sheet = make_sheet(name, animal, header, body)
+    sheet.decimal_comma = layout.separator == ";"
+    yield sheet
+
+
+def _read(
+    text: io.TextIOWrapper, name: str, options: Mapping[str, Any]
+) -> tuple[_Layout, pd.DataFrame]:
+    head = text.read(1 << 20)
+    if "\0" in head[:2]:
+        raise UnicodeError
+    first = head.removeprefix("\ufeff").split("\n", HEAD)[:HEAD]
+    layouts = [found for mark in ",;\t| " if (found := _layout(first, mark, name, options))]
+    if not layouts:
+        problem = "has no row of column names" if head.strip() else "is empty"
+        raise NotData(f"{name} {problem}. It needs a header, such as id,time,lon,lat, and rows.")
+    layout = max(layouts, key=lambda layout: layout.merit)
+
+    size = lines = 0
+    for chunk in itertools.chain([head], iter(lambda: text.read(1 << 20), "")):
+        size, lines = size + len(chunk), lines + chunk.count("\n")
+        check_limit("bytes once unpacked", size, name)
+        check_limit("rows", lines - layout.skip, name)
+
+    try:
+        body = _body(text, layout, f'{layout.separator} "' in head or layout.separator == " ")
+    except pd.errors.ParserError as error:
+        if long := re.search(r"fields in line (\d+)", str(error)):
+            raise _overfull(f"{name}, line {int(long[1]) + layout.skip},", layout) from None
+        raise
+    if len(body) < lines - layout.skip:
+        _check_quotes(body, layout, name)
+    return layout, body
+
+
+def _overfull(place: str, layout: _Layout) -> InputError:
+    return InputError(
+        f"{place} has more cells than the header has names. "
+        f"Name every column, and put quotes round cells that hold {layout.separator!r}."
+    )
+
+
+def _layout(
+    lines: list[str], separator: str, name: str, options: Mapping[str, Any]
+) -> _Layout | None:
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    for row in reader:
+        if separator != " ":
+            check_limit("columns", len(row), name)
+        rows.append(row)
+        ends.append(reader.line_num)
+    if not (found := find_header(rows, options)):
+        return None
+    position, known = found
+    header = rows[position]
+    widths = [len(row) for row in rows[position:] if row]
+    fits = statistics.mode(widths[1:] or widths) == len(header)
+    if separator == " " and not fits:
+        return None
+    merit = (known * (known > 1), fits, len(header))
+    return _Layout(merit, separator, header, ends[position], max(widths))
+
+
+def _body(text: io.TextIOWrapper, layout: _Layout, spaced: bool) -> pd.DataFrame:
+    """The cells below the header, as text.
+
+    Arrow is several times faster than pandas, but takes only rows of one length, and no space
+    before a quote.
+    """
+    names = [str(position) for position in range(layout.width)]
+    if not spaced:
+        text.seek(0)
+        try:
+            return pyarrow.csv.read_csv(
+                text.buffer,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=layout.skip,
+                    encoding=text.encoding.removesuffix("-sig"),
+                    use_threads=False,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            ).to_pandas()
+        except pa.ArrowInvalid:
+            pass
+    text.seek(0)
+    for _ in range(layout.skip):
+        text.readline()
+    return pd.read_csv(
+        text, sep=layout.separator, names=names, dtype="str", na_filter=False, skipinitialspace=True
+    )
+
+
+def _check_quotes(body: pd.DataFrame, layout: _Layout, name: str) -> None:
+    """Refuse a cell that has swallowed whole rows."""
+    row = rf"\n(?:[^\n]*{re.escape(layout.separator)}){{{len(layout.header) - 1}}}"
+    for _, column in body.items():
+        broken = column[column.str.contains("\n", regex=False)]
+        if (swallowed := broken.str.contains(row)).any():
+            raise InputError(
+                f"{name}, row {swallowed.idxmax() + 1}, opens a quote that it does not close. "
+                "Close or remove it."
+            )

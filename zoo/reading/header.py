@@ -1,0 +1,42 @@
+"""Find the row of column names below any title lines."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from movezoo.reading.names import ROLES, key, stem
+from movezoo.reading.sheet import MISSING
+
+HEAD = 100  # rows in which the header is sought
+
+_VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d\s.,:/TZeE]*")
+_KNOWN = {
+    key(name)
+    for role in ("id", "time", "lon", "lat", "x", "y", "start", "end")
+    for entry in ROLES[role]
+    for name in entry.split(" + ")
+}
+
+
+def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int, int] | None:
+    """The position of the header among `rows` and how many of its names are known.
+
+    It is the row with most known names, if it has two. Failing that it is the fullest row that
+    holds no number or date, and of those the first that has a number or date below it.
+    """
+    known = set(_KNOWN)
+    for option in ("id", "time", "x", "y", "columns"):
+        given = options.get(option, ())
+        known.update(map(key, given.split(",") if isinstance(given, str) else map(str, given)))
+    filled = {
+        position: cells
+        for position, row in enumerate(rows)
+        if (cells := [cell.strip() for cell in row if cell.strip() not in MISSING])
+    }
+    has_values = [any(map(_VALUE.fullmatch, cells)) for cells in filled.values()] + [False]
+    ranks = []
+    for order, (position, cells) in enumerate(filled.items()):
+        names = len(known & {*map(stem, cells)} - {""})
+        if names > 1 or not has_values[order]:
+            ranks.append((names * (names > 1), len(cells), names, has_values[order + 1], -position))
+    return (-max(ranks)[-1], max(ranks)[2]) if ranks else None

@@ -1,0 +1,98 @@
+"""The options of the readers, and the account that is kept while they read."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypedDict
+
+import pandas as pd
+
+from movezoo.models.parts.errors import InputError
+
+type File = str | os.PathLike[str]
+type Source = File | pd.DataFrame | Sequence[File | pd.DataFrame]
+
+
+class Options(TypedDict, total=False):
+    """What both readers take. `movezoo tracks --help` describes each as a flag."""
+
+    id: str | None
+    time: str | Sequence[str] | None
+    timezone: str | tzinfo | None
+    date_format: str | None
+    time_unit: str | None
+    encoding: str | None
+    from_: str | float | date | None
+    to: str | float | date | None
+    deployments: File | pd.DataFrame | None
+    max_gap: float | None
+    burst: str | Sequence[str] | None
+
+
+class TrackOptions(Options, total=False):
+    x: str | None
+    y: str | None
+    crs: Any
+    max_speed: float | None
+
+
+class SeriesOptions(Options, total=False):
+    columns: str | Sequence[str] | None
+
+
+def flag(option: str) -> str:
+    return "--" + option.strip("_").replace("_", "-")
+
+
+@dataclass
+class Account:
+    """The options in force, and all that was assumed, doubted or dropped under them."""
+
+    options: dict[str, Any]
+    inputs: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def record(self) -> dict[str, Any]:
+        """The account as plain JSON values, with nothing said twice."""
+        return {
+            "dropped": dict(self.dropped),
+            "inputs": self.inputs,
+            "options": {name: _plain(name, value) for name, value in self.options.items()},
+            "notes": list(dict.fromkeys(self.notes)),
+            "warnings": list(dict.fromkeys(self.warnings)),
+        }
+
+
+def open_account(options: Mapping[str, Any], allowed: type, data: str) -> Account:
+    """Check `options` against those `allowed` for the kind of `data`."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        if name not in allowed.__annotations__:
+            known = ", ".join(map(flag, allowed.__annotations__))
+            raise InputError(f"{flag(name)} does not apply to {data}. The options are {known}.")
+        if name.startswith("max_") and not (isinstance(value, Real) and float(value) > 0):
+            raise InputError(f"{flag(name)} must be a number above 0, not {value!r}.")
+    return Account(given)
+
+
+def _plain(name: str, value: Any) -> Any:
+    if name == "deployments":
+        return "a DataFrame" if isinstance(value, pd.DataFrame) else Path(value).name
+    if name == "crs" and value not in ("degrees", "metres"):
+        return "see projection"  # a system's zone or origin would tell where the animals are
+    if isinstance(value, list | tuple):
+        return [str(item) for item in value]
+    return float(value) if isinstance(value, Real) and math.isfinite(value) else str(value)
+
+
+def some(names: Sequence[Any], most: int = 5) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

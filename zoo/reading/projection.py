@@ -1,0 +1,93 @@
+"""From the user's coordinates to metres on one plane."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyproj
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.rounding import rounding
+
+TOLERANCE = 0.01
+_RADIUS = 6_371_000.0
+
+
+class Plane(NamedTuple):
+    xy: np.ndarray  # (fixes, 2) metres
+    stretch: np.ndarray  # (fixes,) length on the plane of one true metre
+    rounding: float  # standard deviation of the coordinates' rounding, metres
+    projection: dict[str, Any]  # enough to go back to the user's coordinates
+
+
+def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Plane:
+    """Centre a flat grid, or map a CRS by a stereographic projection fitted to the fixes.
+
+    That projection keeps angles, so a step is stretched alike in every direction. A CRS that is
+    already projected is mapped again, because its own metres may be far from true.
+    """
+    errors = np.array([rounding(x), rounding(y)])
+    if not isinstance(system, pyproj.CRS):
+        origin = [float(np.median(_sample(axis))) for axis in (x, y)]
+        xy = np.column_stack([x - origin[0], y - origin[1]]) * system
+        record = {"origin": origin, "metres_per_unit": system}
+        return Plane(xy, np.ones(len(x)), _rms(errors) * system, record)
+
+    lon, lat = x, y
+    unit = system.axis_info[0].unit_conversion_factor  # to metres or radians
+    if system.is_projected or not np.isclose(unit, np.radians(1)):
+        to_degrees = pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True)
+        lon, lat = to_degrees.transform(x, y)
+    if not np.isfinite(lon).all():
+        raise InputError(f"Some positions lie outside {system.name}. Check --crs, --x and --y.")
+    centre_lon, centre_lat, scale = _fit(_sample(lon), _sample(lat))
+    proj = f"+proj=stere +lon_0={centre_lon:.6f} +lat_0={centre_lat:.6f} +k_0={scale:.6f}"
+    proj += " +datum=WGS84"
+    xy = np.column_stack(pyproj.Proj(proj)(lon, lat))
+    if not np.isfinite(xy).all():
+        raise InputError("Some fixes lie on opposite sides of the Earth. Read them separately.")
+    stretch = scale + np.einsum("ij,ij->i", xy, xy) / (4 * _RADIUS**2 * scale)
+    if system.is_geographic:
+        errors *= _RADIUS * np.array([np.cos(np.radians(centre_lat)), 1])
+    return Plane(xy, stretch, _rms(errors) * unit, {"crs": system.to_string(), "proj": proj})
+
+
+def distortion_warnings(plane: Plane) -> list[str]:
+    error = np.abs(plane.stretch - 1)
+    if error.max() <= TOLERANCE:
+        return []
+    return [
+        f"The fixes span too much of the Earth for one flat map: distances are off by more than "
+        f"{TOLERANCE:.0%} at {(error > TOLERANCE).sum():,} of {len(error):,} fixes, by "
+        f"{np.median(error):.1%} at a typical fix and by up to {error.max():.1%}. "
+        "Animals or periods that are read separately get a map each."
+    ]
+
+
+def _fit(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float, float]:
+    """The centre and scale that keep most fixes within the tolerance.
+
+    The median place suits a home range with a few strays. The middle of the extent, shrunk so
+    that the edges are too long by as much as the centre is too short, suits long trips.
+    """
+    lon, lat = np.radians(lon), np.radians(lat)
+    points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    middle = points.mean(axis=0)
+    for count in range(2, 200):  # approaches the centre of the least circle round the points
+        middle += (points[np.argmin(points @ middle)] - middle) / count
+    choices = []
+    for centre, balanced in ((np.median(points, axis=0), False), (middle, True)):
+        cosine = points @ centre / max(np.linalg.norm(centre), 1e-12)
+        stretch = 2 / np.maximum(1 + cosine, 1e-12)
+        scale = 2 / (1 + stretch.max()) if balanced else 1 / np.median(stretch)
+        outside = np.mean(np.abs(scale * stretch - 1) > TOLERANCE)
+        choices.append((outside if not balanced or outside == 0 else 2, centre, scale))
+    _, (cx, cy, cz), scale = min(choices, key=lambda choice: choice[0])
+    return np.degrees(np.arctan2(cy, cx)), np.degrees(np.arctan2(cz, np.hypot(cx, cy))), scale
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[:: len(values) // 10_000 + 1]
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))

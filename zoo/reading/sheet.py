@@ -1,0 +1,115 @@
+"""One table of the user's, before its columns have a meaning."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.limits import check_limit
+from movezoo.reading.names import ROLES, key, matching, spare
+from movezoo.reading.options import flag, some
+
+MISSING = [
+    *("", "-", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "null"),
+    *("#N/A", "#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"),
+]
+UNNAMED = "unnamed column"
+
+
+class NotData(InputError):
+    """A table without the columns sought. It is skipped where it merely lies among the data."""
+
+
+@dataclass
+class Sheet:
+    """A table whose index counts its rows from 1.
+
+    Attributes:
+        name: what messages and the `file` column call it.
+        animal: the id of its rows if it has no id column.
+        cells: trimmed text, or the types that the source stores. Missing cells are null.
+        blank: which rows have nothing written in them.
+        decimal_comma: whether the format makes a comma in a number a decimal mark.
+        crs: the coordinate system that the source itself declares.
+        used: the columns that have been given a role.
+    """
+
+    name: str
+    animal: str
+    cells: pd.DataFrame
+    blank: np.ndarray
+    decimal_comma: bool = False
+    crs: Any = None
+    used: set[str] = field(default_factory=set)
+
+    def named(self, option: str, value: str | Sequence[str]) -> list[str]:
+        """The columns that the user gave for an option, as a list or joined by commas."""
+        columns = list(self.cells)
+        if not isinstance(value, list | tuple):
+            whole = str(value) in columns or "," not in str(value)
+            value = [str(value)] if whole else str(value).split(",")
+        found = [self._one(str(name).strip(), option) for name in value]
+        if None in found or not found:
+            raise self.lacks(f"column {some(value)}", f"Check {flag(option)}.")
+        return list(dict.fromkeys(filter(None, found)))
+
+    def known(self, role: str, option: str = "") -> Iterator[list[str]]:
+        """The columns that `names.toml` lists for a role, best first: one, or a date and clock."""
+        for entry in ROLES[role]:
+            found = [self._one(name, option, exact=False) for name in entry.split(" + ")]
+            if None not in found:
+                yield list(filter(None, found))
+
+    def best(self, role: str, option: str = "") -> list[str]:
+        """The first of `known` that holds anything, or []."""
+        holds = (c for c in self.known(role, option) if self.cells[c].notna().any().all())
+        return next(holds, [])
+
+    def lacks(self, what: str, mend: str) -> NotData:
+        columns = some(list(self.cells), 40)
+        return NotData(f"{self.name} has no {what}. {mend} Its columns are {columns}.")
+
+    def refuse(self, cells: pd.Series, bad: Any, reason: str) -> None:
+        """Raise an error about the first of `cells` that is `bad`, if any is."""
+        if bad.any():
+            row = cells.index[np.argmax(bad)]
+            value = some([cells[row]])
+            raise InputError(f"{self.name}, row {row}, column {cells.name!r}: {value} {reason}")
+
+    def _one(self, name: str, option: str, exact: bool = True) -> str | None:
+        found = matching(name if exact else key(name) + " ", list(self.cells))
+        if found and option:
+            rivals = found + [c for c in self.cells if not exact and c == f"{found[0]} (2)"]
+            if not all(self.cells[c].equals(self.cells[found[0]]) for c in rivals[1:]):
+                raise InputError(
+                    f"{self.name} has columns {some(rivals)}, which differ. "
+                    f"Choose one with {flag(option)}."
+                )
+        return found[0] if found else None
+
+
+def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame) -> Sheet:
+    """Name the columns of `body`, trim its text and mark what is missing."""
+    check_limit("columns", body.shape[1], name)
+    check_limit("rows", len(body), name)
+    body = body.set_axis(pd.RangeIndex(1, len(body) + 1))
+    blank = np.ones(len(body), bool)
+    cells, taken = {}, set[str]()
+    for title, (_, column) in zip(header, body.items(), strict=True):
+        if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype("str")
+        if pd.api.types.is_string_dtype(column):
+            column = column.astype("str").str.strip(" \t\r\n\0\xa0\u202f\u3000\ufeff")
+            blank &= (column == "").to_numpy()
+            missing = column.isin(MISSING)
+            column = column.mask(missing) if missing.any() else column
+        else:
+            blank[:] = False
+        title = unicodedata.normalize("NFC", str(title).strip())
+        if title or column.notna().any():
+            cells[spare(title or UNNAMED, taken)] = column
+    return Sheet(name, animal, pd.DataFrame(cells, index=body.index, copy=False), blank)

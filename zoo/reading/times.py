@@ -1,0 +1,147 @@
+"""The time of each row: a moment in UTC, or a plain number in some unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading import names
+from movezoo.reading.dates import read_dates
+from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers
+from movezoo.reading.options import Account
+from movezoo.reading.sheet import Sheet
+from movezoo.reading.zones import to_utc
+
+_MINUTES = {"ms": 1 / 60_000, "s": 1 / 60, "min": 1.0, "h": 60.0, "d": 1440.0}
+_SPELLINGS = {
+    **{unit: unit for unit in [*_MINUTES, "excel"]},
+    **{"millisecond": "ms", "sec": "s", "second": "s", "minute": "min", "hour": "h", "day": "d"},
+}
+_EPOCH_RANGES = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # from 1973, up to 50 times that
+_EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
+_HAS_DATE = r"\d[-/. ]\w+[-/. ]\d.*\d:\d\d|\d:\d\d.*\d[-/. ]\w+[-/. ]\d"
+
+
+class Times(NamedTuple):
+    """`values` are moments in UTC with no zone attached, or numbers of `unit` minutes."""
+
+    values: pd.Series
+    columns: list[str]
+    unit: float | None = None
+    assumed: bool = False  # nothing said what the unit is
+
+
+def read_times(
+    sheet: Sheet, columns: list[str], ids: pd.Series, needed: pd.Series, account: Account
+) -> Times:
+    """Read one column, or a date and a clock. A time that is not `needed` may be unreadable."""
+    if len(columns) > 2:
+        raise InputError("--time takes one column, or two as DATE,TIME.")
+    cells, columns = _joined(sheet, columns)
+    date_format = account.options.get("date_format")
+    if cells.dtype.kind == "m":
+        return Times(cells.dt.total_seconds() / 60, columns, 1.0)
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        return Times(cells.dt.tz_convert(None).dt.as_unit("us"), columns)
+    zoned = np.zeros(len(cells), bool)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
+        times = cells
+    elif "%" not in str(date_format) and mostly_numbers(cells) and not _compact(cells, account):
+        values = numbers(sheet, cells)
+        unit = _unit(values, account)
+        if unit == "excel":
+            times = _since_1970(sheet, (values - _EXCEL_1970) * 86_400e6)
+            # Few decimals of a day cannot hold a whole second exactly, let alone part of one.
+            times = times.dt.round("s" if (values.round(8) == values)[needed].all() else "ms")
+        elif unit and unit.startswith("epoch "):
+            return Times(_since_1970(sheet, values * (1e14 / _EPOCH_RANGES[unit[6:]])), columns)
+        else:
+            return Times(values, columns, _MINUTES[unit or "min"], assumed=not unit)
+    else:
+        text = _text(cells)
+        if "%" not in str(date_format) and _compact(cells, account):
+            text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", r"\1 \2:\3:\4", regex=True)
+            text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)$", r"\1 \2:\3", regex=True)
+        times, zoned = read_dates(sheet, text, date_format)
+        sheet.refuse(
+            cells,
+            ~times.dt.year.between(1900, 2200) & cells.notna() & needed
+            if times.hasnans or times.min().year < 1900 or times.max().year > 2200
+            else np.False_,
+            "is not a date and time in the form of the others. Mend it, describe the form with "
+            "--date-format, or name other columns with --time COLUMN or --time DATE,TIME.",
+        )
+    times = times.dt.as_unit("us").rename(cells.name)
+    if (local := ~zoned & times.notna()).any():
+        times = times.mask(local, to_utc(sheet, times.where(local), ids, account))
+    return Times(times, columns)
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    whole = cells.dtype.kind == "f" and (cells.dropna() % 1 == 0).all()
+    return cells.astype("str").str.removesuffix(".0") if whole else cells.astype("str")
+
+
+def _joined(sheet: Sheet, columns: list[str]) -> tuple[pd.Series, list[str]]:
+    """A date column and a clock column as one, unless either already holds both."""
+    if len(columns) == 1:
+        return sheet.cells[columns[0]], columns
+    day, clock = (sheet.cells[column] for column in columns)
+    name = " ".join(columns)
+    if mostly_numbers(day) and mostly_numbers(clock) and attempt_numbers(clock).max() < 1:
+        return (numbers(sheet, day) + numbers(sheet, clock)).rename(name), columns
+    day = _text(day).str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
+    clock = _text(clock).str.replace(r"^(0 days|1899-12-3.|1900-01-01)[ T]", "", regex=True)
+    for column, text in zip(columns[::-1], (clock, day), strict=True):
+        if text.dropna().head(100).str.contains(_HAS_DATE).any():
+            return sheet.cells[column], [column]
+    return (day + " " + clock).rename(name), columns
+
+
+def _compact(cells: pd.Series, account: Account) -> bool:
+    """Whether the cells are digits such as 20220207 or 20220207123000."""
+    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?"
+    filled = cells.dropna()
+    sample = _text(filled.iloc[:: len(filled) // 1000 + 1])
+    return "time_unit" not in account.options and bool(sample.str.fullmatch(pattern).all())
+
+
+def _unit(values: pd.Series, account: Account) -> str | None:
+    """What the numbers count: a key of `_MINUTES`, "excel" or "epoch s", say. None if unknown."""
+    given, name = account.options.get("time_unit"), str(values.name)
+    spelt = str(given or names.unit(name)).lower()
+    unit = _SPELLINGS.get(spelt) or _SPELLINGS.get(spelt.removesuffix("s"))
+    if given and not unit:
+        raise InputError(f"--time-unit {given!r} is not one of {', '.join(_MINUTES)} or excel.")
+    typical = values.quantile(0.05)
+    for tick, least in _EPOCH_RANGES.items():
+        if least <= typical < 50 * least and unit in (None, tick):
+            account.notes.append(f"The numbers in {name!r} were read as {tick} since 1970, UTC.")
+            return f"epoch {tick}"
+    dated = any(word in names.key(name) for word in ("date", "gmt", "utc", "stamp"))
+    if not unit and _EXCEL_1970 < typical <= values.max() < _EXCEL_2100:
+        if not dated and (values.dropna() % 1 == 0).all():
+            raise InputError(
+                f"The numbers in {name!r} could be Excel dates (--time-unit excel) or elapsed "
+                "time (--time-unit min, for example). Say which."
+            )
+        account.notes.append(
+            f"The numbers in {name!r} were read as Excel dates; --time-unit changes that."
+        )
+        return "excel"
+    if not unit:
+        account.warnings.append(
+            f"The numbers in {name!r} were read as minutes. If they are not, give --time-unit."
+        )
+    return unit
+
+
+def _since_1970(sheet: Sheet, microseconds: pd.Series) -> pd.Series:
+    sheet.refuse(
+        sheet.cells.get(microseconds.name, microseconds),
+        microseconds.abs() > 7e15,
+        "is not a date in the unit of the others. Mend it, or give --time-unit.",
+    )
+    values = microseconds.round().to_numpy().astype("datetime64[us]")
+    return pd.Series(values, microseconds.index, name=microseconds.name)

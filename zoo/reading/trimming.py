@@ -1,0 +1,101 @@
+"""Drop the rows from when a collar was not on the animal."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.numbers import labels, numbers
+from movezoo.reading.options import flag, some
+from movezoo.reading.rows import Rows
+from movezoo.reading.sheet import Sheet, make_sheet
+from movezoo.reading.sources import read_each
+from movezoo.reading.times import read_times
+
+
+def trim(rows: Rows) -> None:
+    """Apply `from_`, `to` and `deployments`."""
+    options = rows.account.options
+    for option in ("from_", "to"):
+        if option in options:
+            cell = pd.DataFrame([str(options[option])])
+            sheet = make_sheet("The command", "", [flag(option)], cell)
+            try:
+                (bound,) = _bounds(sheet, flag(option), rows, ends=option == "to").dropna()
+            except ValueError:
+                form = (
+                    "a number, as the times are" if rows.unit else "like 2024-05-31 or with 18:00"
+                )
+                raise InputError(f"{flag(option)} {options[option]!r} must be {form}.") from None
+            time = rows.table["time"]
+            rows.drop(time > bound if option == "to" else time < bound, "outside_period")
+    if "deployments" in options:
+        tables = read_each(options["deployments"], rows.account, lambda s: _deployments(s, rows))
+        _deploy(rows, pd.concat(tables))
+
+
+def _bounds(sheet: Sheet, column: str, rows: Rows, ends: bool) -> pd.Series:
+    """Times to compare with those of the rows. An end that is a bare date includes its day."""
+    cells = sheet.cells[column]
+    if rows.unit:
+        return numbers(sheet, cells)
+    text = cells.astype("str")
+    if ends:
+        bare = ~text.str.contains(r":|^\d+[.,]\d+$|^\d{9}") & text.notna()
+        serial = text.str.fullmatch(r"\d{5}")
+        text = text.mask(bare, text + np.where(serial, ".99999999", " 23:59:59.999999"))
+    sheet.cells[column] = text
+    # A pattern or unit describes the collars' files, not this one.
+    options = {
+        name: value
+        for name, value in rows.account.options.items()
+        if name == "timezone" or (name == "date_format" and "%" not in value)
+    }
+    account = dataclasses.replace(rows.account, options=options, warnings=[])
+    times = read_times(sheet, [column], pd.Series(0, text.index), text.notna(), account)
+    unclear = text.notna() & (times.values.isna() | bool(times.unit))
+    sheet.refuse(cells, unclear, "is not one clear moment. Write it like 2024-05-31 18:00+02:00.")
+    return times.values if text.notna().any() else pd.Series(pd.NaT, text.index)
+
+
+def _deployments(sheet: Sheet, rows: Rows) -> pd.DataFrame:
+    """The `id` in the data, `animal`, `start` and `end` of each deployment."""
+    sheet.cells = sheet.cells[~sheet.blank]
+    named = [labels(sheet.cells[c]) for role in ("collar", "animal") for c in sheet.best(role)]
+    edges = {edge: next(sheet.known(edge), []) for edge in ("start", "end")}
+    if not named or not any(edges.values()):
+        raise sheet.lacks("deployments", "It needs columns id, start and end, and may add animal.")
+    ids = rows.table["id"].unique()
+    table = pd.DataFrame({"id": max(named, key=lambda names: names.isin(ids).sum())})
+    table["animal"] = named[-1].fillna(table["id"])
+    time = rows.table["time"]
+    for edge, open_end in (("start", time.min()), ("end", time.max())):
+        bounds = _bounds(sheet, edges[edge][0], rows, edge == "end") if edges[edge] else None
+        table[edge] = open_end if bounds is None else bounds.fillna(open_end)
+        table[f"has {edge}"] = False if bounds is None else bounds.notna()
+    backwards = table["has start"] & table["has end"] & (table["end"] < table["start"])
+    sheet.refuse(named[0], backwards, "ends before it starts. Mend its dates.")
+    return table
+
+
+def _deploy(rows: Rows, deployments: pd.DataFrame) -> None:
+    time = rows.table["time"].to_numpy()
+    positions = rows.table.groupby("id").indices
+    unlisted = sorted(set(positions) - set(deployments["id"]))
+    if len(unlisted) == len(positions):
+        raise InputError(f"The deployments name none of the ids in the data: {some(unlisted)}.")
+    if unlisted:
+        rows.account.warnings.append(f"No deployment names {some(unlisted)}, so all rows stay.")
+    animal = rows.table["id"].where(rows.table["id"].isin(unlisted)).to_numpy(object, copy=True)
+    for one in deployments[deployments["id"].isin(positions)].itertuples():
+        own = positions[one.id]
+        own = own[(time[own] >= one.start) & (time[own] <= one.end)]
+        if (pd.notna(animal[own]) & (animal[own] != one.animal)).any():
+            raise InputError(
+                f"The deployments put {one.id!r} on two animals at once. "
+                "Mend them, with clock times if it changed animals within a day."
+            )
+        animal[own] = one.animal
+    rows.table["id"] = pd.array(animal, dtype="str")
+    rows.drop(pd.isna(animal), "not_deployed")
