@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from movezoo.cli.tracks import tracks
 from movezoo.models.parts.errors import InputError
 
 app = typer.Typer(
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(tracks)
 
 
 @app.callback()

@@ -29,7 +29,7 @@ def tracks(
     data = read_tracks(files, **reading)
     if plot:
         save_plot(data, plot)
-    record = data.record | {"by_animal": describe_animals(data)}
+    record: dict[str, Any] = data.record | {"by_animal": describe_animals(data)}
     if as_json:
         print(json.dumps(record, indent=2))
     else:

@@ -23,9 +23,11 @@ def order(rows: Rows) -> None:
         group = start.groupby([rows.animal, start, keys[1]]).ngroup().to_numpy()
     rise = np.diff(group)
     if ((rise < 0) | ((rise == 0) & (np.diff(rows.minutes) < 0))).any():
-        by_time = np.argsort(rows.minutes)
-        narrow = group.astype(np.min_scalar_type(group.max()))  # sorted by radix, which is faster
-        rows.take(by_time[np.argsort(narrow[by_time], kind="stable")])
+        # Twice as fast as one sort by both keys: narrow integers go by radix, then in small parts.
+        positions = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
+        for part in np.split(positions, np.cumsum(np.bincount(group))):
+            part[:] = part[np.argsort(rows.minutes[part])]
+        rows.take(positions)
 
 
 def _own_clocks(rows: Rows) -> bool:
@@ -52,7 +54,8 @@ def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None
         rows.account.warnings.append(
             f"{repeats.sum():,} of {len(tied):,} rows repeat a time, many with other values, and "
             "were dropped. If they are other animals or trials, name the column with --id or "
-            "--burst. If a spreadsheet cut the seconds off, export the file again."
+            "--burst. If the clock is in a column of its own, give --time DATE,TIME. If a "
+            "spreadsheet cut the seconds off, export the file again."
         )
     rows.drop(worse, "repeated_time")
 

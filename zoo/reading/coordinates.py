@@ -33,7 +33,8 @@ def read_positions(sheet: Sheet, account: Account) -> Content:
     if system is None:
         named = any(names.matching(entry, [x]) for entry in names.ROLES["lon"])
         system = WGS84 if named else _LENGTHS.get(names.unit(x))
-    xy = pd.DataFrame({"x": degrees(sheet, sheet.cells[x]), "y": degrees(sheet, sheet.cells[y])})
+    axes = {"x": degrees(sheet, sheet.cells[x]), "y": degrees(sheet, sheet.cells[y])}
+    xy = pd.DataFrame(axes, copy=False)
     failed = xy["x"].isna() | xy["y"].isna()
     zero = (xy["x"] == 0) & (xy["y"] == 0)
     if is_degrees(system):
@@ -53,7 +54,8 @@ def _columns(sheet: Sheet, account: Account, system: System) -> tuple[str, str]:
     pairs = [("lon", "lat"), ("x", "y")]
     if "geometry x" in sheet.cells:
         given = {"x": "geometry x", "y": "geometry y"} | given
-    for roles in pairs if system is None or is_degrees(system) else pairs[::-1]:
+    on_grid = {*given.values()}.difference(*sheet.known("lon"), *sheet.known("lat"))
+    for roles in pairs[::-1] if on_grid or not (system is None or is_degrees(system)) else pairs:
         found = [
             [given[axis]]
             if axis in given

@@ -17,6 +17,12 @@ from movezoo.reading.header import HEAD, find_header
 from movezoo.reading.limits import check_limit
 from movezoo.reading.sheet import NotData, Sheet, make_sheet
 
+_LONG = (
+    "has more cells than the header has names. "
+    "Name every column, and put quotes round any cell that holds the separator."
+)
+_OPEN = "opens a quote that it does not close. Close or remove it."
+
 
 class _Layout(NamedTuple):
     merit: tuple[int, bool, int]  # known names, whether the rows match the header, its width
@@ -30,51 +36,37 @@ def read_delimited(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
     with io.TextIOWrapper(stream, options.get("encoding", "utf-8-sig")) as text:
-        layout, body = _read(text, name, options)
-    for extra in body.columns[len(layout.header) :]:
-        if (surplus := body[extra].str.strip() != "").any():
-            raise _overfull(f"{name}, row {surplus.argmax() + 1},", layout)
+        head = text.read(1 << 20)
+        layout = _best_layout(head, name, options)
+        size = lines = 0
+        for chunk in itertools.chain([head], iter(lambda: text.read(1 << 20), "")):
+            size, lines = size + len(chunk), lines + chunk.count("\n")
+            check_limit("bytes once unpacked", size, name)
+            check_limit("rows", lines - layout.skip, name)
+        try:
+            body = _body(text, layout, f'{layout.separator} "' in head or layout.separator == " ")
+            fault = _fault(body, layout, lines - layout.skip)
+        except pd.errors.ParserError as error:
+            long = re.search(r"fields in line (\d+)", str(error))
+            fault = f"line {int(long[1]) + layout.skip} {_LONG}" if long else f"a row {_OPEN}"
+    if fault:
+        # With no known names it may be prose, such as the README in a download.
+        raise (InputError if layout.merit[0] else NotData)(f"In {name}, {fault}")
     header = layout.header + [""] * (layout.width - len(layout.header))
     sheet = make_sheet(name, animal, header, body)
     sheet.decimal_comma = layout.separator == ";"
     yield sheet
 
 
-def _read(
-    text: io.TextIOWrapper, name: str, options: Mapping[str, Any]
-) -> tuple[_Layout, pd.DataFrame]:
-    head = text.read(1 << 20)
-    if "\0" in head[:2]:
+def _best_layout(head: str, name: str, options: Mapping[str, Any]) -> _Layout:
+    if "\0" in head[:2]:  # UTF-16 with no byte-order mark is also valid UTF-8
         raise UnicodeError
-    first = head.removeprefix("\ufeff").split("\n", HEAD)[:HEAD]
-    layouts = [found for mark in ",;\t| " if (found := _layout(first, mark, name, options))]
+    lines = head.removeprefix("\ufeff").split("\n", HEAD)[:HEAD]
+    layouts = [found for mark in ",;\t| " if (found := _layout(lines, mark, name, options))]
     if not layouts:
         problem = "has no row of column names" if head.strip() else "is empty"
         raise NotData(f"{name} {problem}. It needs a header, such as id,time,lon,lat, and rows.")
-    layout = max(layouts, key=lambda layout: layout.merit)
-
-    size = lines = 0
-    for chunk in itertools.chain([head], iter(lambda: text.read(1 << 20), "")):
-        size, lines = size + len(chunk), lines + chunk.count("\n")
-        check_limit("bytes once unpacked", size, name)
-        check_limit("rows", lines - layout.skip, name)
-
-    try:
-        body = _body(text, layout, f'{layout.separator} "' in head or layout.separator == " ")
-    except pd.errors.ParserError as error:
-        if long := re.search(r"fields in line (\d+)", str(error)):
-            raise _overfull(f"{name}, line {int(long[1]) + layout.skip},", layout) from None
-        raise
-    if len(body) < lines - layout.skip:
-        _check_quotes(body, layout, name)
-    return layout, body
-
-
-def _overfull(place: str, layout: _Layout) -> InputError:
-    return InputError(
-        f"{place} has more cells than the header has names. "
-        f"Name every column, and put quotes round cells that hold {layout.separator!r}."
-    )
+    return max(layouts, key=lambda layout: layout.merit)
 
 
 def _layout(
@@ -93,7 +85,8 @@ def _layout(
     header = rows[position]
     widths = [len(row) for row in rows[position:] if row]
     fits = statistics.mode(widths[1:] or widths) == len(header)
-    if separator == " " and not fits:
+    unsplit = (separator == " " or len(header) == 1) and re.search("[,;\t|]", "".join(header))
+    if (unsplit and '"' not in lines[ends[position] - 1]) or (separator == " " and not fits):
         return None
     merit = (known * (known > 1), fits, len(header))
     return _Layout(merit, separator, header, ends[position], max(widths))
@@ -118,7 +111,11 @@ def _body(text: io.TextIOWrapper, layout: _Layout, spaced: bool) -> pd.DataFrame
                     use_threads=False,
                 ),
                 pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
             ).to_pandas()
         except pa.ArrowInvalid:
             pass
@@ -130,13 +127,13 @@ def _body(text: io.TextIOWrapper, layout: _Layout, spaced: bool) -> pd.DataFrame
     )
 
 
-def _check_quotes(body: pd.DataFrame, layout: _Layout, name: str) -> None:
-    """Refuse a cell that has swallowed whole rows."""
+def _fault(body: pd.DataFrame, layout: _Layout, lines: int) -> str | None:
+    """What is wrong if a row has cells with no name, or a cell has swallowed whole rows."""
+    for extra in body.columns[len(layout.header) :]:
+        if (surplus := body[extra].str.strip().str.len() > 0).any():
+            return f"row {surplus.argmax() + 1} {_LONG}"
     row = rf"\n(?:[^\n]*{re.escape(layout.separator)}){{{len(layout.header) - 1}}}"
-    for _, column in body.items():
-        broken = column[column.str.contains("\n", regex=False)]
-        if (swallowed := broken.str.contains(row)).any():
-            raise InputError(
-                f"{name}, row {swallowed.idxmax() + 1}, opens a quote that it does not close. "
-                "Close or remove it."
-            )
+    for _, column in body.items() if len(body) < lines else ():
+        if (swallowed := column.str.contains(row)).any():
+            return f"row {swallowed.argmax() + 1} {_OPEN}"
+    return None

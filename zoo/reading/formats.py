@@ -33,7 +33,7 @@ def frame_sheet(frame: Any, name: str, animal: str) -> Sheet:
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     frame = frame.reset_index(levels) if levels else frame
     sheet = make_sheet(name, animal, frame.columns, frame)
-    sheet.crs = crs
+    sheet.crs, sheet.blank[:] = crs, False
     return sheet
 
 

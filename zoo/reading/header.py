@@ -1,6 +1,9 @@
 """Find the row of column names below any title lines."""
 
+import itertools
+import math
 import re
+import statistics
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,8 +24,8 @@ _KNOWN = {
 def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int, int] | None:
     """The position of the header among `rows` and how many of its names are known.
 
-    It is the row with most known names, if it has two. Failing that it is the fullest row that
-    holds no number or date, and of those the first that has a number or date below it.
+    It is the row with most known names, if it has two. Failing that it is a row as full as the
+    data that holds no number or date, and of those the first that has one below it.
     """
     known = set(_KNOWN)
     for option in ("id", "time", "x", "y", "columns"):
@@ -34,9 +37,12 @@ def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int,
         if (cells := [cell.strip() for cell in row if cell.strip() not in MISSING])
     }
     has_values = [any(map(_VALUE.fullmatch, cells)) for cells in filled.values()] + [False]
+    widths = [len(cells) for cells in itertools.compress(filled.values(), has_values)]
+    usual = statistics.mode(widths) if widths else math.inf
     ranks = []
     for order, (position, cells) in enumerate(filled.items()):
         names = len(known & {*map(stem, cells)} - {""})
         if names > 1 or not has_values[order]:
-            ranks.append((names * (names > 1), len(cells), names, has_values[order + 1], -position))
+            full = min(len(cells), usual)
+            ranks.append((names * (names > 1), full, names, has_values[order + 1], -position))
     return (-max(ranks)[-1], max(ranks)[2]) if ranks else None

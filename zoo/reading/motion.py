@@ -21,7 +21,7 @@ def _speeds(
     xy: np.ndarray, stretch: np.ndarray, minutes: np.ndarray, opens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     step = np.diff(xy, axis=0)
-    metres = np.sqrt(np.einsum("ij,ij->i", step, step) / (stretch[1:] * stretch[:-1]))
+    metres = np.sqrt(np.einsum("ij,ij->i", step, step)) / stretch[1:]
     metres[opens[1:]] = 0
     return metres, 0.06 * metres / np.where(opens[1:], 1, np.diff(minutes))
 

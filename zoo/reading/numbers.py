@@ -5,6 +5,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from movezoo.reading.sheet import Sheet
 
@@ -12,45 +13,52 @@ _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:[-+]?inf(inity
 _GROUPED = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
-def attempt_numbers(cells: pd.Series) -> pd.Series:
-    """The cells as floats, with NaN for any that is not a number."""
+def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
+    """The cells as floats, with NaN for any that is not a number.
+
+    A comma is a decimal mark in a column with no points. Unless `decimal_comma`, one of them must
+    show that it is, as in "1,5", since "1,500" alone may be in thousands.
+    """
     if pd.api.types.is_any_real_numeric_dtype(cells):
         return cells.astype(float)
     text = cells.astype("str")
     try:
+        _floats(text.iloc[:100])  # a cast that fails is slow, so fail on a few
         return _floats(text)
     except pa.ArrowInvalid:
         text = text.str.replace("\u2212", "-")
-    if not text.str.contains(".", regex=False).any():
+    commas = text[text.str.contains(",", regex=False)]
+    settled = decimal_comma or not commas.str.fullmatch(_GROUPED).all()
+    if settled and not text.str.contains(".", regex=False).any():
         text = text.str.replace(",", ".")
     return _floats(text.where(text.str.fullmatch(_NUMBER)))
 
 
 def _floats(text: pd.Series) -> pd.Series:
     values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return pd.Series(values, text.index, name=text.name)
+    return pd.Series(values, text.index, name=text.name, copy=False)
 
 
 def mostly_numbers(cells: pd.Series) -> bool:
     """Whether over half of a sample of the cells that hold anything are numbers."""
-    filled = cells.dropna()
-    sample = filled.iloc[:: len(filled) // 1000 + 1]
-    return bool(attempt_numbers(sample).notna().sum() > len(sample) / 2)
+    few = sample(cells)
+    return bool(attempt_numbers(few).count() > len(few) / 2)
+
+
+def sample(cells: pd.Series) -> pd.Series:
+    """Some cells that hold something, spread through the column."""
+    filled = np.flatnonzero(cells.notna())
+    chosen = np.zeros(len(cells), bool)
+    chosen[filled[:: len(filled) // 1000 + 1]] = True
+    return cells[chosen]  # a mask, since Arrow copies the column to take by position
 
 
 def numbers(sheet: Sheet, cells: pd.Series) -> pd.Series:
     """The cells as floats, NaN where missing or infinite. Any other text is refused."""
-    values = attempt_numbers(cells)
+    values = attempt_numbers(cells, sheet.decimal_comma)
     mend = "Write plain numbers with one decimal mark, and no units or thousands separators."
-    sheet.refuse(cells, values.isna() & cells.notna(), f"is not a number. {mend}")
-    if cells.dtype == "str" and not sheet.decimal_comma and _commas_may_group(cells):
-        sheet.refuse(cells, cells.str.contains(","), f"may be in thousands or decimals. {mend}")
+    sheet.refuse(cells, values.isna() & cells.notna(), f"is not one clear number. {mend}")
     return values.mask(np.isinf(values))
-
-
-def _commas_may_group(cells: pd.Series) -> bool:
-    commas = cells[cells.str.contains(",", regex=False)]
-    return len(commas) > 0 and bool(commas.str.fullmatch(_GROUPED).all())
 
 
 def degrees(sheet: Sheet, cells: pd.Series) -> pd.Series:
@@ -65,7 +73,9 @@ def degrees(sheet: Sheet, cells: pd.Series) -> pd.Series:
 
 def labels(cells: pd.Series) -> pd.Series:
     """The cells as text, with accents composed and whole numbers free of ".0"."""
-    if cells.dtype == "str" and cells.fillna("").str.isascii().all():
+    if cells.dtype == "str" and sample(cells).str.fullmatch(r"\d+\.0").all():
+        cells = cells.str.removesuffix(".0")
+    if cells.dtype == "str" and pc.all(pc.string_is_ascii(pa.array(cells))).as_py():
         return cells
     codes, values = pd.factorize(cells)
     names = [
@@ -80,10 +90,11 @@ def natural(sheet: Sheet, cells: pd.Series) -> pd.Series:
     """A column that is only carried along: numbers if nothing is lost by that, else as it is."""
     if cells.dtype != "str" or not mostly_numbers(cells):
         return cells
-    values = attempt_numbers(cells)
-    code = cells.str.contains(r"^(?:0[0-9]|[0-9]{16,}$)").any()
-    doubtful = not sheet.decimal_comma and _commas_may_group(cells)
-    if code or doubtful or values.count() < cells.count():
+    values = attempt_numbers(cells, sheet.decimal_comma)
+    if values.count() < cells.count():
         return cells
-    whole = (values.abs() < 2**53).all() and (values == values.round()).all()
-    return values.astype("int64") if whole else values
+    if ((values != values.round()) & values.notna()).any():
+        return values
+    if values.abs().max() >= 2**53 or cells.str.contains("^0[0-9]").any():  # codes, not counts
+        return cells
+    return values if values.hasnans else values.astype("int64")

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from numbers import Real
@@ -45,6 +45,32 @@ class SeriesOptions(Options, total=False):
     columns: str | Sequence[str] | None
 
 
+def _is_encoding(name: str) -> bool:
+    try:
+        return isinstance("".encode(name), bytes)
+    except (LookupError, ValueError):
+        return False
+
+
+def unit_named(text: str) -> str | None:
+    """The short name of a unit of time, such as "s" for "Seconds"."""
+    return _UNITS.get(text.lower()) or _UNITS.get(text.lower().removesuffix("s"))
+
+
+_UNITS = {
+    **{unit: unit for unit in ("ms", "s", "min", "h", "d", "excel")},
+    **{"millisecond": "ms", "sec": "s", "second": "s", "minute": "min", "hour": "h", "day": "d"},
+}
+_FORMS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "encoding": (_is_encoding, "the name of an encoding, such as cp1252 or utf-16"),
+    "time_unit": (unit_named, "ms, s, min, h, d or excel"),
+    "date_format": (
+        lambda text: text in ("dmy", "mdy", "ymd") or "%" in text,
+        "dmy, mdy, ymd or a pattern such as '%d.%m.%Y %H:%M'",
+    ),
+}
+
+
 def flag(option: str) -> str:
     return "--" + option.strip("_").replace("_", "-")
 
@@ -79,6 +105,8 @@ def open_account(options: Mapping[str, Any], allowed: type, data: str) -> Accoun
             raise InputError(f"{flag(name)} does not apply to {data}. The options are {known}.")
         if name.startswith("max_") and not (isinstance(value, Real) and float(value) > 0):
             raise InputError(f"{flag(name)} must be a number above 0, not {value!r}.")
+        if name in _FORMS and not _FORMS[name][0](str(value)):
+            raise InputError(f"{flag(name)} {value!r} must be {_FORMS[name][1]}.")
     return Account(given)
 
 

@@ -33,10 +33,8 @@ def describe_animals(tracks: Tracks) -> list[dict[str, Any]]:
     table = tracks.table
     steps = np.where(tracks.clock.opens, np.nan, tracks.clock.step)
     elapsed = table.groupby("id")["time"].diff()
-    if elapsed.dtype.kind == "m":
-        gaps, written = elapsed.dt.total_seconds() / 60, iso
-    else:
-        gaps, written = elapsed * (steps / elapsed).median(), float
+    dated = elapsed.dtype.kind == "m"
+    gaps = elapsed.dt.total_seconds() / 60 if dated else elapsed * (steps / elapsed).median()
     groups = table[["id", "time", "burst"]].assign(step=steps, gap=gaps).groupby("id")
     summary = groups.agg(
         fixes=("time", "size"),
@@ -46,7 +44,7 @@ def describe_animals(tracks: Tracks) -> list[dict[str, Any]]:
         interval=("step", "median"),
         longest_gap=("gap", "max"),
     )
-    summary[["first", "last"]] = summary[["first", "last"]].map(written)
+    summary[["first", "last"]] = summary[["first", "last"]].map(iso if dated else float)
     summary = summary.round({"interval": 6, "longest_gap": 6}).reset_index().astype(object)
     return summary.where(summary.notna(), None).to_dict("records")
 
@@ -95,7 +93,10 @@ def _draw(tracks: Tracks) -> Any:
         xy = tracks.xy[rows[::stride]] / metres
         xy = np.insert(xy, 1 + np.flatnonzero(np.diff(burst[rows[::stride]])), np.nan, axis=0)
         shape, colour = divmod(number, len(_COLOURS))
-        style = {"color": _COLOURS[colour], "marker": _MARKERS[shape % len(_MARKERS)]}
+        style: dict[str, Any] = {
+            "color": _COLOURS[colour],
+            "marker": _MARKERS[shape % len(_MARKERS)],
+        }
         lines += axes.plot(*xy.T, **style, lw=0.5, ms=2, mew=0, alpha=0.7, rasterized=True)
     if "too_fast" in tracks.table:
         fast = tracks.xy[tracks.table["too_fast"].to_numpy()] / metres

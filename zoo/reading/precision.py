@@ -25,7 +25,7 @@ def read_errors(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
                     lettered or [column] != vague or "semi_major" in errors
                 )
             else:
-                values = attempt_numbers(cells)
+                values = attempt_numbers(cells, sheet.decimal_comma)
                 understood = values.count() == cells.count()
                 if role != "orientation":
                     values = values.where(values > 0)  # loggers write 0 for "unknown"

@@ -54,7 +54,9 @@ class Rows:
     minutes: np.ndarray = field(init=False)
 
     def take(self, positions: np.ndarray) -> None:
-        self.table = self.table.take(positions).reset_index(drop=True)
+        # One column at a time, so that each reuses the memory of the last.
+        columns = {name: self.table.pop(name).array.take(positions) for name in [*self.table]}
+        self.table = pd.DataFrame(columns, copy=False)
         self.animal, self.minutes = self.animal[positions], self.minutes[positions]
 
     def drop(self, bad: Any, reason: str) -> None:
@@ -114,17 +116,15 @@ def _ranks(label: pd.Series) -> np.ndarray:
 
 
 def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) -> Rows:
-    def choose(role: str) -> list[str]:
-        given = account.options.get(role)
-        chosen = sheet.best(role, role) if given is None else sheet.named(role, given)
-        sheet.used.update(chosen)
-        return chosen
-
+    options = account.options
     if sheet.blank.all():
         raise sheet.lacks("rows below its header", "Export it again.")
-    id_columns, time_columns = choose("id"), choose("time")
-    burst = sheet.named("burst", account.options["burst"]) if "burst" in account.options else []
-    sheet.used.update(burst)
+    id_columns = _id_columns(sheet, account)
+    time_columns = (
+        sheet.named("time", options["time"]) if "time" in options else sheet.best("time", "time")
+    )
+    burst = sheet.named("burst", options["burst"]) if "burst" in options else []
+    sheet.used.update(id_columns, time_columns, burst)
     # With no times, an empty row among the others is a missing observation and keeps its place.
     padding = sheet.blank if time_columns else np.minimum.accumulate(sheet.blank[::-1])[::-1]
     cells = sheet.cells = sheet.cells[~padding] if padding.any() else sheet.cells
@@ -134,7 +134,6 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
         ids = _joined_labels(cells, id_columns)
     else:
         ids = pd.Series(sheet.animal, cells.index, dtype="str")
-        account.notes.append("A table with no id column was read as one animal; --id names one.")
     if time_columns:
         times = read_times(sheet, time_columns, ids, found.observed & ids.notna(), account)
     else:
@@ -166,9 +165,23 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     if not keep.all():
         if lost := sorted({*ids[~keep].dropna().unique()} - {*ids[keep].unique()}):
             account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
-        table = table[keep]
+        table = pd.DataFrame({name: table.pop(name).array[keep] for name in [*table]}, copy=False)
     columns = {"id": ",".join(id_columns) or None, "time": times.columns, **found.columns}
     return Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
+
+
+def _id_columns(sheet: Sheet, account: Account) -> list[str]:
+    """The columns that name the animal, or [] if the sheet's own name does."""
+    if (given := account.options.get("id")) is not None:
+        return [] if given == "file" and given not in sheet.cells else sheet.named("id", given)
+    for (column,) in sheet.known("id", "id"):
+        first = sheet.cells[column].iloc[:10_000].dropna()
+        if len(first) > 20 and first.is_unique:
+            account.notes.append(f"Column {column!r} differs in every row, so it is not the id.")
+        elif sheet.cells[column].notna().any():
+            return [column]
+    account.notes.append("A table with no id column was read as one animal; --id names one.")
+    return []
 
 
 def _joined_labels(cells: pd.DataFrame, columns: list[str]) -> pd.Series:

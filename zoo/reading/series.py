@@ -32,8 +32,8 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
         InputError: if the input is damaged or ambiguous, or a column is constant.
     """
     account = open_account(options, SeriesOptions, "a series")
-    first: list[str] = []
-    rows = gather(source, account, lambda sheet: _read_values(sheet, account, first))
+    names: list[str] = []
+    rows = gather(source, account, lambda sheet: _read_values(sheet, account, names))
     trim(rows)
     order(rows)
     drop_repeats(rows)
@@ -48,26 +48,24 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
     return Series(clock, values, scales, tuple(rows.values), table, record)
 
 
-def _read_values(sheet: Sheet, account: Account, first: list[str]) -> Content:
-    """`first` remembers the first sheet's columns, so that all have them in one order."""
-    if "columns" in account.options:
-        columns = sheet.named("columns", account.options["columns"])
+def _read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
+    """The first sheet fills `names` with its columns of values, and the others follow it."""
+    if wanted := names or account.options.get("columns"):
+        columns = sheet.named("columns", wanted)
     else:
         skip = sheet.used.union(*sheet.known("bookkeeping"))
-        columns = [
-            name
-            for name, cells in sheet.cells.items()
-            if name not in skip and not name.startswith(UNNAMED) and mostly_numbers(cells)
-        ]
+        others = [name for name in sheet.cells if name not in skip and not name.startswith(UNNAMED)]
+        columns = [name for name in others if mostly_numbers(sheet.cells[name])]
         if not columns:
             raise sheet.lacks("column of numbers", "Name the values with --columns.")
-        columns = sheet.named("columns", first) if len(first) == len(columns) else columns
-        account.notes.append(
-            f"The values are {some(first or columns, 20)}; --columns changes that."
-        )
-    first += [] if first else columns
+        text = [name for name in others if name not in columns]
+        rest = f", and not {some(text)}, which hold no plain numbers" if text else ""
+        account.notes.append(f"The values are {some(columns, 20)}{rest}; --columns changes that.")
+    last = sheet.cells.iloc[-1].astype("str")
+    if last.str.fullmatch(r"(grand )?totals?:?|sum|mean|average", case=False).any():
+        raise InputError(f"{sheet.name}, row {last.name}, is a row of totals. Remove it.")
+    names[:] = names or columns
     sheet.used.update(columns)
-    names = first if len(first) == len(columns) else columns
     values = pd.DataFrame(
         {
             f"{name}_original" if name in RESERVED else name: numbers(sheet, sheet.cells[column])

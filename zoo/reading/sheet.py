@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
@@ -103,13 +105,27 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
         if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype("str")
         if pd.api.types.is_string_dtype(column):
-            column = column.astype("str").str.strip(" \t\r\n\0\xa0\u202f\u3000\ufeff")
-            blank &= (column == "").to_numpy()
-            missing = column.isin(MISSING)
-            column = column.mask(missing) if missing.any() else column
-        else:
-            blank[:] = False
+            column, empty = _trimmed(column.astype("str"))
+            blank &= empty
         title = unicodedata.normalize("NFC", str(title).strip())
         if title or column.notna().any():
             cells[spare(title or UNNAMED, taken)] = column
     return Sheet(name, animal, pd.DataFrame(cells, index=body.index, copy=False), blank)
+
+
+def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """The column without padding or marks of missing values, and which cells were empty."""
+    chunks, empty = [], [np.zeros(0, bool)]
+    for (cells,) in pa.table([pa.array(column)], [""]).to_batches(1 << 16):
+        text = pc.ascii_trim(cells, " \t\r\n\0")
+        if not pc.all(pc.string_is_ascii(text)).as_py():
+            text = pc.utf8_trim(text, " \xa0\u202f\u3000\ufeff")
+        length = pc.binary_length(text).fill_null(0).to_numpy()
+        missing = length <= max(map(len, MISSING))
+        missing[missing] = pc.is_in(text.filter(missing), pa.array(MISSING, text.type))
+        text = pc.if_else(missing, None, text) if missing.any() else text
+        # Most text is clean, and a second copy of it costs more time than all the rest.
+        chunks.append(cells if text.equals(cells) else text)
+        empty.append(length == 0)
+    trimmed = pd.array(pa.chunked_array(chunks, pa.large_string()), dtype="str")
+    return pd.Series(trimmed, column.index), np.concatenate(empty)

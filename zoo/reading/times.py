@@ -1,6 +1,6 @@
 """The time of each row: a moment in UTC, or a plain number in some unit."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,16 +8,12 @@ import pandas as pd
 from movezoo.models.parts.errors import InputError
 from movezoo.reading import names
 from movezoo.reading.dates import read_dates
-from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers
-from movezoo.reading.options import Account
+from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers, sample
+from movezoo.reading.options import Account, unit_named
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.zones import to_utc
 
 _MINUTES = {"ms": 1 / 60_000, "s": 1 / 60, "min": 1.0, "h": 60.0, "d": 1440.0}
-_SPELLINGS = {
-    **{unit: unit for unit in [*_MINUTES, "excel"]},
-    **{"millisecond": "ms", "sec": "s", "second": "s", "minute": "min", "hour": "h", "day": "d"},
-}
 _EPOCH_RANGES = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # from 1973, up to 50 times that
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _HAS_DATE = r"\d[-/. ]\w+[-/. ]\d.*\d:\d\d|\d:\d\d.*\d[-/. ]\w+[-/. ]\d"
@@ -40,40 +36,43 @@ def read_times(
         raise InputError("--time takes one column, or two as DATE,TIME.")
     cells, columns = _joined(sheet, columns)
     date_format = account.options.get("date_format")
+    numeric = cells.dtype.kind != "M" and "%" not in str(date_format) and mostly_numbers(cells)
+    zoned: Any = False
     if cells.dtype.kind == "m":
         return Times(cells.dt.total_seconds() / 60, columns, 1.0)
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        return Times(cells.dt.tz_convert(None).dt.as_unit("us"), columns)
-    zoned = np.zeros(len(cells), bool)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
+        cells = times = cells.dt.tz_convert(None)
+        zoned = True
+    elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
         times = cells
-    elif "%" not in str(date_format) and mostly_numbers(cells) and not _compact(cells, account):
+    elif numeric and not _compact(cells, account):
         values = numbers(sheet, cells)
-        unit = _unit(values, account)
+        unit = _unit(values.where(needed), account)
         if unit == "excel":
-            times = _since_1970(sheet, (values - _EXCEL_1970) * 86_400e6)
             # Few decimals of a day cannot hold a whole second exactly, let alone part of one.
-            times = times.dt.round("s" if (values.round(8) == values)[needed].all() else "ms")
+            tick = 1e6 if values.round(8).equals(values) else 1e3
+            times = _since_1970(((values - _EXCEL_1970) * (86_400e6 / tick)).round() * tick)
         elif unit and unit.startswith("epoch "):
-            return Times(_since_1970(sheet, values * (1e14 / _EPOCH_RANGES[unit[6:]])), columns)
+            times, zoned = _since_1970(values * (1e14 / _EPOCH_RANGES[unit[6:]])), True
         else:
             return Times(values, columns, _MINUTES[unit or "min"], assumed=not unit)
     else:
         text = _text(cells)
-        if "%" not in str(date_format) and _compact(cells, account):
+        if numeric:
             text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", r"\1 \2:\3:\4", regex=True)
             text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)$", r"\1 \2:\3", regex=True)
         times, zoned = read_dates(sheet, text, date_format)
+
+    if not (credible := times.between("1900-01-01", "2200-01-01")).all():
         sheet.refuse(
             cells,
-            ~times.dt.year.between(1900, 2200) & cells.notna() & needed
-            if times.hasnans or times.min().year < 1900 or times.max().year > 2200
-            else np.False_,
-            "is not a date and time in the form of the others. Mend it, describe the form with "
-            "--date-format, or name other columns with --time COLUMN or --time DATE,TIME.",
+            ~credible & cells.notna() & needed,
+            "is not a date and time that movezoo can read. Mend it, describe its form with "
+            "--date-format or --time-unit, or name other columns with --time DATE,TIME.",
         )
+        times = times.where(credible)
     times = times.dt.as_unit("us").rename(cells.name)
-    if (local := ~zoned & times.notna()).any():
+    if (local := credible & ~np.asarray(zoned)).any():
         times = times.mask(local, to_utc(sheet, times.where(local), ids, account))
     return Times(times, columns)
 
@@ -94,7 +93,7 @@ def _joined(sheet: Sheet, columns: list[str]) -> tuple[pd.Series, list[str]]:
     day = _text(day).str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
     clock = _text(clock).str.replace(r"^(0 days|1899-12-3.|1900-01-01)[ T]", "", regex=True)
     for column, text in zip(columns[::-1], (clock, day), strict=True):
-        if text.dropna().head(100).str.contains(_HAS_DATE).any():
+        if sample(text).str.contains(_HAS_DATE).any():
             return sheet.cells[column], [column]
     return (day + " " + clock).rename(name), columns
 
@@ -102,25 +101,20 @@ def _joined(sheet: Sheet, columns: list[str]) -> tuple[pd.Series, list[str]]:
 def _compact(cells: pd.Series, account: Account) -> bool:
     """Whether the cells are digits such as 20220207 or 20220207123000."""
     pattern = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?"
-    filled = cells.dropna()
-    sample = _text(filled.iloc[:: len(filled) // 1000 + 1])
-    return "time_unit" not in account.options and bool(sample.str.fullmatch(pattern).all())
+    return "time_unit" not in account.options and _text(sample(cells)).str.fullmatch(pattern).all()
 
 
 def _unit(values: pd.Series, account: Account) -> str | None:
     """What the numbers count: a key of `_MINUTES`, "excel" or "epoch s", say. None if unknown."""
-    given, name = account.options.get("time_unit"), str(values.name)
-    spelt = str(given or names.unit(name)).lower()
-    unit = _SPELLINGS.get(spelt) or _SPELLINGS.get(spelt.removesuffix("s"))
-    if given and not unit:
-        raise InputError(f"--time-unit {given!r} is not one of {', '.join(_MINUTES)} or excel.")
-    typical = values.quantile(0.05)
+    name = str(values.name)
+    unit = unit_named(account.options.get("time_unit") or names.unit(name))
+    low, high = sample(values).quantile([0.05, 0.75], interpolation="nearest")
     for tick, least in _EPOCH_RANGES.items():
-        if least <= typical < 50 * least and unit in (None, tick):
+        if least <= low < 50 * least and unit in (None, tick):
             account.notes.append(f"The numbers in {name!r} were read as {tick} since 1970, UTC.")
             return f"epoch {tick}"
     dated = any(word in names.key(name) for word in ("date", "gmt", "utc", "stamp"))
-    if not unit and _EXCEL_1970 < typical <= values.max() < _EXCEL_2100:
+    if not unit and _EXCEL_1970 < low <= high < _EXCEL_2100:
         if not dated and (values.dropna() % 1 == 0).all():
             raise InputError(
                 f"The numbers in {name!r} could be Excel dates (--time-unit excel) or elapsed "
@@ -137,11 +131,6 @@ def _unit(values: pd.Series, account: Account) -> str | None:
     return unit
 
 
-def _since_1970(sheet: Sheet, microseconds: pd.Series) -> pd.Series:
-    sheet.refuse(
-        sheet.cells.get(microseconds.name, microseconds),
-        microseconds.abs() > 7e15,
-        "is not a date in the unit of the others. Mend it, or give --time-unit.",
-    )
-    values = microseconds.round().to_numpy().astype("datetime64[us]")
-    return pd.Series(values, microseconds.index, name=microseconds.name)
+def _since_1970(microseconds: pd.Series) -> pd.Series:
+    values = microseconds.clip(-1e16, 1e16).round().to_numpy().astype("datetime64[us]")
+    return pd.Series(values, microseconds.index)

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.series import read_series
+
+
+def test_values_are_the_numeric_columns_that_are_not_bookkeeping(write):
+    series = read_series(
+        write(",id,time,depth,label,speed,state\n0,1,0,1.5,up,3,1\n1,1,2,2.5,down,5,2\n")
+    )
+    assert series.columns == ("depth", "speed")
+    assert "'depth', 'speed'" in series.record["notes"][0]
+    assert series.values.tolist() == [[1.5, 3], [2.5, 5]]
+    assert list(series.table)[:6] == ["id", "time", "depth", "speed", "burst", "row"]
+    assert series.table["state"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "U\n0.5\nNA\n1.25\n2\n\n",
+        'U\n0.5\n""\n1.25\n2\n',
+        "Run 4\n\nU\n0,5\nNaN\n1,25\n2\n",
+        "U;note\n0,5;a\n;\n1,25;b\n2;c\n;\n;\n",
+        '"U" "note"\n0.5 "a b"\nNA "c"\n1.25 "d"\n2 "e"\n',
+        "mean speed\n0.5\ninf\n1.25\n2\n",
+    ],
+)
+def test_with_no_times_a_missing_value_keeps_its_place(write, text):
+    series = read_series(write(text))
+    assert series.values.tolist() == [[0.5], [1.25], [2]]
+    assert series.table["time"].tolist() == [0, 2, 3]
+    assert series.clock.step[1:].tolist() == [2, 1]
+    assert (series.record["time_unit"], series.record["dropped"]) == ("step", {"missing_value": 1})
+
+
+def test_each_animal_counts_its_own_steps():
+    series = read_series(pd.DataFrame({"id": [*"abab"], "v": [1, 2, 3, 4]}))
+    assert series.table[["time", "v", "burst"]].T.to_numpy().tolist() == [
+        *([0, 1, 0, 1], [1, 3, 2, 4], [0, 0, 1, 1])
+    ]
+
+
+def test_files_may_order_and_spell_their_columns_differently(write):
+    series = read_series([write("a,b\n1,10\n2,20\n", "one.csv"), write("B,A\n30,3\n", "two.csv")])
+    assert series.values.tolist() == [[1, 10], [2, 20], [3, 30]]
+
+
+def test_rounding_is_found_for_each_column():
+    values = np.random.default_rng(0).normal(0, 5, 500)
+    series = read_series(pd.DataFrame({"a": values.round(2), "b": values.round(), "c": values}))
+    assert series.scales.rounding * 12**0.5 == pytest.approx([0.01, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,5\n2,5\n", {}, "'b' is constant"),
+        ("a,b\n1,5\n2,6\nabout 3,7\n", {}, "row 3, column 'a'"),
+        ("a,b\n1,5 m\n2,6 m\n", {"columns": "b"}, "row 1, column 'b'"),
+        ("id,b\na,5\na,6\nTotal,11\n", {}, "row 3, is a row of totals"),
+        ("time,b\n1,up\n2,down\n", {}, "no column of numbers"),
+        ("a,b\n1,5\n2,6\n", {"columns": ["c"]}, "no column 'c'"),
+        ("a,b\n1,5\n2,6\n", {"crs": "metres"}, "--crs does not apply to a series"),
+        ("1.5\n2.5\n3.5\n", {}, "no row of column names"),
+    ],
+)
+def test_refusals_name_the_cause(write, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read_series(write(text), **options)
