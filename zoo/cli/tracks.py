@@ -13,7 +13,7 @@ from movezoo.cli.reading import reads_files
 
 @reads_files
 def tracks(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files or folders.")],
+    files: Annotated[list[Path], typer.Argument(help="Files or folders.")],
     reading: dict[str, Any],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON for other programs.")] = False,
     plot: Annotated[
@@ -47,7 +47,10 @@ def _show(record: dict[str, Any], safe: Callable[[str], str]) -> None:
     def listed(value: str | list[str]) -> str:
         return value if isinstance(value, str) else ", ".join(value)
 
-    counts = [f"{record[name]:,} {name}" for name in ("rows", "fixes", "animals", "bursts")]
+    nouns = {"rows": "row", "fixes": "fix", "animals": "animal", "bursts": "burst"}
+    counts = [
+        f"{record[many]:,} {one if record[many] == 1 else many}" for many, one in nouns.items()
+    ]
     columns = [f"{role} = {listed(name)}" for role, name in record["columns"].items() if name]
     drops = [f"{count:,} {why.replace('_', ' ')}" for why, count in record["dropped"].items()]
     print(safe(f"Read:     {', '.join(counts)}"))

@@ -48,7 +48,7 @@ def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Plane:
     stretch = scale + np.einsum("ij,ij->i", xy, xy) / (4 * _RADIUS**2 * scale)
     if system.is_geographic:
         errors *= _RADIUS * np.array([np.cos(np.radians(centre_lat)), 1])
-    return Plane(xy, stretch, _rms(errors) * unit, {"crs": system.to_string(), "proj": proj})
+    return Plane(xy, stretch, _rms(errors) * unit, {"crs": system.srs, "proj": proj})
 
 
 def distortion_warnings(plane: Plane) -> list[str]:

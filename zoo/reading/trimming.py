@@ -28,8 +28,10 @@ def trim(rows: Rows) -> None:
                     "a number, as the times are" if rows.unit else "like 2024-05-31 or with 18:00"
                 )
                 raise InputError(f"{flag(option)} {options[option]!r} must be {form}.") from None
-            time = rows.table["time"]
+            time, ids = rows.table["time"], {*rows.table["id"].unique()}
             rows.drop(time > bound if option == "to" else time < bound, "outside_period")
+            if lost := sorted(ids.difference(rows.table["id"].unique())):
+                rows.account.warnings.append(f"{flag(option)} leaves no rows for {some(lost)}.")
     if "deployments" in options:
         tables = read_each(options["deployments"], rows.account, lambda s: _deployments(s, rows))
         _deploy(rows, pd.concat(tables))
