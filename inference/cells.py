@@ -20,18 +20,22 @@ class Cutoffs(NamedTuple):
     Attributes:
         depth: the age up to which a run's hazard follows the dwell distribution.
         detail: the age up to which every row has a cell. Each doubling of age has half as many.
-        memory: how many steps of its run a Kalman filter sees; at most `detail`.
+        memory: the age from which all runs of a state share one Kalman filter; at most `detail`.
     """
 
     depth: int = 256
-    detail: int = 16
-    memory: int = 16
+    detail: int = 24
+    memory: int = 20
 
     @property
     def levels(self) -> list[int]:
         """The number of cells at spacings of 1, 2, 4... rows."""
-        doublings = int(np.ceil(np.log2(max(self.depth / self.detail, 1))))
-        return [self.detail] + [self.detail // 2] * doublings
+        levels, reach = [self.detail], self.detail
+        while reach < self.depth:
+            spacing = 2 ** len(levels)
+            levels.append(min(self.detail // 2, -((reach - self.depth) // spacing)))
+            reach += levels[-1] * spacing
+        return levels
 
 
 class Shuffle(NamedTuple):
@@ -65,3 +69,9 @@ def shuffle(rows: Int[Array, "row"], start: Float[Array, "all"], cutoffs: Cutoff
     younger, own, older = time(new, retired), time(old, retired), time(new, retired + 1)
     to_older = jnp.where(younger > older, (younger - own) / (younger - older), 0.0)
     return Shuffle(moved, retired, jnp.stack([1 - to_older, to_older], axis=1))
+
+
+def by_cell(by_age: Array, cells: int) -> Array:
+    """Stretch a last axis of Kalman filters to the cells: the last filter serves the rest."""
+    rest = (*by_age.shape[:-1], cells - by_age.shape[-1])
+    return jnp.concatenate([by_age, jnp.broadcast_to(by_age[..., -1:], rest)], axis=-1)

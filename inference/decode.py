@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import Seen, by_cell, forward, log_sum
+from movezoo.inference.cells import Cutoffs, by_cell
+from movezoo.inference.forward import Seen, forward, in_effect, log_sum
 from movezoo.inference.sum_out import Hidden
 
 
@@ -19,7 +19,7 @@ class Forecasts(NamedTuple):
     quantiles: Float[Array, "row part"] | None  # uniform if the model is right
 
 
-def _forecast(seen: Seen) -> tuple[Array, Array, Array]:
+def _forecast(_: Array, seen: Seen) -> tuple[Array, Array, Array]:
     predicted, filtered = (x.reshape(len(x), -1) for x in (seen.predicted, seen.filtered))
     weights = jax.nn.softmax(predicted).reshape(seen.predicted.shape)
     quantiles = (weights[:, None] * by_cell(seen.quantiles, weights.shape[-1])).sum(axis=(2, 3))
@@ -28,7 +28,7 @@ def _forecast(seen: Seen) -> tuple[Array, Array, Array]:
 
 def one_step_terms(hidden: Hidden, cutoffs: Cutoffs) -> Float[Array, "row"]:
     """The log density of each row given those before it. They sum to the log likelihood."""
-    return forward(hidden, cutoffs, watch=_forecast)[2][0][: len(hidden.chain.clock.step)]
+    return forward(hidden, cutoffs, watch=_forecast)[1][0][: len(hidden.chain.clock.step)]
 
 
 def smooth(hidden: Hidden, cutoffs: Cutoffs) -> tuple[Float[Array, "row state"], Forecasts]:
@@ -39,17 +39,14 @@ def smooth(hidden: Hidden, cutoffs: Cutoffs) -> tuple[Float[Array, "row state"],
     length, states = len(hidden.chain.clock.step), hidden.chain.states
 
     def total(evidence: Array) -> tuple[Array, tuple]:
-        value, _, picked = forward(hidden, cutoffs, evidence, _forecast)
+        value, picked = forward(hidden, cutoffs, evidence, _forecast)
         return value, tuple(x[:length] for x in picked)
 
     probabilities, picked = jax.grad(total, has_aux=True)(jnp.zeros((length, states)))
     terms, predicted, moving = picked
     parts = []
     for site, value in hidden.streams.values():
-        if site.remembers and states == 1:
-            moves = site.emission.moves(value, site.clock)
-            parts.append(site.follow(jnp.zeros(length, int), moves).quantiles)
-        elif site.remembers:
+        if site.remembers:
             parts.append(moving)
         elif (each := site.quantiles(value)) is not None:
             parts.append((predicted[..., None] * each).sum(axis=1))
@@ -73,13 +70,14 @@ def sequences(
         drawn = (below <= uniform).sum(axis=-1, dtype=jnp.int32)
         return jnp.where(best, log_weights.argmax(axis=-1)[:, None], drawn).astype(jnp.int16)
 
-    def watch(seen: Seen) -> tuple:
-        keys = jax.random.split(jax.random.fold_in(key, seen.rows[0]), 3)
+    def watch(first: Array, seen: Seen) -> tuple:
+        keys = jax.random.split(jax.random.fold_in(key, first), 3)
         choices = tuple(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
         return seen.retired, choices, seen.scores
 
-    _, last, (retired, choices, scores) = forward(hidden, cutoffs, watch=watch, best=best)
-    opens, first_run, each = hidden.chain.clock.opens, last.shape[1] - 1, jnp.arange(draws)
+    _, (retired, choices, scores) = forward(hidden, cutoffs, watch=watch, best=best)
+    opens, each = hidden.chain.clock.opens, jnp.arange(draws)
+    first_run = sum(in_effect(cutoffs, hidden).levels)
     born_in = jnp.where(jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True), first_run, 0)
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:

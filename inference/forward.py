@@ -1,8 +1,8 @@
 """The exact filter: a forward pass over (state, row at which the run began), in logs.
 
-Rows go in blocks. A block's hazards and emissions are computed together, and again for the
-gradient, so the sequential loop is small and memory does not grow with cells times rows. The last
-cell holds a burst's first run. A burst's opening is a switch that every run must take.
+Rows go in blocks. A block's hazards are computed together, and again for the gradient, so the
+sequential loop is small and memory does not grow with cells times rows. The last cell holds a
+burst's first run. A burst's opening is a switch that every run must take.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from movezoo.inference import kalman
-from movezoo.inference.cells import Cutoffs, beginnings, shuffle
+from movezoo.inference.cells import Cutoffs, Shuffle, beginnings, by_cell, shuffle
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chain import NEVER, Law, log_leave, safe_log
 from movezoo.models.parts.clock import Clock
@@ -24,10 +24,19 @@ from movezoo.models.parts.clock import Clock
 BLOCK = 256
 
 
-class Seen(NamedTuple):
-    """What the filter met in one block; the first axis is the row, and weights are logs."""
+class Moves(NamedTuple):
+    """The chain's moves into a row, as log probabilities."""
 
-    rows: Array
+    shuffle: Shuffle
+    leave: Array  # (state, cell)
+    go_on: Array  # (state, cell)
+    goes_to: Array  # (new state, old state)
+    born_in: Array  # (cell,) whether a new run enters there
+
+
+class Seen(NamedTuple):
+    """What the filter met at a row. Weights are logs."""
+
     retired: Array  # the cell given up
     merging: Array  # (state, 2, 2) own and inherited weight of that cell's two neighbours
     leaving: Array  # (state, cell) runs that ended before the row
@@ -53,17 +62,12 @@ def _log_sum_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, 
     return (top + jnp.log(total))[..., 0], (weights / total * tangents[0]).sum(axis=-1)
 
 
-def by_cell(by_age: Array, cells: int) -> Array:
-    """Stretch a last axis of Kalman filters to the cells: the last filter serves the rest."""
-    rest = (*by_age.shape[:-1], cells - by_age.shape[-1])
-    return jnp.concatenate([by_age, jnp.broadcast_to(by_age[..., -1:], rest)], axis=-1)
-
-
 def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
     """The cut-offs less whatever this model has no use for."""
     memory = cutoffs.memory if hidden.recursive and hidden.chain.states > 1 else 1
     if hidden.chain.ages and hidden.chain.states > 1:
-        return Cutoffs(max(cutoffs.depth, cutoffs.detail), max(cutoffs.detail, memory), memory)
+        detail = max(cutoffs.detail, memory)
+        return Cutoffs(max(cutoffs.depth, detail), detail, memory)
     return Cutoffs(max(memory, 2), max(memory, 2), memory)
 
 
@@ -76,129 +80,119 @@ def forward(
     hidden: Hidden,
     cutoffs: Cutoffs,
     evidence: Float[Array, "row state"] | float = 0.0,
-    watch: Callable[[Seen], Any] | None = None,
+    watch: Callable[[Array, Seen], Any] | None = None,
     best: Array | None = None,
-) -> tuple[Array, Float[Array, "state cell"], Any]:
+) -> tuple[Array, Any]:
     """Run the filter.
 
     Args:
         hidden: the chain and its observations.
         cutoffs: the short cuts to take.
         evidence: log weights added to each row's states.
-        watch: picks arrays from what each block met. With it, no block is skipped and the
-            gradient treats the emissions' scores as given, so that for `evidence` is a probability.
+        watch: given a block's first row and what its rows met, picks arrays to return. With it,
+            the gradient takes emissions as given, so that for `evidence` is a probability.
         best: if true, keep the best sequence's weight in place of the sum.
 
     Returns:
-        The log likelihood; the cells' last weights, after at least one row of padding that opens
-        a burst; and what `watch` picked, with that padding.
+        The log likelihood, and what `watch` picked. That ends in at least one row of padding,
+        each of which opens a burst.
     """
     cutoffs, law, states = in_effect(cutoffs, hidden), hidden.chain.law(), hidden.chain.states
     length, cells = len(hidden.chain.clock.step), sum(cutoffs.levels) + 1
-    padded = (length // BLOCK + 1) * BLOCK
+    padding = BLOCK - length % BLOCK
 
-    def pad(x: Array, fill: Any = 0) -> Array:
-        return jnp.pad(x, [(0, padded - length)] + [(0, 0)] * (x.ndim - 1), constant_values=fill)
+    def blocks(x: Array, fill: Any = 0) -> Array:
+        padded = jnp.pad(x, [(0, padding)] + [(0, 0)] * (x.ndim - 1), constant_values=fill)
+        return padded.reshape(-1, BLOCK, *x.shape[1:])
 
-    clock = Clock(pad(hidden.chain.clock.step), pad(hidden.chain.clock.opens, True))
-    start = jnp.cumsum(clock.step) - clock.step
+    step, opens = hidden.chain.clock
+    start = jnp.cumsum(step) - step
     evidence, part, moves = jnp.broadcast_to(evidence, (length, states)), None, None
     for site, value in hidden.streams.values():
-        if not site.remembers:
-            evidence += jnp.maximum(site.scores(value), NEVER)
-        elif states == 1:
-            moves = site.emission.moves(value, site.clock)
-            evidence += site.follow(jnp.zeros(length, int), moves).log_density[:, None]
+        if site.remembers:
+            part = site.emission.over(states)
+            moves = blocks(part.moves(value, site.clock))
         else:
-            part, moves = site.emission, pad(site.emission.moves(value, site.clock))
-    carried = part is not None and part.carries
+            evidence += jnp.maximum(site.scores(value), NEVER)
     add = log_sum if best is None else lambda x: jnp.where(best, x.max(axis=-1), log_sum(x))
 
-    def step(carry: tuple, row: tuple) -> tuple:
-        (weight, beliefs), (moved, retired, shares, leave, go_on, goes_to, born_in, own) = carry, row
+    def row(carry: tuple, inputs: tuple) -> tuple:
+        (weight, beliefs), (chain, evidence, kalman_inputs) = carry, inputs
+        moved, retired, shares = chain.shuffle
         take = partial(lax.dynamic_slice_in_dim, axis=1, allow_negative_indices=False)
-        inherited = take(weight, retired, 1) + shares
+        put = partial(lax.dynamic_update_slice_in_dim, axis=1, allow_negative_indices=False)
         younger = jnp.pad(weight[:, :-1], ((0, 0), (1, 0)), constant_values=NEVER)
-        weight = jnp.where(moved, younger, weight)
+        inherited, weight = take(weight, retired, 1) + shares, jnp.where(moved, younger, weight)
         merging = take(weight, retired, 2), inherited
         merged = jnp.logaddexp(*merging) if best is None else add(jnp.dstack(merging))
-        weight = lax.dynamic_update_slice_in_dim(
-            weight, merged, retired, 1, allow_negative_indices=False
-        )
-        leaving = weight + leave
-        arriving = add(leaving) + goes_to
-        predicted = jnp.where(born_in, add(arriving)[:, None], weight) + go_on
-        weight, kalman_saw = predicted + own[0][:, None], None
-        if carried:
-            motion, move, afresh, opens = own[1:]
-            ways = leaving + goes_to[..., None]
-            beliefs = kalman.hand_over(
-                part, beliefs, lax.stop_gradient(ways) if watch else ways, motion, afresh
-            )
-            beliefs, scores, quantiles = part.update(beliefs, motion, move)
-            kalman_saw = jnp.where(opens, 0.0, scores), quantiles
-            weight += by_cell(kalman_saw[0], cells)
-        met = jnp.dstack(merging), leaving, arriving, predicted, weight, kalman_saw
-        return (weight, beliefs), met if watch else None
+        weight = put(weight, merged, retired)
 
-    def block(carry: tuple, first: Array, evidence: Array) -> tuple:
-        rows = first + jnp.arange(BLOCK, dtype=jnp.int32)
-        opens = clock.opens[rows][:, None, None]
-        moved, retired, shares = shuffle(rows, start, cutoffs)
-        if best is not None:  # one sequence cannot be shared: it joins the nearer cell
-            shares = jnp.where(best, jax.nn.one_hot(shares.argmax(axis=1), 2), shares)
-        hazard = _hazards(law, jnp.minimum(rows, length - 1), moved, cutoffs)
-        born_in = np.arange(cells) == jnp.where(opens, cells - 1, 0)
-        go_on = jnp.where(born_in, 0.0, jnp.where(opens, NEVER, -hazard))
-        leave = jnp.where(opens, 0.0, log_leave(hazard))
-        goes_to = jnp.where(opens, law.initial[:, None], law.destination(rows).swapaxes(1, 2))
-        own: tuple = (evidence,)
-        scores, quantiles = jnp.zeros((BLOCK, states, 1)), jnp.zeros((BLOCK, 2, states, 1))
-        if carried:
-            motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step[rows]))
-            own += motion, moves[rows], clock.opens[rows - 1] | opens.ravel(), opens
-        elif part is not None:
-            scores, quantiles = kalman.windows(part, clock, moves, rows, cutoffs.memory)
-            scores = jnp.where(opens, 0.0, scores)
-        inputs = jnp.pad(moved, ((0, 0), (0, 1))), retired, safe_log(shares), leave
-        inputs += go_on + by_cell(scores, cells), goes_to, born_in, own
-        (weight, beliefs), met = lax.scan(step, carry, inputs)
-        top, picked = lax.stop_gradient(weight.max()), None
-        if watch:
-            merging, leaving, arriving, predicted, filtered, kalman_saw = met
-            seen = merging, leaving, arriving, predicted - by_cell(scores, cells), filtered
-            picked = watch(Seen(rows, retired, *seen, *(kalman_saw or (scores, quantiles))))
-        return (weight - top, beliefs), (top, picked)
+        leaving = weight + chain.leave
+        arriving = add(leaving) + chain.goes_to
+        predicted = jnp.where(chain.born_in, add(arriving)[:, None], weight + chain.go_on)
 
-    def visit(carry: tuple, inputs: tuple[Array, Array, Array]) -> tuple:
-        run = jax.checkpoint(block, prevent_cse=False)
+        scores, quantiles = jnp.zeros((states, 1)), jnp.zeros((2, states, 1))
+        if part is not None:
+            ways = leaving + chain.goes_to[..., None]
+            ways = lax.stop_gradient(ways) if watch else ways
+            beliefs, scores, quantiles = kalman.advance(part, beliefs, ways, *kalman_inputs)
+        weight = predicted + by_cell(scores + evidence[:, None], cells)
+        seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight, scores, quantiles
+        return (weight, beliefs), Seen(*seen) if watch else None
+
+    def block(carry: tuple, inputs: tuple) -> tuple:
+        first, clock, anchored, evidence, moves = inputs
+        rows = jnp.minimum(first + jnp.arange(BLOCK, dtype=jnp.int32), length - 1)
+        chain = _moves(law, rows, clock.opens, shuffle(rows, start, cutoffs), cutoffs, best)
+        kalman_inputs = None
+        if part is not None:
+            motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step))
+            kalman_inputs = motion, moves, anchored, clock.opens
+        (weight, beliefs), seen = lax.scan(row, carry, (chain, evidence, kalman_inputs))
+        top = lax.stop_gradient(weight.max())
+        return (weight - top, beliefs), (top, watch(first, seen) if watch else None)
+
+    def visit(carry: tuple, inputs: tuple) -> tuple:
+        needed, run = inputs[0], jax.checkpoint(block, prevent_cse=False)
         if watch:
-            return run(carry, *inputs[1:])
+            return run(carry, inputs[1:])
         # Skipping empty blocks lets one compiled pass serve any subsample of the data.
-        return lax.cond(inputs[0], run, lambda c, *_: (c, (jnp.zeros(()), None)), carry, *inputs[1:])
+        return lax.cond(needed, run, lambda c, _: (c, (jnp.zeros(()), None)), carry, inputs[1:])
 
-    beliefs = None
-    if carried:
-        beliefs = part.start(part.motion(jnp.zeros(cutoffs.memory)))
     weight = jnp.full((states, cells), NEVER).at[0, -1].set(0.0)
-    needed = ((clock.step > 0) | ~jnp.roll(clock.opens, -1)).reshape(-1, BLOCK).any(axis=1)
-    firsts = jnp.arange(0, padded, BLOCK, dtype=jnp.int32)
-    inputs = needed, firsts, pad(evidence).reshape(-1, BLOCK, states)
+    beliefs = None if part is None else part.start(part.motion(jnp.zeros(cutoffs.memory)))
+    needed = blocks((step > 0) | ~jnp.roll(opens, -1)).any(axis=1)
+    firsts = jnp.arange(0, length + padding, BLOCK, dtype=jnp.int32)
+    clock = Clock(blocks(step), blocks(opens, True))
+    inputs = needed, firsts, clock, blocks(jnp.roll(opens, 1)), blocks(evidence), moves
     (weight, _), (tops, picked) = lax.scan(visit, (weight, beliefs), inputs)
-    picked = jax.tree.map(lambda x: x.reshape(padded, *x.shape[2:]), picked)
-    return tops.sum() + add(weight.ravel()), weight, picked
+    picked = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), picked)
+    return tops.sum() + add(weight.ravel()), picked
 
 
-def _hazards(law: Law, rows: Array, moved: Array, cutoffs: Cutoffs) -> Float[Array, "row state cell"]:
-    """Each cell's hazard at `rows`, reusing each row's survival values for the next."""
-    moved = jnp.concatenate([moved[:1], moved])[..., None]
+def _moves(
+    law: Law, rows: Array, opens: Array, cells: Shuffle, cutoffs: Cutoffs, best: Array | None
+) -> Moves:
+    """The chain's moves into each of a block's rows."""
     span = jnp.concatenate([rows[:1] - 1, rows])
+    moved = jnp.concatenate([cells.moved[:1], cells.moved])[..., None]
 
     def earlier(now: Array) -> Array:
         before = jnp.roll(now, 1, axis=0)
         return jnp.where(moved, jnp.pad(before[:, :-1], ((0, 0), (1, 0), (0, 0))), before)
 
     hazard = law.hazard(span, jnp.maximum(beginnings(span, cutoffs), 0), earlier)[1:]
-    hazard = jnp.broadcast_to(hazard, (len(rows), moved.shape[1], hazard.shape[-1]))
+    hazard = jnp.broadcast_to(hazard, (*cells.moved.shape, hazard.shape[-1]))
     hazard = jnp.concatenate([hazard, law.first_hazard(rows)[:, None]], axis=1)
-    return lax.optimization_barrier(hazard.swapaxes(1, 2))
+    hazard = lax.optimization_barrier(hazard.swapaxes(1, 2))
+
+    shares, last, opens = cells.shares, hazard.shape[-1] - 1, opens[:, None, None]
+    if best is not None:  # one sequence cannot be shared: it joins the nearer cell
+        shares = jnp.where(best, jax.nn.one_hot(shares.argmax(axis=1), 2), shares)
+    return Moves(
+        Shuffle(jnp.pad(cells.moved, ((0, 0), (0, 1))), cells.retired, safe_log(shares)),
+        jnp.where(opens, 0.0, log_leave(hazard)),
+        jnp.where(opens, NEVER, -hazard),
+        jnp.where(opens, law.initial[:, None], law.destination(rows).swapaxes(1, 2)),
+        np.arange(last + 1) == jnp.where(opens, last, 0),
+    )

@@ -1,53 +1,48 @@
-"""The Kalman filters in the cells: one for each state and each age up to the memory."""
+"""The Kalman filters in the cells: one for each state and each age up to the memory.
+
+The last filter never restarts within a burst. It is exact for the burst's first run, and it serves
+every run old enough to have forgotten how it began.
+"""
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jaxtyping import Float, Int
+from jax import Array
+from jaxtyping import Float
 
-from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.integrated_ou import Belief, IntegratedOU, Motion
 
 
-def windows(
-    part: IntegratedOU, clock: Clock, moves: Array, rows: Int[Array, "row"], memory: int
-) -> tuple[Float[Array, "row state age"], Float[Array, "row 2 state age"]]:
-    """Log densities and quantiles of consecutive rows, when every run starts afresh.
-
-    They do not depend on the chain, so all rows advance together, one age at a time. The oldest
-    filter sees the last `memory` steps, and serves older runs too.
-    """
-    span = jnp.maximum(rows[0] + jnp.arange(1 - memory, len(rows)), 0)
-    motion, move, afresh = part.motion(clock.step[span]), moves[span].T, clock.opens[span - 1]
-    start = part.start(motion)
-
-    def older(belief: Belief, _: None) -> tuple[Belief, tuple[Array, Array]]:
-        belief, *seen = part.update(belief, motion, move)
-        belief = jax.tree.map(lambda a, b: jnp.where(afresh, a, jnp.roll(b, 1, -1)), start, belief)
-        return belief, (seen[0][..., memory - 1 :], seen[1][..., memory - 1 :])
-
-    scores, quantiles = lax.scan(older, start, length=memory)[1]
-    return scores.transpose(2, 1, 0), quantiles.transpose(3, 1, 2, 0)
-
-
-def hand_over(
+def advance(
     part: IntegratedOU,
     beliefs: Belief,
-    arriving: Float[Array, "new old cell"],
+    ways: Float[Array, "new old cell"],
     motion: Motion,
-    afresh: Array,
-) -> Belief:
-    """Age (state, age) beliefs by a row, and start each new run from the runs that lead to it.
+    move: Float[Array, "2"],
+    anchored: Array,
+    opens: Array,
+) -> tuple[Belief, Float[Array, "state age"], Float[Array, "2 state age"]]:
+    """Take (state, age) beliefs through a row, and return its log densities and quantiles.
 
-    `arriving` holds the log weights of those runs, in cells that are already a row older. The last
-    filter never restarts within a burst; it serves the first run and all old ones.
+    `ways` holds the log weights of the runs that lead to each new run. `opens` marks a burst's
+    first fix, and `anchored` the row after it.
     """
+    start, memory = part.start(motion), beliefs.pp.shape[1]
+    born = _hand_over(part, beliefs, ways) if part.carries and memory > 1 else start
+
+    def aged(old: Array, new: Array, start: Array) -> Array:
+        shifted = jnp.hstack([new, old[:, :-2], old[:, -1:]]) if memory > 1 else old
+        return jnp.where(anchored | opens, start, shifted)
+
+    beliefs = jax.tree.map(aged, beliefs, born, start)
+    beliefs = jax.lax.optimization_barrier(beliefs)  # or XLA shifts them again for each use
+    beliefs, scores, quantiles = part.update(beliefs, motion, move)
+    return beliefs, jnp.where(opens, 0.0, scores), quantiles
+
+
+def _hand_over(part: IntegratedOU, beliefs: Belief, ways: Array) -> Belief:
+    """Each new run's belief, merged from its predecessors', whose cells are already a row older."""
     states, memory = beliefs.pp.shape
-    weights = jax.nn.softmax(arriving.reshape(states, -1)).reshape(arriving.shape)
+    weights = jax.nn.softmax(ways.reshape(states, -1)).reshape(ways.shape)
     weights = jnp.dstack([weights[..., 1:memory], weights[..., memory:].sum(axis=-1)])
     born = part.merge(jax.tree.map(jnp.ravel, beliefs), weights.reshape(states, -1))
-
-    def aged(new: Array, old: Array, start: Array) -> Array:
-        return jnp.where(afresh, start, jnp.hstack([new[:, None], old[:, :-2], old[:, -1:]]))
-
-    return jax.tree.map(aged, born, beliefs, part.start(motion))
+    return jax.tree.map(lambda x: x[:, None], born)

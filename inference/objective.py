@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from scipy import optimize
 
+from movezoo.inference.cells import Cutoffs
 from movezoo.inference.target import Target
 
 WALL = 5.0
@@ -96,7 +97,7 @@ class Objective:
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log prior or, without it, a far wall that stops flat directions running off."""
         if self.use_prior:
-            value, slope = _prior(replace(self.target, cutoffs=Target.cutoffs), point)
+            value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
             return -float(value), -np.asarray(slope)
         beyond = (point - self.box.centre) / self.box.spread
         beyond -= np.clip(beyond, -WALL, WALL)

@@ -32,6 +32,13 @@ class Found(NamedTuple):
     def agreed(self) -> int:
         return sum(value < self.values[0] + AGREEMENT for value in self.values)
 
+    def rivals(self) -> list[np.ndarray]:
+        """The best optimum, and up to two others that all the data might yet prefer."""
+        gaps = np.array(self.values) - self.values[0]
+        distinct = np.diff(gaps, prepend=-np.inf) > AGREEMENT
+        close = gaps <= (15.0 if self.share < 1 else 0.0)
+        return [self.points[i] for i in np.flatnonzero(distinct & close)[:3]]
+
 
 def subsample(target: Target, rng: np.random.Generator) -> Target:
     """A few stretches spread over all the data, each filling whole blocks of the filter."""
@@ -66,8 +73,6 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
         points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
         return Found(small, list(points), list(values), kept / max(steps, 1))
 
-    announce("Compiling the model")
-    small(centre)
     results: list[tuple[np.ndarray, float]] = []
     while len(results) < _MOST and not (results and ranked(results).agreed >= _ENOUGH):
         announce(f"Trying starts {len(results) + 1} to {len(results) + _BATCH}")

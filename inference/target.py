@@ -135,6 +135,9 @@ class Target:
         jax.eval_shape(lambda target: runs.append(target.run()), self)
         return runs[0]
 
+    def with_cutoffs(self, cutoffs: Cutoffs) -> Self:
+        return replace(self, cutoffs=cutoffs)
+
     def only(self, keep: np.ndarray) -> Self:
         """The same arrays' shapes, with the rows outside `keep` unscored."""
         step, opens = self.data.clock

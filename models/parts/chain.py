@@ -23,7 +23,7 @@ def safe_log(x: Array) -> Array:
 
 def log_leave(hazard: Array) -> Array:
     """The log of the chance that a run ends, from -log of the chance that it goes on."""
-    return safe_log(-jnp.expm1(-hazard))
+    return safe_log(lax.optimization_barrier(-jnp.expm1(-hazard)))  # or XLA computes it twice
 
 
 def stationary(transition: Float[Array, "state state"]) -> Float[Array, "state"]:

@@ -42,7 +42,6 @@ class Path(NamedTuple):
     """What following one sequence of states gives for each row."""
 
     log_density: Float[Array, "row"]
-    quantiles: Float[Array, "row 2"]
     positions: Float[Array, "row 2"]
 
 
@@ -83,6 +82,12 @@ class IntegratedOU(Distribution):
         self.tau, self.sigma, self.error = jnp.broadcast_arrays(*map(jnp.asarray, (tau, sigma, error)))
         self.clock, self.rounding, self.carries = clock, rounding, velocity == "carry"
         super().__init__(self.tau.shape, (0 if clock is None else len(clock.step), 2))
+
+    def over(self, states: int) -> "IntegratedOU":
+        """The same process with one of each parameter for each state."""
+        each = (jnp.broadcast_to(x, states) for x in (self.tau, self.sigma, self.error))
+        velocity = "carry" if self.carries else "reset"
+        return IntegratedOU(*each, velocity=velocity, rounding=self.rounding)
 
     @property
     def speed(self) -> Array:
@@ -205,9 +210,9 @@ class IntegratedOU(Distribution):
             if draw:
                 ahead, variance = self.forecast(belief, m)
                 move = jnp.stack([ahead.east, ahead.north]) + jnp.sqrt(variance) * move
-            belief, log_density, quantiles = self.update(belief, m, move)
+            belief, log_density, _ = self.update(belief, m, move)
             position = jnp.where(opens, 0.0, position + move)
-            return (belief, position), Path(jnp.where(opens, 0.0, log_density), quantiles, position)
+            return (belief, position), Path(jnp.where(opens, 0.0, log_density), position)
 
         first = self.start(jax.tree.map(lambda x: x[0], motion)), jnp.zeros_like(moves[0])
         return lax.scan(step, first, (motion, moves, afresh, clock.opens))[1]

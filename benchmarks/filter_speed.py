@@ -1,0 +1,97 @@
+"""The tuned filter against a plain `lax.scan` with automatic differentiation, in one run.
+
+Both give the log likelihood of `hsmm-iou` and its gradient, at 3 states and a depth of 256, on one
+irregular track simulated with the parameters of the thesis's Table 5.1. Pin it to one core:
+
+    taskset -c 0 uv run python benchmarks/filter_speed.py
+"""
+
+import time
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from jax import lax
+from jax.nn import logsumexp
+
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.forward import log_likelihood
+from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.models.parts.chain import NEVER, log_leave
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.integrated_ou import IntegratedOU
+from movezoo.models.parts.semi_markov import SemiMarkovChain
+from movezoo.models.parts.switching import SummedOut, Switching
+
+FIXES, CELLS = 16_384, 256
+TRUTH = {"tau": [60, 10, 10], "sigma": [10, 299.4, 50], "shape": [10] * 3, "mean": [500] * 3, "error": 0.1}
+
+
+def parts(p, clock):
+    dwell = dist.Gamma(p["shape"], p["shape"] / p["mean"])
+    chain = SemiMarkovChain(dwell, (1 - np.eye(3)) / 2, clock)
+    return chain, IntegratedOU(p["tau"], p["sigma"], p["error"])
+
+
+def tuned(cutoffs, p, clock, xy):
+    chain, part = parts(p, clock)
+    stream = Stream(Switching(SummedOut(), part, clock), xy)
+    return log_likelihood(Hidden(chain, {"position": stream}), cutoffs)
+
+
+def plain(p, clock, xy):
+    """A cell and a Kalman filter for every age. Hazards come from the same table, all at once."""
+    chain, part = parts(p, clock)
+    law, rows = chain.law(), jnp.arange(1, len(xy))
+    began = jnp.maximum(rows[:, None] - 1 - jnp.arange(CELLS), 1)
+    hazard = jnp.where(began[..., None] == 1, law.first_hazard(rows)[:, None], law.hazard(rows, began))
+    motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step[1:]))
+    goes_to = law.destination(rows)[0]
+
+    def step(carry, row):
+        (weight, beliefs), (t, hazard, m, move) = carry, row
+        born = logsumexp(logsumexp(weight + log_leave(hazard), axis=1)[:, None] + goes_to, axis=0)
+        born, held = jnp.where(t == 1, law.initial, born), weight - hazard
+        weight = jnp.hstack([born[:, None], held[:, :-2], jnp.logaddexp(held[:, -2:-1], held[:, -1:])])
+        beliefs = jax.tree.map(lambda a, b: jnp.hstack([a, b[:, :-1]]), part.start(m), beliefs)
+        beliefs, scores, _ = part.update(beliefs, m, move)
+        return (weight + scores, beliefs), None
+
+    first = jnp.full((3, CELLS), NEVER), part.start(part.motion(jnp.zeros(CELLS)))
+    inputs = rows, hazard.swapaxes(1, 2), motion, jnp.diff(xy, axis=0)
+    return logsumexp(lax.scan(step, first, inputs)[0][0])
+
+
+def microseconds_a_fix(function, *arguments):
+    times = []
+    for _ in range(6):  # the first compiles
+        began = time.perf_counter()
+        jax.block_until_ready(function(*arguments))
+        times.append(time.perf_counter() - began)
+    return min(times) / FIXES * 1e6
+
+
+def main():
+    clock = Clock.of_fixes(np.cumsum(np.random.default_rng(0).uniform(4.5, 5.5, FIXES)))
+    p = {name: jnp.array(value, dtype=float) for name, value in TRUTH.items()}
+    chain, part = parts(p, clock)
+    xy = Switching(chain.sample(jax.random.key(1)), part, clock).sample(jax.random.key(2))
+
+    filters = {"plain": plain}
+    for cutoffs in (Cutoffs(256, 16, 8), Cutoffs(256, 32, 8), Cutoffs()):
+        filters[f"tuned {tuple(cutoffs)}"] = partial(tuned, cutoffs)
+    print("filter (depth, detail, memory)  nats off  value us  with gradient us  times faster")
+    baseline = None
+    for name, function in filters.items():
+        value, both = jax.jit(function), jax.jit(jax.value_and_grad(function))
+        nats, cost = float(value(p, clock, xy)), microseconds_a_fix(both, p, clock, xy)
+        baseline = baseline or (nats, cost)
+        alone = microseconds_a_fix(value, p, clock, xy)
+        print(f"{name:30}{nats - baseline[0]:10.3f}{alone:10.1f}{cost:18.1f}{baseline[1] / cost:14.1f}")
+
+
+if __name__ == "__main__":
+    with jax.enable_x64():
+        main()

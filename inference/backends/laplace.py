@@ -1,0 +1,10 @@
+"""Laplace's approximation."""
+
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.mode import around_mode
+from movezoo.inference.target import Target
+
+
+def laplace(target: Target, seed: int) -> Estimate:
+    """The posterior mode, with draws from a Gaussian of the same curvature."""
+    return around_mode(target, seed, use_prior=True)

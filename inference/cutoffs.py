@@ -1,0 +1,77 @@
+"""Choosing the filter's short cuts, and checking them against a filter four times as fine."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.forward import in_effect
+from movezoo.inference.target import Target
+
+_MOST_DETAIL, _MOST_DEPTH = 192, 2**16
+
+
+class Check(NamedTuple):
+    """How far the short cuts move the log likelihood, in nats, and how far they may."""
+
+    error: float
+    tolerance: float
+
+    @property
+    def holds(self) -> bool:
+        return self.error <= self.tolerance
+
+    def warnings(self) -> list[str]:
+        if self.holds:
+            return []
+        return [
+            f"Even at its finest, the filter's short cuts move the log likelihood by "
+            f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds little, "
+            "and matters when models are compared. Keeping fewer fixes avoids it."
+        ]
+
+
+@jax.jit
+def _value(target: Target, point: Array) -> Array:
+    return target.run(point).log_likelihood()
+
+
+def first_guess(target: Target) -> Target:
+    """Make the depth span the shortest bout, inside which a run would be trapped."""
+    hidden = target.outline().hidden
+    if hidden is None:
+        return target
+    shortest = getattr(hidden.chain, "shortest", 0.0)
+    rows = shortest / target.data.clock.interval() if isinstance(shortest, int | float) else 0
+    depth = int(np.clip(2 ** np.ceil(np.log2(4 * rows + 1)), target.cutoffs.depth, _MOST_DEPTH))
+    return target.with_cutoffs(target.cutoffs._replace(depth=depth))
+
+
+def fourfold(target: Target, point: np.ndarray) -> float:
+    """The log likelihood with every cut-off four times as far. Twice can agree by accident."""
+    return float(_value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point))
+
+
+def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
+    """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
+    clock, hidden = target.data.clock, target.outline().hidden
+    # The error is a sum of small terms of either sign, so it grows as the root of their number.
+    tolerance = 0.08 * max(1.0, np.sqrt(len(clock.step) / 25_000))
+    if hidden is None or hidden.chain.states == 1 or not (hidden.chain.ages or hidden.recursive):
+        return Check(0.0, tolerance), None
+    reference = fourfold(target, point)
+    check = Check(abs(value - reference), tolerance)
+    if check.holds:
+        return check, None
+
+    depth, detail, memory = target.cutoffs
+    finer = Cutoffs(min(4 * depth, _MOST_DEPTH), detail, memory)
+    if not hidden.chain.ages or abs(_value(target.with_cutoffs(finer), point) - reference) > tolerance / 2:
+        factor = 4 if check.error > 100 * tolerance else 2
+        finer = Cutoffs(finer.depth, *(min(factor * c, _MOST_DETAIL) for c in (detail, memory)))
+        if finer[1:] == (detail, memory):
+            return check, None
+    same = in_effect(finer, hidden) == in_effect(target.cutoffs, hidden)
+    return check, None if same else target.with_cutoffs(finer)

@@ -1,0 +1,31 @@
+"""What every backend returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from movezoo.inference.target import Target
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A backend's answer, on the target's flat vector.
+
+    Attributes:
+        target: with the cut-offs that the backend settled on.
+        point: (free,) where the states are decoded.
+        draws: (chain, draw, free).
+        from_data: (free, free) the curvature of the log likelihood at `point`.
+        from_prior: (free, free) the prior's precision.
+        record: plain JSON values on how the run went.
+    """
+
+    target: Target
+    point: np.ndarray
+    draws: np.ndarray
+    from_data: np.ndarray
+    from_prior: np.ndarray
+    converged: bool
+    warnings: list[str] = field(default_factory=list)
+    record: dict[str, Any] = field(default_factory=dict)

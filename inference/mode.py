@@ -1,0 +1,95 @@
+"""The mode of a target and the Gaussian that its curvature implies."""
+
+import numpy as np
+
+from movezoo.inference import cutoffs, labels, starts
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.objective import WALL, Objective, prior_box, side_by_side
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.errors import InputError
+
+CHAINS, DRAWS = 4, 1000
+_LEVEL = 0.01  # nats that a Newton step may still promise at a mode
+
+
+def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
+    """Search on a subsample, climb on all the data, check the short cuts, take the curvature."""
+    rng = np.random.default_rng(seed)
+    target = cutoffs.first_guess(target)
+    hidden = target.outline().hidden
+    evidence = np.zeros((len(target.data.clock.step), hidden.chain.states) if hidden else (1, 1))
+    objective = Objective(target, prior_box(target), use_prior, evidence)
+
+    announce("Compiling the model")
+    centre = objective.box.centre
+    side_by_side(lambda job: job(), [lambda: objective(centre), lambda: cutoffs.fourfold(target, centre)])
+    found = starts.search(objective, rng)
+    if not np.isfinite(found.values[0]):
+        raise InputError(
+            "The data have no finite likelihood at any start. Look for observations that the model "
+            "cannot produce, and at any fixed values and priors."
+        )
+
+    announce("Climbing to the mode")
+    climbs = [_climb(objective, found, point) for point in found.rivals()]
+    point, _, scale = min(climbs, key=lambda climb: climb[1])
+    while True:
+        announce("Checking the filter's short cuts")
+        check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
+        if finer is None:
+            break
+        announce("Climbing again with a finer filter")
+        objective = objective.on(finer)
+        point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+
+    announce("Measuring the curvature")
+    for attempt in range(3):
+        point = labels.in_order(objective, point)
+        hessian, (value, slope) = objective.curvature(point), objective(point)
+        scale = objective.scale(hessian)
+        promise = np.sum((slope @ scale) ** 2) / 2
+        if promise < _LEVEL or attempt == 2:
+            break
+        point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+
+    spread = objective.box.spread
+    peaked = (np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()
+    converged = bool(np.isfinite(value) and promise < _LEVEL and peaked)
+    warnings = check.warnings()
+    if not converged:
+        warnings.append(
+            "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
+            "estimates or their intervals. Try fewer states, or fix a parameter that the data "
+            "cannot settle."
+        )
+    if found.agreed < 2:
+        warnings.append(
+            f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
+            "exist. Try another seed, or fewer states."
+        )
+    noise = rng.normal(size=(CHAINS, DRAWS, len(point)))
+    penalty = objective.curvature(point, objective.penalty)
+    record = {
+        "starts": len(found.values),
+        "starts_agreed": found.agreed,
+        "short_cut_error": check.error,
+    }
+    return Estimate(
+        objective.target,
+        point,
+        point + noise @ objective.scale(hessian, widest=WALL / 2),
+        hessian - penalty,
+        penalty if use_prior else np.diag(spread**-2.0),
+        converged,
+        warnings,
+        record,
+    )
+
+
+def _climb(
+    objective: Objective, found: starts.Found, point: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Climb on all the data, in steps scaled by the subsample's curvature."""
+    scale = objective.scale(found.objective.curvature(point) / found.share)
+    return *objective.descend(point, scale, 100, _LEVEL / 10), scale
