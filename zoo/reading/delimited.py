@@ -1,5 +1,6 @@
 """Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -30,6 +31,7 @@ class _Layout(NamedTuple):
     header: list[str]
     skip: int  # lines down to the header's last
     width: int  # cells in the longest of the first rows
+    regular: bool  # as Arrow needs: rows of one length, and no spaces to skip before a cell
 
 
 def read_delimited(
@@ -44,7 +46,7 @@ def read_delimited(
             check_limit("bytes once unpacked", size, name)
             check_limit("rows", lines - layout.skip, name)
         try:
-            body = _body(text, layout, f'{layout.separator} "' in head or layout.separator == " ")
+            body = _body(text, layout)
             fault = _fault(body, layout, lines - layout.skip)
         except pd.errors.ParserError as error:
             long = re.search(r"fields in line (\d+)", str(error))
@@ -89,36 +91,42 @@ def _layout(
     if (unsplit and '"' not in lines[ends[position] - 1]) or (separator == " " and not fits):
         return None
     merit = (known * (known > 1), fits, len(header))
-    return _Layout(merit, separator, header, ends[position], max(widths))
+    spaced = separator == " " or any(f'{separator} "' in line for line in lines)
+    regular = len(set(widths)) == 1 and not spaced
+    return _Layout(merit, separator, header, ends[position], max(widths), regular)
 
 
-def _body(text: io.TextIOWrapper, layout: _Layout, spaced: bool) -> pd.DataFrame:
-    """The cells below the header, as text.
-
-    Arrow is several times faster than pandas, but takes only rows of one length, and no space
-    before a quote.
-    """
+def _body(text: io.TextIOWrapper, layout: _Layout) -> pd.DataFrame:
+    """The cells below the header, as text: by Arrow, which is fast, or else by pandas."""
     names = [str(position) for position in range(layout.width)]
-    if not spaced:
+    uneven = set()
+
+    def pass_over(row: Any) -> str:
+        uneven.add(row.actual_columns)
+        return "skip"
+
+    if layout.regular:
         text.seek(0)
-        try:
-            return pyarrow.csv.read_csv(
+        encoding = text.encoding.removesuffix("-sig")
+        with contextlib.suppress(pa.ArrowInvalid):  # a quote left open
+            table = pyarrow.csv.read_csv(
                 text.buffer,
                 pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=layout.skip,
-                    encoding=text.encoding.removesuffix("-sig"),
-                    use_threads=False,
+                    column_names=names, skip_rows=layout.skip, encoding=encoding
                 ),
-                pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=pass_over,
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.large_string()),
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
-            ).to_pandas()
-        except pa.ArrowInvalid:
-            pass
+            )
+            if not uneven:
+                return table.to_pandas()
     text.seek(0)
     for _ in range(layout.skip):
         text.readline()

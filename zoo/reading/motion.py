@@ -23,7 +23,9 @@ def _speeds(
     step = np.diff(xy, axis=0)
     metres = np.sqrt(np.einsum("ij,ij->i", step, step)) / stretch[1:]
     metres[opens[1:]] = 0
-    return metres, 0.06 * metres / np.where(opens[1:], 1, np.diff(minutes))
+    elapsed = np.diff(minutes)
+    elapsed[opens[1:]] = 1
+    return metres, 0.06 * np.divide(metres, elapsed, out=elapsed)
 
 
 def wild_fixes(rows: Rows, plane: Plane, limit: float) -> np.ndarray:

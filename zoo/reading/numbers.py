@@ -47,10 +47,11 @@ def mostly_numbers(cells: pd.Series) -> bool:
 
 def sample(cells: pd.Series) -> pd.Series:
     """Some cells that hold something, spread through the column."""
-    filled = np.flatnonzero(cells.notna())
-    chosen = np.zeros(len(cells), bool)
-    chosen[filled[:: len(filled) // 1000 + 1]] = True
-    return cells[chosen]  # a mask, since Arrow copies the column to take by position
+    stride = len(cells) // 10 + 1
+    # By slices, since Arrow copies a whole column to take from it by position.
+    parts = [cells.iloc[start : start + min(stride, 100)] for start in range(0, len(cells), stride)]
+    few = pd.concat([cells.iloc[:0], *parts]).dropna()
+    return few if len(few) >= 100 else cells.dropna().iloc[:1000]
 
 
 def numbers(sheet: Sheet, cells: pd.Series) -> pd.Series:

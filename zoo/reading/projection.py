@@ -1,5 +1,6 @@
 """From the user's coordinates to metres on one plane."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from movezoo.reading.rounding import rounding
 
 TOLERANCE = 0.01
 _RADIUS = 6_371_000.0
+_PART = 100_000
 
 
 class Plane(NamedTuple):
@@ -42,25 +44,38 @@ def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Plane:
     centre_lon, centre_lat, scale = _fit(_sample(lon), _sample(lat))
     proj = f"+proj=stere +lon_0={centre_lon:.6f} +lat_0={centre_lat:.6f} +k_0={scale:.6f}"
     proj += " +datum=WGS84"
-    xy = np.column_stack(pyproj.Proj(proj)(lon, lat))
+    xy = _transform(pyproj.Proj(proj), lon, lat)
     if not np.isfinite(xy).all():
         raise InputError("Some fixes lie on opposite sides of the Earth. Read them separately.")
-    stretch = scale + np.einsum("ij,ij->i", xy, xy) / (4 * _RADIUS**2 * scale)
+    stretch = np.einsum("ij,ij->i", xy, xy) / (4 * _RADIUS**2 * scale) + scale
     if system.is_geographic:
         errors *= _RADIUS * np.array([np.cos(np.radians(centre_lat)), 1])
     return Plane(xy, stretch, _rms(errors) * unit, {"crs": system.srs, "proj": proj})
 
 
 def distortion_warnings(plane: Plane) -> list[str]:
-    error = np.abs(plane.stretch - 1)
-    if error.max() <= TOLERANCE:
+    if max(plane.stretch.max() - 1, 1 - plane.stretch.min()) <= TOLERANCE:
         return []
+    error = np.abs(plane.stretch - 1)
     return [
         f"The fixes span too much of the Earth for one flat map: distances are off by more than "
         f"{TOLERANCE:.0%} at {(error > TOLERANCE).sum():,} of {len(error):,} fixes, by "
         f"{np.median(error):.1%} at a typical fix and by up to {error.max():.1%}. "
         "Animals or periods that are read separately get a map each."
     ]
+
+
+def _transform(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """In parts, which PROJ works through on several cores."""
+    xy = np.empty((len(lon), 2))
+
+    def fill(start: int) -> None:
+        part = slice(start, start + _PART)
+        xy[part, 0], xy[part, 1] = proj(lon[part], lat[part])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, range(0, len(lon), _PART)))
+    return xy
 
 
 def _fit(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float, float]:

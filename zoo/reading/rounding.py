@@ -10,9 +10,9 @@ def rounding(values: np.ndarray) -> float:
     origin nor a few values typed with more digits matter. The grids tried are the powers of ten
     and the shortest step, which finds halves, fives and 32-bit floats.
     """
-    steps = np.abs(np.diff(values))
-    steps = steps[steps > 0]
-    steps = steps[:: len(steps) // 10_000 + 1]
+    ends = np.flatnonzero(values[1:] != values[:-1])
+    ends = ends[:: len(ends) // 10_000 + 1]
+    steps = np.abs(values[ends + 1] - values[ends])
     if not steps.size:
         return 0.0
     typical = np.median(steps)

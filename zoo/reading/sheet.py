@@ -115,17 +115,18 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
 
 def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """The column without padding or marks of missing values, and which cells were empty."""
+    marks = pa.array(MISSING, pa.large_string())
     chunks, empty = [], [np.zeros(0, bool)]
-    for (cells,) in pa.table([pa.array(column)], [""]).to_batches(1 << 16):
-        text = pc.ascii_trim(cells, " \t\r\n\0")
-        if not pc.all(pc.string_is_ascii(text)).as_py():
-            text = pc.utf8_trim(text, " \xa0\u202f\u3000\ufeff")
+    for (cells,) in pa.table([pa.array(column)], [""]).to_batches():
+        data = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+        plain = data.min(initial=127) > ord(" ")  # signed, so bytes beyond ASCII are negative
+        text = cells if plain else pc.utf8_trim(cells, " \t\r\n\0\xa0\u202f\u3000\ufeff")
         length = pc.binary_length(text).fill_null(0).to_numpy()
         missing = length <= max(map(len, MISSING))
-        missing[missing] = pc.is_in(text.filter(missing), pa.array(MISSING, text.type))
+        missing[missing] = pc.is_in(text.filter(missing), marks).to_numpy(zero_copy_only=False)
         text = pc.if_else(missing, None, text) if missing.any() else text
         # Most text is clean, and a second copy of it costs more time than all the rest.
-        chunks.append(cells if text.equals(cells) else text)
+        chunks.append(cells if text is cells or text.equals(cells) else text)
         empty.append(length == 0)
     trimmed = pd.array(pa.chunked_array(chunks, pa.large_string()), dtype="str")
     return pd.Series(trimmed, column.index), np.concatenate(empty)
