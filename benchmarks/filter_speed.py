@@ -26,7 +26,13 @@ from movezoo.models.parts.semi_markov import SemiMarkovChain
 from movezoo.models.parts.switching import SummedOut, Switching
 
 FIXES, CELLS = 16_384, 256
-TRUTH = {"tau": [60, 10, 10], "sigma": [10, 299.4, 50], "shape": [10] * 3, "mean": [500] * 3, "error": 0.1}
+TRUTH = {
+    "tau": [60, 10, 10],
+    "sigma": [10, 299.4, 50],
+    "shape": [10] * 3,
+    "mean": [500] * 3,
+    "error": 0.1,
+}
 
 
 def parts(p, clock):
@@ -46,7 +52,9 @@ def plain(p, clock, xy):
     chain, part = parts(p, clock)
     law, rows = chain.law(), jnp.arange(1, len(xy))
     began = jnp.maximum(rows[:, None] - 1 - jnp.arange(CELLS), 1)
-    hazard = jnp.where(began[..., None] == 1, law.first_hazard(rows)[:, None], law.hazard(rows, began))
+    hazard = jnp.where(
+        began[..., None] == 1, law.first_hazard(rows)[:, None], law.hazard(rows, began)
+    )
     motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step[1:]))
     goes_to = law.destination(rows)[0]
 
@@ -54,7 +62,9 @@ def plain(p, clock, xy):
         (weight, beliefs), (t, hazard, m, move) = carry, row
         born = logsumexp(logsumexp(weight + log_leave(hazard), axis=1)[:, None] + goes_to, axis=0)
         born, held = jnp.where(t == 1, law.initial, born), weight - hazard
-        weight = jnp.hstack([born[:, None], held[:, :-2], jnp.logaddexp(held[:, -2:-1], held[:, -1:])])
+        weight = jnp.hstack(
+            [born[:, None], held[:, :-2], jnp.logaddexp(held[:, -2:-1], held[:, -1:])]
+        )
         beliefs = jax.tree.map(lambda a, b: jnp.hstack([a, b[:, :-1]]), part.start(m), beliefs)
         beliefs, scores, _ = part.update(beliefs, m, move)
         return (weight + scores, beliefs), None
@@ -89,7 +99,9 @@ def main():
         nats, cost = float(value(p, clock, xy)), microseconds_a_fix(both, p, clock, xy)
         baseline = baseline or (nats, cost)
         alone = microseconds_a_fix(value, p, clock, xy)
-        print(f"{name:30}{nats - baseline[0]:10.3f}{alone:10.1f}{cost:18.1f}{baseline[1] / cost:14.1f}")
+        print(
+            f"{name:30}{nats - baseline[0]:10.3f}{alone:10.1f}{cost:18.1f}{baseline[1] / cost:14.1f}"
+        )
 
 
 if __name__ == "__main__":

@@ -68,7 +68,10 @@ def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Targ
 
     depth, detail, memory = target.cutoffs
     finer = Cutoffs(min(4 * depth, _MOST_DEPTH), detail, memory)
-    if not hidden.chain.ages or abs(_value(target.with_cutoffs(finer), point) - reference) > tolerance / 2:
+    if (
+        not hidden.chain.ages
+        or abs(_value(target.with_cutoffs(finer), point) - reference) > tolerance / 2
+    ):
         factor = 4 if check.error > 100 * tolerance else 2
         finer = Cutoffs(finer.depth, *(min(factor * c, _MOST_DETAIL) for c in (detail, memory)))
         if finer[1:] == (detail, memory):

@@ -78,7 +78,9 @@ def sequences(
     _, (retired, choices, scores) = forward(hidden, cutoffs, watch=watch, best=best)
     opens, each = hidden.chain.clock.opens, jnp.arange(draws)
     first_run = sum(in_effect(cutoffs, hidden).levels)
-    born_in = jnp.where(jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True), first_run, 0)
+    born_in = jnp.where(
+        jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True), first_run, 0
+    )
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:
         (state, cell), (born_in, retired, (from_state, from_cell, inherited)) = at, row

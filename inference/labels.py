@@ -36,14 +36,18 @@ def _sizes(target: Target, point: Array) -> Array:
     assert hidden
     site, _ = hidden.recursive or next(iter(hidden.streams.values()))
     if site.remembers:
-        return jnp.broadcast_to(site.emission.size(target.data.scales.interval), hidden.chain.states)
+        return jnp.broadcast_to(
+            site.emission.size(target.data.scales.interval), hidden.chain.states
+        )
     try:
         mean = site.emission.mean
     except NotImplementedError:
         return jnp.zeros(hidden.chain.states)
     batch = (*site.emission.batch_shape[:-1], hidden.chain.states)
     mean = jnp.broadcast_to(mean, batch + site.emission.event_shape)
-    return mean.reshape(np.prod(batch[:-1], dtype=int), hidden.chain.states, -1)[..., 0].mean(axis=0)
+    return mean.reshape(np.prod(batch[:-1], dtype=int), hidden.chain.states, -1)[..., 0].mean(
+        axis=0
+    )
 
 
 def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:

@@ -23,7 +23,9 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
 
     announce("Compiling the model")
     centre = objective.box.centre
-    side_by_side(lambda job: job(), [lambda: objective(centre), lambda: cutoffs.fourfold(target, centre)])
+    side_by_side(
+        lambda job: job(), [lambda: objective(centre), lambda: cutoffs.fourfold(target, centre)]
+    )
     found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):
         raise InputError(

@@ -71,7 +71,9 @@ def prior_box(target: Target) -> Box:
     """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
     draws = np.array(_prior_draws(target))
     draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
-    low, middle, high = np.nanquantile(np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0)
+    low, middle, high = np.nanquantile(
+        np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0
+    )
     return Box(middle, (high - low) / 1.349)
 
 
@@ -125,7 +127,9 @@ class Objective:
         """A square root of the inverse Hessian, at most `widest` prior spreads in any direction."""
         spread = self.box.spread
         values, vectors = np.linalg.eigh(hessian * np.outer(spread, spread))
-        return spread[:, None] * (vectors / np.sqrt(np.maximum(abs(values), widest**-2))) @ vectors.T
+        return (
+            spread[:, None] * (vectors / np.sqrt(np.maximum(abs(values), widest**-2))) @ vectors.T
+        )
 
     def descend(
         self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
@@ -149,6 +153,11 @@ class Objective:
 
         settings = {"maxiter": steps, "maxcor": 40, "ftol": 0.0, "gtol": 0.005}
         found = optimize.minimize(
-            scaled, 0 * point, jac=True, method="L-BFGS-B", options=settings, callback=stop_when_level
+            scaled,
+            0 * point,
+            jac=True,
+            method="L-BFGS-B",
+            options=settings,
+            callback=stop_when_level,
         )
         return point + scale @ found.x, float(found.fun)

@@ -101,9 +101,13 @@ def _hint(data: Data, states: int, number: int, rng: np.random.Generator) -> np.
     window = (5, 15, 1)[number % 4] if number < _BATCH else rng.choice([1, 3, 9, 27])
     features = ndimage.uniform_filter1d(raw, window, axis=0)
     if not isinstance(data, Tracks) and window > 1:  # states may differ in spread alone
-        scatter = ndimage.uniform_filter1d(abs(np.diff(raw, axis=0, prepend=raw[:1])), window, axis=0)
+        scatter = ndimage.uniform_filter1d(
+            abs(np.diff(raw, axis=0, prepend=raw[:1])), window, axis=0
+        )
         features = np.hstack([features, 0.5 * np.log(scatter + 0.01)])
-    centres, _ = cluster.vq.kmeans(features, min(states, len(rows)), iter=3 if number < _BATCH else 1, rng=rng)
+    centres, _ = cluster.vq.kmeans(
+        features, min(states, len(rows)), iter=3 if number < _BATCH else 1, rng=rng
+    )
     nearest, _ = cluster.vq.vq(features, centres[np.argsort(centres[:, 0])])
     evidence = np.zeros((len(data.clock.step), states))
     evidence[rows] = -3.0 * (nearest[:, None] != np.arange(states))

@@ -39,7 +39,11 @@ def _hidden(target: Target, point: Array) -> Hidden:
 @jax.jit
 def _smooth(target: Target, point: Array, minutes: Array) -> tuple:
     hidden = _hidden(target, point)
-    return *decode.smooth(hidden, target.cutoffs), hidden.scored(), hidden.chain.bout_survival(minutes)
+    return (
+        *decode.smooth(hidden, target.cutoffs),
+        hidden.scored(),
+        hidden.chain.bout_survival(minutes),
+    )
 
 
 @partial(jax.jit, static_argnames="draws")
@@ -50,7 +54,9 @@ def _sequences(target: Target, point: Array, key: Array, draws: int, best: bool)
 
 
 @jax.jit
-def _correct(target: Target, point: Array, now: Array, new: Array, scores: Array, key: Array) -> Array:
+def _correct(
+    target: Target, point: Array, now: Array, new: Array, scores: Array, key: Array
+) -> Array:
     hidden = _hidden(target, point)
     sweep = jax.vmap(lambda now, new, key: carry.correct(hidden, now, new, scores, key))
     return sweep(now, new, jax.random.split(key, len(now)))
@@ -70,7 +76,9 @@ def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
     """Decode every row. There are 64 draws, or as few as 4 to keep them within two million rows."""
     clock, key = target.data.clock, jax.random.key(seed)
     draws = int(np.clip(2_000_000 // len(clock.step), 4, 64))
-    minutes = np.geomspace(clock.interval() / 10, 10 * clock.step.sum() + 10 * clock.interval(), 400)
+    minutes = np.geomspace(
+        clock.interval() / 10, 10 * clock.step.sum() + 10 * clock.interval(), 400
+    )
 
     def paths() -> tuple[np.ndarray, np.ndarray]:
         best = _sequences(target, point, key, draws, True)[0]
@@ -81,4 +89,6 @@ def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
     quantiles = np.empty((len(scored), 0)) if forecasts.quantiles is None else forecasts.quantiles
     residuals = np.where(scored[:, None], special.ndtri(quantiles.clip(1e-15, 1 - 1e-15)), np.nan)
     probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
-    return States(probabilities, *sequences, forecasts.log_density, residuals, scored, minutes, survival)
+    return States(
+        probabilities, *sequences, forecasts.log_density, residuals, scored, minutes, survival
+    )

@@ -83,7 +83,9 @@ class Run(Messenger):
         self.size, self.priors[name] = free.stop, prior
         if name in self._given:
             return self._given[name], free
-        point = jnp.zeros(free_shape) if self._point is None else self._point[free].reshape(free_shape)
+        point = (
+            jnp.zeros(free_shape) if self._point is None else self._point[free].reshape(free_shape)
+        )
         value = transform(point)
         self.log_prior += prior.log_prob(value).sum()
         self.log_prior += jnp.sum(transform.log_abs_det_jacobian(point, value))

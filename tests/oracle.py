@@ -59,7 +59,10 @@ def semi_markov_prior(survival, transition):
 def markov_prior(generator):
     def prior(states, times):
         gaps = np.diff((times[:-1] + times[1:]) / 2)
-        moves = [linalg.expm(generator * gap)[a, b] for gap, a, b in zip(gaps, states, states[1:], strict=False)]
+        moves = [
+            linalg.expm(generator * gap)[a, b]
+            for gap, a, b in zip(gaps, states, states[1:], strict=False)
+        ]
         return np.log(equilibrium(linalg.expm(generator))[states[0]]) + np.log(moves).sum()
 
     return prior
@@ -87,7 +90,9 @@ def reset_density(tau, sigma, error):
         for k, a, b in runs(states):
             key = k, times[a], times[b], xy[a, 0]
             if key not in known:
-                known[key] = segment_density(times[a : b + 1], xy[a : b + 1], tau[k], sigma[k], error)
+                known[key] = segment_density(
+                    times[a : b + 1], xy[a : b + 1], tau[k], sigma[k], error
+                )
             total += known[key]
         return total
 

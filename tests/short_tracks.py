@@ -76,7 +76,9 @@ def case(times, xy, states=2, chain="gamma", velocity="reset", shortest=0.0, own
         if own_survival:
             survival = tabulated_survival(hidden.chain)
         prior = oracle.semi_markov_prior(survival, transition)
-    density = (oracle.carry_density if velocity == "carry" else oracle.reset_density)(TAU, SIGMA, ERROR)
+    density = (oracle.carry_density if velocity == "carry" else oracle.reset_density)(
+        TAU, SIGMA, ERROR
+    )
     every, posterior, total = oracle.enumerate_states(
         states, len(times) - 1, lambda z: prior(z, times) + density(z, times, xy)
     )

@@ -79,7 +79,9 @@ class IntegratedOU(Distribution):
     ) -> None:
         if velocity not in ("reset", "carry"):
             raise InputError(f"velocity must be reset or carry, not {velocity!r}.")
-        self.tau, self.sigma, self.error = jnp.broadcast_arrays(*map(jnp.asarray, (tau, sigma, error)))
+        self.tau, self.sigma, self.error = jnp.broadcast_arrays(
+            *map(jnp.asarray, (tau, sigma, error))
+        )
         self.clock, self.rounding, self.carries = clock, rounding, velocity == "carry"
         super().__init__(self.tau.shape, (0 if clock is None else len(clock.step), 2))
 
@@ -102,12 +104,15 @@ class IntegratedOU(Distribution):
     def motion(self, minutes: Float[Array, "*row"]) -> Motion:
         """The exact effect of steps of these lengths, as (*batch, *row) arrays."""
         tau, sigma, error = (
-            x.reshape(x.shape + (1,) * jnp.ndim(minutes)) for x in (self.tau, self.sigma, self.error)
+            x.reshape(x.shape + (1,) * jnp.ndim(minutes))
+            for x in (self.tau, self.sigma, self.error)
         )
         x = minutes / tau
         lost = -jnp.expm1(-x)
         small = jnp.minimum(x, 0.01)  # below this the closed form cancels
-        series = small**3 * (1 / 3 - small * (1 / 4 - small * (7 / 60 - small * (1 / 24 - small / 81.3))))
+        series = small**3 * (
+            1 / 3 - small * (1 / 4 - small * (7 / 60 - small * (1 / 24 - small / 81.3)))
+        )
         spread = jnp.where(x < 0.01, series, x - lost - lost**2 / 2)
         velocity_variance = sigma**2 / (2 * tau)
         return Motion(

@@ -24,7 +24,10 @@ class ContinuousMarkovChain(Chain):
     pytree_data_fields = ("dwell_mean",)
 
     def __init__(
-        self, dwell_mean: Float[Array, "state"], transition: Float[Array, "state state"], clock: Clock
+        self,
+        dwell_mean: Float[Array, "state"],
+        transition: Float[Array, "state state"],
+        clock: Clock,
     ) -> None:
         self.dwell_mean = jnp.broadcast_to(jnp.asarray(dwell_mean), (len(transition),))
         super().__init__(transition, clock)

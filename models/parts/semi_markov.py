@@ -45,7 +45,9 @@ class SemiMarkovChain(Chain):
         step = self.clock.step
         least = jnp.min(jnp.where(step > 0, step, 1.0))
         dwell = self.dwell.expand((self.states,))
-        return Survival.tabulate(dwell, jnp.asarray(self.shortest), least * 1e-6, 20 * step.sum() + 1)
+        return Survival.tabulate(
+            dwell, jnp.asarray(self.shortest), least * 1e-6, 20 * step.sum() + 1
+        )
 
     def bout_survival(self, minutes: Array) -> Array:
         return jnp.exp(-self.survival().whole(minutes))

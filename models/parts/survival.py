@@ -63,7 +63,9 @@ class Survival(NamedTuple):
         edges = jnp.concatenate([grid[0] + _BELOW, grid, grid[-1] + _ABOVE])[:, None]
         half = jnp.diff(edges, axis=0) / 2
         offset = half * (1 + _POINTS[:, None, None])  # (point, panel, 1)
-        log_mass = _log_density(dwell, edges[:-1] + offset) + jnp.log(half * _WEIGHTS[:, None, None])
+        log_mass = _log_density(dwell, edges[:-1] + offset) + jnp.log(
+            half * _WEIGHTS[:, None, None]
+        )
         log_panel = logsumexp(log_mass, axis=0)
         log_moment = logsumexp(log_mass + edges[:-1] + jnp.log(jnp.expm1(offset)), axis=0)
         log_width = edges[:-1] + jnp.log(jnp.expm1(2 * half))
