@@ -28,8 +28,8 @@ class Check(NamedTuple):
             return []
         return [
             f"Even at its finest, the filter's short cuts move the log likelihood by "
-            f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds little, "
-            "and matters when models are compared. Keeping fewer fixes avoids it."
+            f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds "
+            "little, and matters when models are compared. Keeping fewer fixes avoids it."
         ]
 
 
@@ -56,11 +56,11 @@ def fourfold(target: Target, point: np.ndarray) -> float:
 
 def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
     """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
-    clock, hidden = target.data.clock, target.outline().hidden
-    # The error is a sum of small terms of either sign, so it grows as the root of their number.
-    tolerance = 0.08 * max(1.0, np.sqrt(len(clock.step) / 25_000))
+    hidden = target.outline().hidden
     if hidden is None or hidden.chain.states == 1 or not (hidden.chain.ages or hidden.recursive):
-        return Check(0.0, tolerance), None
+        return Check(0.0, 0.0), None
+    # The error is a sum of small terms of either sign, so it grows as the root of their number.
+    tolerance = 0.08 * max(1.0, np.sqrt(len(target.data.clock.step) / 25_000))
     reference = fourfold(target, point)
     check = Check(abs(value - reference), tolerance)
     if check.holds:
@@ -78,3 +78,9 @@ def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Targ
             return check, None
     same = in_effect(finer, hidden) == in_effect(target.cutoffs, hidden)
     return check, None if same else target.with_cutoffs(finer)
+
+
+def settle(target: Target, point: np.ndarray) -> tuple[Target, Check]:
+    """Refine the short cuts until they hold at `point`, or can be refined no more."""
+    check, finer = review(target, point, float(_value(target, point)))
+    return (target, check) if finer is None else settle(finer, point)

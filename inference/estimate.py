@@ -19,6 +19,10 @@ class Estimate:
         from_data: (free, free) the curvature of the log likelihood at `point`.
         from_prior: (free, free) the prior's precision.
         record: plain JSON values on how the run went.
+        sampled: whether the draws are Markov chains, which diagnostics then judge.
+        stats: (chain, draw) statistics of the sampler, by ArviZ's names.
+        sequences: (chain, kept, row) states from evenly spaced draws, in the chains' order.
+        path: an optimiser's (iteration, free) points and its (iteration,) objective.
     """
 
     target: Target
@@ -29,3 +33,7 @@ class Estimate:
     converged: bool
     warnings: list[str] = field(default_factory=list)
     record: dict[str, Any] = field(default_factory=dict)
+    sampled: bool = False
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+    sequences: np.ndarray | None = None
+    path: tuple[np.ndarray, np.ndarray] | None = None

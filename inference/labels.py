@@ -51,7 +51,7 @@ def _sizes(target: Target, point: Array) -> Array:
 
 
 def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
-    """Order states by the distance of a typical step, or the first column's mean, if they may be."""
+    """Order interchangeable states by a typical step's distance, or the first column's mean."""
     if objective.evidence.shape[1] < 2:
         return point
     order = np.argsort(np.asarray(_sizes(objective.target, point)), kind="stable")

@@ -54,9 +54,10 @@ def subsample(target: Target, rng: np.random.Generator) -> Target:
 
 def search(objective: Objective, rng: np.random.Generator) -> Found:
     """Climb from batches of starts until several agree on the best optimum."""
-    steps = np.count_nonzero(objective.target.data.clock.step)
-    small = objective.on(subsample(objective.target, rng))
-    kept = np.count_nonzero(small.target.data.clock.step)
+    small, steps, kept = objective, 1, 1
+    if objective.target.outline().hidden:
+        small = objective.on(subsample(objective.target, rng))
+        steps, kept = (int(np.count_nonzero(o.target.data.clock.step)) for o in (objective, small))
     centre, spread = objective.box
     states = objective.evidence.shape[1]
     scale = np.diag(spread / 4)

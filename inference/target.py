@@ -18,7 +18,6 @@ from movezoo.inference.cells import Cutoffs
 from movezoo.inference.forward import log_likelihood
 from movezoo.inference.sum_out import Hidden, sum_out
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Data
 from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
 
@@ -32,6 +31,7 @@ class Site(NamedTuple):
     shape: tuple[int, ...]
     state_axes: tuple[int, ...]
     free: slice | None  # its place in the flat vector; None if it is fixed or derived
+    hollow: bool  # a matrix over states with nothing on its diagonal
     unit: str = ""
     terms: tuple[str, ...] = ()
     example: tuple[float, float] | None = None
@@ -65,7 +65,9 @@ class Run(Messenger):
             msg["value"], free = self._parameter(name, msg["fn"])
         shape = jnp.shape(msg["value"])
         self.values[name] = msg["value"]
-        self.sites[name] = Site(name, shape, _state_axes(msg, shape), free, **msg.get("about", {}))
+        hollow = isinstance(msg.get("fn"), Destinations)
+        axes = (0, 1) if hollow else _state_axes(msg, shape)
+        self.sites[name] = Site(name, shape, axes, free, hollow, **msg.get("about", {}))
 
     def _parameter(self, name: str, prior: Distribution) -> tuple[Array, slice | None]:
         shape, support = prior.shape(), prior.support
@@ -96,10 +98,18 @@ class Run(Messenger):
         parts = [biject_to(self.supports[name]).inv(values[name]).ravel() for name in self.priors]
         return jnp.concatenate([jnp.zeros(0), *parts])
 
+    def plain_terms(self) -> dict[str, Array]:
+        """The log densities of the observed sites that do not depend on hidden states."""
+        return {
+            name: part.log_prob(value) * (1.0 if scale is None else scale)
+            for name, (part, value, scale) in self.observed.items()
+        }
+
+    def plain_log_likelihood(self) -> Array:
+        return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
+
     def log_likelihood(self, evidence: Array | float = 0.0) -> Array:
-        total = jnp.zeros(())
-        for part, value, scale in self.observed.values():
-            total += jnp.sum(part.log_prob(value) * (1.0 if scale is None else scale))
+        total = self.plain_log_likelihood()
         if self.hidden:
             total += log_likelihood(self.hidden, self.target.cutoffs, evidence)
         return total
@@ -112,12 +122,13 @@ class Target:
 
     Attributes:
         model: called as `model(data, **options)`.
+        data: tracks or a series or, for a model with no hidden states, any arrays.
         fixed: values for parameters that are not to be estimated.
         priors: distributions that replace the model's own.
     """
 
     model: Callable[..., Any] = field(metadata={"static": True})
-    data: Data
+    data: Any
     options: tuple[tuple[str, Any], ...] = field(default=(), metadata={"static": True})
     fixed: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, Distribution] = field(default_factory=dict)
@@ -147,8 +158,6 @@ class Target:
 
 
 def _state_axes(msg: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:
-    if isinstance(msg.get("fn"), Destinations):
-        return 0, 1
     batch = len(shape) - (msg["fn"].event_dim if "fn" in msg else 0)
     return tuple(batch + plate.dim for plate in msg["cond_indep_stack"] if plate.name == "state")
 

@@ -1,1 +1,48 @@
-"""Behavioural states from animal tracks."""
+"""Behavioural states from animal tracks.
+
+The names in `__all__` are the public interface. Each loads on first use, so that the command's
+help does not wait for JAX.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "read_tracks": "reading.tracks",
+    "read_series": "reading.series",
+    "fit": "fitting",
+    "decode": "decoding",
+    "priors": "fitting",
+    "simulate": "simulation",
+    "demo": "demonstration",
+    "list_models": "catalogue",
+    "load": "result",
+    "Fit": "result",
+    "InputError": "models.parts.errors",
+    # What models are built from
+    "Tracks": "models.parts.data",
+    "Series": "models.parts.data",
+    "Clock": "models.parts.clock",
+    "SemiMarkovChain": "models.parts.semi_markov",
+    "ContinuousMarkovChain": "models.parts.markov",
+    "MarkovChain": "models.parts.markov",
+    "Switching": "models.parts.switching",
+    "IntegratedOU": "models.parts.integrated_ou",
+    "Destinations": "models.parts.destinations",
+    "about": "models.parts.declare",
+    "bouts": "models.parts.bouts",
+    "movement": "models.parts.movement",
+}
+__all__ = [*_HOMES, "plots"]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("movezoo.plots")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'movezoo' has no attribute {name!r}")
+    return getattr(import_module(f"movezoo.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,87 @@
+"""Decode the states and put a fit together."""
+
+import json
+import time
+from importlib.metadata import version
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from movezoo import cautions, tree
+from movezoo.catalogue import Model
+from movezoo.inference.progress import announce
+from movezoo.inference.states import describe_states
+from movezoo.inference.target import Target
+from movezoo.messages import logger
+from movezoo.models.parts.data import Series, Tracks
+from movezoo.parameters import Parameters
+from movezoo.result import FORMAT, Fit
+
+
+def provenance(model: Model, target: Target) -> dict[str, Any]:
+    """What the summary says of the model, and what is needed to use it again."""
+    run, data = target.outline(), target.data
+    scales = data.scales._asdict() if isinstance(data, Tracks | Series) else {}
+    return {
+        "format": FORMAT,
+        "model": model.name,
+        "own_model": model.own,
+        "description": model.description,
+        "states": run.hidden.chain.states if run.hidden else 0,
+        "free_parameters": run.size,
+        "options": dict(target.options),
+        "fixed": {name: value.tolist() for name, value in target.fixed.items()},
+        "scales": {name: np.asarray(value).tolist() for name, value in scales.items()},
+    }
+
+
+@jax.jit
+def _without_states(target: Target, point: Array) -> Array:
+    return target.run(point).plain_log_likelihood()
+
+
+def assemble(
+    target: Target, point: np.ndarray, parameters: Parameters, summary: dict[str, Any], began: float
+) -> Fit:
+    data, run, warnings = target.data, target.outline(), list(summary["warnings"])
+    observed = tree.observed_data(target)
+    table = parameters.table.assign(state=parameters.table["state"].fillna(0).astype(int))
+    groups = {
+        "posterior": parameters.posterior,
+        "estimate": parameters.estimate,
+        "parameters": xr.Dataset({name: ("entry", table[name].tolist()) for name in table}),
+        "observed_data": observed,
+    }
+    observations = max(len(np.atleast_1d(value)) for value in observed.values())
+    log_likelihood = float(_without_states(target, point)) if run.observed else 0.0
+    reading = None
+    if isinstance(data, Tracks | Series):
+        groups["constant_data"] = tree.constant_data(data)
+        reading = {"kind": type(data).__name__.lower(), **data.record}
+        warnings += reading.pop("warnings") + cautions.about_data(data)
+        observations = len(data.clock.step)
+    if run.hidden:
+        announce("Decoding the states")
+        states = describe_states(target, point, summary["seed"])
+        groups["decoded"] = tree.decoded(states, data)
+        log_likelihood += float(groups["decoded"]["log_density"].sum())
+        warnings += cautions.about_states(target, point, groups["decoded"])
+    for warning in warnings:
+        logger.warning(warning)
+
+    summary = summary | {
+        "observations": int(observations),
+        "log_likelihood": log_likelihood,
+        "warnings": warnings,
+        "seconds": round(time.perf_counter() - began, 2),
+        "cutoffs": target.cutoffs._asdict(),
+        "data": reading,
+        "fingerprints": {name: tree.fingerprint(value) for name, value in observed.items()},
+        "locations": True,
+        "versions": {name: version(name) for name in ("movezoo", "numpyro", "jax", "arviz")},
+    }
+    root = xr.Dataset(attrs={"format": FORMAT, "summary": json.dumps(summary)})
+    return Fit(xr.DataTree.from_dict({"/": root} | {k: g for k, g in groups.items() if g}))

@@ -1,0 +1,109 @@
+"""The models and methods that go by a name."""
+
+import inspect
+import runpy
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from movezoo.inference.backends.laplace import laplace
+from movezoo.inference.backends.mle import mle
+from movezoo.inference.estimate import Estimate
+from movezoo.models.cthmm import cthmm
+from movezoo.models.gaussian_hsmm import gaussian_hsmm
+from movezoo.models.hsmm_iou import hsmm_iou
+from movezoo.models.parts.errors import InputError
+
+MODELS: dict[str, Callable[..., None]] = {
+    "hsmm-iou": hsmm_iou,
+    "cthmm": cthmm,
+    "gaussian-hsmm": gaussian_hsmm,
+}
+METHODS: dict[str, Callable[..., Estimate]] = {"mle": mle, "laplace": laplace}
+DEFAULT_METHOD = "laplace"
+
+
+class Model(NamedTuple):
+    """A model's function, and what its signature says."""
+
+    name: str
+    function: Callable[..., Any]
+
+    @property
+    def own(self) -> bool:
+        """Whether it is the user's, and so cannot be found again from its name."""
+        return MODELS.get(self.name) is not self.function
+
+    @property
+    def reads(self) -> str | None:
+        """Either "tracks" or "series", if its first argument's annotation or name says which."""
+        first = next(iter(inspect.signature(self.function).parameters.values()))
+        clues = f"{first.annotation}".lower(), first.name
+        return next((kind for c in clues for kind in ("tracks", "series") if kind in c), None)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Its options. One with no default has `inspect.Parameter.empty`."""
+        _, *rest = inspect.signature(self.function).parameters.values()
+        return {p.name: p.default for p in rest if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+
+    @property
+    def description(self) -> str:
+        text = inspect.getdoc(self.function) if inspect.isfunction(self.function) else None
+        return (text or "").split("\n")[0]
+
+
+def find_model(model: str | Callable[..., Any]) -> Model:
+    """The model for a catalogue name, a function, or `path/to/file.py:function`."""
+    if isinstance(model, str) and model in MODELS:
+        return Model(model, MODELS[model])
+    if callable(model):
+        name = next((name for name, known in MODELS.items() if known is model), None)
+        found = Model(name or getattr(model, "__name__", "model"), model)
+    elif str(model).rpartition(":")[0].endswith(".py"):
+        found = _from_file(*str(model).rsplit(":", 1))
+    else:
+        raise InputError(
+            f"There is no model {model!r}. Choose {', '.join(MODELS)}, or give your own as "
+            "file.py:function."
+        )
+    if not inspect.signature(found.function).parameters:
+        raise InputError(f"The model {found.name} must take the data as its first argument.")
+    return found
+
+
+def _from_file(path: str, name: str) -> Model:
+    if not Path(path).is_file():
+        raise InputError(f"The model's file {path} does not exist.")
+    try:
+        names = runpy.run_path(path)
+    except Exception as error:
+        raise InputError(f"{path} cannot be run: {blame(error, path)}") from error
+    if not callable(names.get(name)):
+        raise InputError(f"{path} defines no function {name!r}.")
+    return Model(f"{Path(path).name}:{name}", names[name])
+
+
+def blame(error: Exception, path: str) -> str:
+    """An error in the user's code, with the last line of their file that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f" (line {frame.lineno})" for frame in frames if frame.filename == path]
+    return f"{type(error).__name__}: {str(error).partition('\n')[0]}{''.join(lines[-1:])}"
+
+
+def find_method(method: str | None) -> tuple[str, Callable[..., Estimate]]:
+    method = method or DEFAULT_METHOD
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose {', '.join(METHODS)}.")
+    return method, METHODS[method]
+
+
+def list_models() -> pd.DataFrame:
+    """The catalogue: each `model`, its `data`, `methods`, `options` and `description`."""
+    rows = [
+        (m.name, m.reads, list(METHODS), m.defaults, m.description) for m in map(find_model, MODELS)
+    ]
+    return pd.DataFrame(rows, columns=["model", "data", "methods", "options", "description"])

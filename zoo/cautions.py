@@ -1,0 +1,159 @@
+"""What a reader should be told before trusting a fit, in plain words."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jax import Array
+
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Data, Tracks
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.options import some
+from movezoo.runs import runs
+
+_FEW_BOUTS = 5
+
+
+def refuse_unfit_data(target: Target) -> None:
+    """Stop before any long work if the data cannot support the model at all."""
+    run, data = target.outline(), target.data
+    if run.hidden is None:
+        return
+    steps, states = np.count_nonzero(data.clock.step), run.hidden.chain.states
+    if steps <= 3 * run.size:
+        advice = "Give more data or ask for fewer states" if states > 1 else "Give more data"
+        raise InputError(
+            f"Too few observations: {steps} step(s) cannot support the {run.size} parameters of "
+            f"{states} state(s), which need at least {3 * run.size + 1}. {advice}; if the bursts "
+            "are short, see --max-gap."
+        )
+    if run.size and isinstance(data, Tracks) and not _moves(data).any():
+        raise InputError("No animal ever moves: every step has length zero. Check the columns.")
+
+
+def _moves(tracks: Tracks) -> np.ndarray:
+    return np.r_[False, np.diff(tracks.xy, axis=0).any(axis=1)] & ~tracks.clock.opens
+
+
+def about_data(data: Data) -> list[str]:
+    found, ids = [], data.table["id"]
+    stepped = pd.Series(data.clock.step > 0).groupby(ids).any()
+    if not stepped.all():
+        found.append(
+            f"No two fixes of {some(list(stepped.index[~stepped]))} lie in one burst, so the data "
+            "say nothing of its states."
+        )
+    if isinstance(data, Tracks):
+        still = stepped & ~pd.Series(_moves(data)).groupby(ids).any()
+        if still.any():
+            found.append(
+                f"The position of {some(list(still.index[still]))} never changes. A dropped or "
+                "faulty collar distorts the slowest state and the location error: leave it out."
+            )
+    return found
+
+
+def about_priors(table: pd.DataFrame) -> list[str]:
+    """Name the parameters that owe most of their precision to the prior."""
+    loose = table[table["prior_share"] > 0.5]
+    names = [
+        " ".join(filter(None, [name, term, "" if pd.isna(state) else f"in state {state}"]))
+        for name, state, term in loose[["parameter", "state", "term"]].to_numpy()
+    ]
+    if not names:
+        return []
+    listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    return [
+        f"These are set by the prior and not by the data: {listed}. Unless that prior is your own "
+        "knowledge, do not report them as measured."
+    ]
+
+
+@jax.jit
+def _parts(target: Target, point: Array) -> tuple[list[Any], Any]:
+    hidden = target.run(point).hidden
+    assert hidden
+    emissions = [site.emission for site, _ in hidden.streams.values()]
+    return [e for e in emissions if hasattr(e, "cautions")], getattr(hidden.chain, "shortest", 0.0)
+
+
+def about_states(target: Target, point: np.ndarray, decoded: xr.Dataset) -> list[str]:
+    clock = target.data.clock
+    emissions, shortest = jax.device_get(_parts(target, point))
+    found = [text for emission in emissions for text in emission.cautions(clock.interval())]
+    if decoded.sizes["state"] > 1:
+        found += _about_bouts(decoded, clock, float(shortest)) + _about_certainty(decoded)
+    return found + _about_residuals(decoded)
+
+
+def _about_bouts(decoded: xr.Dataset, clock: Any, shortest: float) -> list[str]:
+    samples, burst, found = decoded["sampled_states"].values[:8], np.cumsum(clock.opens), []
+    bouts = pd.concat([runs(states, clock.step, burst) for states in samples])
+    for state in decoded["state"].values:
+        own = bouts[bouts["state"] == state]
+        whole, best = own[own["whole"]], (decoded["best_state"].values == state).sum()
+        single = (whole["steps"] == 1).mean()
+        least = (whole["minutes"] <= shortest + 1.5 * clock.interval()).mean()
+        if best < 10:
+            found.append(
+                f"State {state} holds only {best} observation(s). The data may not hold this many "
+                "states: try fewer."
+            )
+        elif len(whole) < _FEW_BOUTS * len(samples):
+            found.append(
+                f"State {state} has fewer than {_FEW_BOUTS} whole bouts, too few to measure how "
+                "long they last."
+            )
+        elif shortest > clock.interval() and least > 0.5:
+            found.append(
+                f"In state {state}, {least:.0%} of bouts sit at the shortest allowed, so their "
+                "length reflects shortest_bout more than the animal. Try other values of it."
+            )
+        elif single > 0.5:
+            found.append(
+                f"In state {state}, {single:.0%} of bouts last a single step, so its dwell "
+                "parameters describe the sampling interval as much as the animal. For a coarser "
+                "rhythm, give a semi-Markov model a shortest_bout, such as 60 minutes."
+            )
+    longest = bouts.groupby("state")["minutes"].mean().max()
+    spanning = clock.step > max(longest, 2 * clock.interval())
+    if clock.step[spanning].sum() > 0.1 * clock.step.sum():
+        found.append(
+            f"{spanning.sum():,} step(s), {clock.step[spanning].sum() / clock.step.sum():.0%} of "
+            "the time, outlast the mean bout, yet each is given one state. Use --max-gap to start "
+            "a new burst after them."
+        )
+    return found
+
+
+def _about_certainty(decoded: xr.Dataset) -> list[str]:
+    probability, best = decoded["probability"].values, decoded["best_state"].values - 1
+    sure = pd.Series(probability[np.arange(len(best)), best]).groupby(best + 1).mean()
+    if (sure >= 0.7).all():
+        return []
+    return [
+        f"The data hardly tell state {sure.idxmin()} from another: where it is decoded, its mean "
+        f"probability is {sure.min():.2f}. Try fewer states."
+    ]
+
+
+def _about_residuals(decoded: xr.Dataset) -> list[str]:
+    residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
+    if not residuals.size:
+        return found
+    wild = (abs(residuals) > 4).any(axis=1).sum()
+    if wild > 3 + 0.001 * count * residuals.shape[1]:
+        found.append(
+            f"{wild:,} observations ({wild / count:.1%}) lie over 4 standard deviations from their "
+            "forecast. Outliers can pass for short bouts, and make intervals too narrow."
+        )
+    worst = abs(decoded["residual_correlation"].values).max()
+    if worst > max(0.15, 4 / np.sqrt(count)):
+        found.append(
+            f"One-step errors are autocorrelated (up to {worst:.2f}), so the model misses some "
+            "structure and its intervals are too narrow. Try more states or another model."
+        )
+    return found

@@ -1,0 +1,123 @@
+"""The states of new animals under a stored fit."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from movezoo import cautions
+from movezoo.assembly import assemble
+from movezoo.catalogue import Model, find_model
+from movezoo.inference import cutoffs
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.target import Target
+from movezoo.inputs import data_for, time_unit
+from movezoo.messages import showing
+from movezoo.models.parts.data import Series
+from movezoo.models.parts.errors import InputError
+from movezoo.parameters import Parameters
+from movezoo.result import Fit, load
+from movezoo.settings import bind, check_seed
+
+
+def decode(
+    fit: Fit | str | os.PathLike[str],
+    data: Any,
+    *,
+    model: str | Callable[..., Any] | None = None,
+    seed: int = 0,
+    progress: bool = True,
+    **reading: Any,
+) -> Fit:
+    """Decode other data with a fit's estimates, which stay as they are.
+
+    Args:
+        fit: a fit, or its folder.
+        data: what `read_tracks` or `read_series` returns, or anything that they read.
+        model: needed if the fit was of your own model, because a stored fit holds no code.
+        seed: for the sampled state sequences.
+        progress: whether to say on standard error what is being done.
+        reading: options for reading `data`. The fit's `max_gap` and `columns` are the defaults.
+    """
+    began = time.perf_counter()
+    fit = fit if isinstance(fit, Fit) else load(fit)
+    check_seed(seed)
+    with showing(progress), jax.enable_x64():
+        target = rebind(fit, data, model, **reading)
+        cautions.refuse_unfit_data(target)
+        point = np.zeros(0)
+        target, check = cutoffs.settle(cutoffs.first_guess(target), point)
+        summary = fit.summary
+        doubt = [] if fit.converged else ["The fit whose estimates are used did not converge."]
+        summary |= {
+            "seed": int(seed),
+            "warnings": doubt + check.warnings() + _other_interval(summary, target),
+            "fitted_to": summary.get("fitted_to") or _without_place(summary["data"]),
+        }
+        posterior = fit.tree["posterior"].dataset if "posterior" in fit.tree else xr.Dataset()
+        table = fit.parameters.assign(prior_share=fit.tree["parameters"]["prior_share"].values)
+        summary["warnings"] += cautions.about_priors(table)
+        parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
+        return assemble(target, point, parameters, summary, began)
+
+
+def rebind(fit: Fit, data: Any, model: Any, **reading: Any) -> Target:
+    """The fit's model on other data, with every parameter fixed at its estimate."""
+    summary = fit.summary
+    if not summary["states"]:
+        raise InputError(f"{summary['model']} has no hidden states to decode.")
+    found, stored = _same_model(summary, model), summary["data"]
+    if "max_gap" in stored["options"]:
+        reading.setdefault("max_gap", float(stored["options"]["max_gap"]))
+    if stored["kind"] == "series":
+        reading.setdefault("columns", stored["columns"]["values"])
+    data = data_for(found, data, **reading)
+    if type(data).__name__.lower() != stored["kind"] or time_unit(data) != stored["time_unit"]:
+        timed = "with" if stored["time_unit"] == "min" else "without"
+        raise InputError(f"The fit was made on {stored['kind']} {timed} times. Give the same kind.")
+    if isinstance(data, Series):
+        given, fitted = data.record["columns"]["values"], stored["columns"]["values"]
+        if len(given) != len(fitted) or (given != fitted and set(given) & set(fitted)):
+            raise InputError(f"The fit's columns are {fitted}, in that order, not {given}.")
+    # The rounding belongs to the new file. The other scales are part of the model as fitted.
+    scales = {k: np.asarray(v) for k, v in summary["scales"].items() if k != "rounding"}
+    target = bind(found, replace(data, scales=data.scales._replace(**scales)), summary["options"])
+
+    run, estimate = target.outline(), fit.tree["estimate"]
+    if {k: site.shape for k, site in run.sites.items()} != {
+        k: v.shape for k, v in estimate.items()
+    }:
+        raise InputError(f"{found.name} does not have the parameters of {summary['model']}.")
+    fixed = {name: estimate[name].values for name in run.priors}
+    return replace(target, fixed=fixed, cutoffs=Cutoffs(**summary["cutoffs"]))
+
+
+def _same_model(summary: dict[str, Any], model: Any) -> Model:
+    if model is None and summary["own_model"]:
+        raise InputError(
+            f"The fit is of your own model, {summary['model']}, and holds no code. Pass the model "
+            "again with --model file.py:function."
+        )
+    found = find_model(model or summary["model"])
+    if not summary["own_model"] and found.name != summary["model"]:
+        raise InputError(f"The fit is of {summary['model']}, not {found.name}.")
+    return found
+
+
+def _without_place(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
+
+
+def _other_interval(summary: dict[str, Any], target: Target) -> list[str]:
+    fitted, new = summary["scales"]["interval"], target.data.clock.interval()
+    if 0.5 <= new / fitted <= 2:
+        return []
+    return [
+        f"These data's usual step is {new:.3g} minutes, and the fit's was {fitted:.3g}. Dwell "
+        "parameters describe bouts as seen at the fit's interval, and may not carry over."
+    ]

@@ -1,0 +1,67 @@
+"""The bytes of each file in a fit's folder."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from movezoo.report.page import render
+from movezoo.result import Fit
+
+
+def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The files by name, and the summary."""
+    fit = fit if locations else without_locations(fit)
+    checked = {"fletcher32": True, "zlib": True, "complevel": 1}
+    encoding = {
+        node.path: {
+            k: checked for k, v in node.data_vars.items() if v.size > 1 and v.dtype.kind in "bif"
+        }
+        for node in fit.tree.subtree
+    }
+    rounded = fit.states.round({name: 6 for name in fit.states if name.startswith("p_")})
+    files = {
+        "fit.nc": fit.tree.to_netcdf(engine="h5netcdf", encoding=encoding),
+        "parameters.csv": csv(fit.parameters),
+        "states.csv": csv(rounded),
+        "report.html": render(fit, timezone).encode(errors="replace"),
+    }
+    return files, fit.summary
+
+
+def without_locations(fit: Fit) -> Fit:
+    """Drop the coordinates and the projection, and the residuals, from which a path can be drawn."""
+    tree = fit.tree.drop_nodes("observed_data", errors="ignore").copy()
+    private = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
+    for group in private.keys() & tree.children.keys():
+        tree[group] = tree[group].to_dataset().drop_vars(private[group], errors="ignore")
+    summary = fit.summary | {"locations": False}
+    summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
+    if summary["data"]:
+        summary["data"]["projection"] = None
+    tree.attrs = tree.attrs | {"summary": json.dumps(summary)}
+    return Fit(tree)
+
+
+def csv(table: pd.DataFrame) -> bytes:
+    """UTF-8 with times in ISO 8601, and no text that a spreadsheet would run as a formula."""
+    columns = {}
+    for name, column in zip(_as_text(table.columns.to_series()), table.items(), strict=True):
+        values = column[1]
+        if values.dtype.kind == "M":
+            times = values.dt.tz_localize(None).to_numpy()
+            unit = next(
+                u for u in ("s", "ms", "us", "ns") if (times.astype(f"M8[{u}]") == times).all()
+            )
+            values = np.datetime_as_string(times, unit, timezone="UTC")
+        elif values.dtype.kind == "O":
+            values = _as_text(values)
+        columns[name] = values
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").encode(errors="replace")
+
+
+def _as_text(text: pd.Series) -> pd.Series:
+    text = text.astype("str")
+    formula = text.str.match(r"\s*[-+=@]|[\t\r]") & ~text.str.fullmatch(r"[-+]?[\d.]+")
+    return text.mask(formula, "'" + text)

@@ -1,0 +1,136 @@
+"""Write results whole or not at all, and never over a file that is someone else's.
+
+A folder's summary.json lists a hash of each file that movezoo wrote. It is the first to leave and
+the last to arrive, so a folder that has it is whole. While files change places, which takes a few
+renames, the earlier ones wait in a hidden folder, and are put back if the change does not finish.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from movezoo.models.parts.errors import InputError
+
+SUMMARY, _INCOMING, _EARLIER = "summary.json", ".movezoo-incoming", ".movezoo-earlier"
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written ({error.strerror}). Any earlier result is unchanged."
+        ) from error
+
+
+def _listed(folder: Path) -> dict[str, str] | None:
+    """The hashes in the folder's summary, if it has one of ours."""
+    try:
+        return dict(json.loads((folder / SUMMARY).read_bytes())["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def changed(path: Path) -> bool:
+    """Whether the file differs from what its folder's summary lists."""
+    listed = (_listed(path.parent) or {}).get(path.name)
+    with path.open("rb") as file:
+        return listed not in (None, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def whole(folder: Path) -> Path:
+    """Where the last whole result's fit.nc is, even if a run was killed while replacing it."""
+    interrupted = (folder / _EARLIER / "fit.nc").exists() and not (folder / SUMMARY).exists()
+    return folder / _EARLIER if interrupted else folder
+
+
+def check(folder: Path, names: Iterable[str]) -> None:
+    """Refuse a folder into which these files cannot go."""
+    with _writing(folder):
+        nearest = next(p for p in [folder, *folder.absolute().parents] if os.path.lexists(p))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"{nearest} is not a folder that can be written. Change --out.")
+        _recover(folder)
+        listed = _listed(folder)
+        for path in (folder / name for name in (SUMMARY, *names)):
+            if not os.path.lexists(path) or (listed is not None and path.name == SUMMARY):
+                continue
+            if path.name not in (listed or {}) or not path.is_file() or changed(path):
+                raise InputError(
+                    f"{path} was not written by movezoo, or has changed since, so it will not be "
+                    "replaced. Move it, or choose another --out."
+                )
+
+
+def write(folder: Path, files: Mapping[str, Any], summary: dict[str, Any]) -> None:
+    """Write these bytes by name, and the summary. An earlier result's other files stay listed."""
+    check(folder, files)
+    earlier, exists = _listed(folder) or {}, folder.is_dir()
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    text = json.dumps(summary | {"files": earlier | hashes}, indent=2, allow_nan=False)
+    files = {**files, SUMMARY: text.encode() + b"\n"}
+    incoming = folder / _INCOMING if exists else folder.with_name(f".{folder.name}{_INCOMING}")
+    with _writing(folder):
+        try:
+            incoming.mkdir(parents=True, exist_ok=True)
+            for name, content in files.items():
+                _flush(incoming / name, content)
+            if exists:
+                _swap(folder, list(files))
+            else:
+                incoming.rename(folder)
+        finally:
+            shutil.rmtree(incoming, ignore_errors=True)
+
+
+def _swap(folder: Path, names: list[str]) -> None:
+    (folder / _EARLIER).mkdir()
+    try:
+        for name in reversed(names):
+            if (folder / name).exists():
+                (folder / name).replace(folder / _EARLIER / name)
+        for name in names:
+            (folder / _INCOMING / name).replace(folder / name)
+    finally:
+        _recover(folder)
+
+
+def _recover(folder: Path) -> None:
+    """Undo a swap that did not finish, or tidy up after one that did."""
+    if not (folder / _EARLIER).is_dir():
+        return
+    if not (folder / SUMMARY).exists():
+        earlier = _listed(folder / _EARLIER) or {}
+        for name in (_listed(folder / _INCOMING) or {}).keys() - earlier.keys():
+            (folder / Path(name).name).unlink(missing_ok=True)
+        for path in sorted((folder / _EARLIER).iterdir(), key=lambda path: path.name == SUMMARY):
+            path.replace(folder / path.name)
+    shutil.rmtree(folder / _EARLIER)
+
+
+def _flush(path: Path, content: Any) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_file(path: Path, content: bytes, mark: bytes) -> None:
+    """Write one file. One that exists is replaced only if it begins as `mark` says ours do."""
+    partial = path.with_name(f".{path.name}{_INCOMING}")
+    with _writing(path):
+        if os.path.lexists(path) and not (path.is_file() and re.match(mark, path.read_bytes())):
+            raise InputError(f"{path} exists and movezoo did not write it. Change --out.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            _flush(partial, content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,34 @@
+"""Give a model the kind of data that it takes."""
+
+from typing import Any
+
+import numpy as np
+
+from movezoo.catalogue import Model
+from movezoo.models.parts.data import Series, Tracks
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.series import read_series
+from movezoo.reading.tracks import read_tracks
+
+
+def data_for(model: Model, source: Any, **reading: Any) -> Any:
+    """Read `source` unless it is read already. Plain arrays go to a model that names no kind."""
+    if isinstance(source, Tracks | Series):
+        if model.reads not in (None, type(source).__name__.lower()):
+            raise InputError(f"{model.name} takes {model.reads}. Use read_{model.reads}.")
+        return source
+    if isinstance(source, dict):
+        source = {name: np.asarray(value) for name, value in source.items()}
+    elif hasattr(source, "__array__") and not hasattr(source, "columns"):
+        source = np.asarray(source)
+    else:
+        kind = model.reads or ("series" if "columns" in reading else "tracks")
+        return (read_series if kind == "series" else read_tracks)(source, **reading)
+    if model.reads:
+        raise InputError(f"{model.name} takes {model.reads}. Give a file or a DataFrame.")
+    return source
+
+
+def time_unit(data: Any) -> str:
+    """Minutes, or steps if the data have no times."""
+    return getattr(data, "record", {}).get("time_unit", "min")

@@ -1,0 +1,40 @@
+"""Progress and warnings on standard error."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Iterator
+
+from movezoo.reading.overview import printable
+
+logger = logging.getLogger("movezoo")
+
+
+class _Lines(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.began = time.time()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = f"[{record.created - self.began:4.0f} s]"
+        label = "Warning:" if record.levelno >= logging.WARNING else label
+        print(label, printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def showing(progress: bool = True) -> Iterator[None]:
+    """Print what the `movezoo` logger hears. Without `progress`, logging's own rules apply."""
+    if not progress or any(isinstance(handler, _Lines) for handler in logger.handlers):
+        yield
+        return
+    handler, level, propagate = _Lines(), logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate

@@ -1,0 +1,147 @@
+"""From the flat vector to named parameters: their draws, their table and their priors."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jax import Array
+
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.target import Site, Target
+from movezoo.prior_text import describe_prior
+
+COLUMNS = ["parameter", "state", "term", "estimate", "sd", "lower", "upper", "unit"]
+
+
+class Parameters(NamedTuple):
+    """What is reported about the parameters."""
+
+    table: pd.DataFrame  # `COLUMNS`, and the `prior_share` of each variance
+    estimate: xr.Dataset
+    posterior: xr.Dataset  # only what varies
+
+
+@jax.jit
+def _values(target: Target, points: Array) -> dict[str, Array]:
+    return jax.vmap(lambda point: target.run(point).values)(points)
+
+
+def name_parameters(estimate: Estimate, time_unit: str) -> Parameters:
+    target, point, size = estimate.target, estimate.point, len(estimate.point)
+    chains, draws = estimate.draws.shape[:2]
+    points = [point, point + 1e-6 * np.eye(size), estimate.draws.reshape(chains * draws, size)]
+    values = jax.device_get(_values(target, np.vstack(points)))
+
+    # The covariance splits into what the data and the prior each contribute.
+    strengths, directions = np.linalg.eigh(estimate.from_data)
+    precision = directions * strengths.clip(0) @ directions.T + estimate.from_prior
+    covariance = np.linalg.pinv(precision, hermitian=True)
+    from_prior = covariance @ estimate.from_prior @ covariance
+
+    tables, best, posterior = [], {}, {}
+    for name, site in target.outline().sites.items():
+        value = np.asarray(values[name], dtype=float)
+        entries, kept = _entries(site, time_unit)
+        flat = value.reshape(len(value), -1)[:, kept]
+        at, slopes, sample = flat[0], flat[1 : size + 1] - flat[0], flat[size + 1 :]
+        shares = [((m @ slopes) * slopes).sum(axis=0) for m in (from_prior, covariance)]
+        varies = np.ptp(sample, axis=0) > 0
+        lower, upper = np.quantile(sample, [0.025, 0.975], axis=0)
+        tables.append(
+            entries.assign(
+                estimate=at,
+                sd=sample.std(axis=0, ddof=1) * varies,
+                lower=lower,
+                upper=upper,
+                prior_share=varies * shares[0] / shares[1].clip(1e-300),
+            )
+        )
+        best[name] = labelled(site, value[0])
+        if varies.any():
+            posterior[name] = labelled_draws(site, value[size + 1 :].reshape(chains, draws, -1))
+    table = pd.concat(tables, ignore_index=True)[[*COLUMNS, "prior_share"]]
+    return Parameters(table, xr.Dataset(best), xr.Dataset(posterior))
+
+
+def _axes(site: Site) -> dict[str, np.ndarray]:
+    """The name and labels of each of a site's axes."""
+    axes: dict[str, np.ndarray] = {}
+    for axis, length in enumerate(site.shape):
+        labels = np.arange(1, length + 1)
+        if axis in site.state_axes:
+            axes["destination" if "state" in axes else "state"] = labels
+        elif axis == len(site.shape) - 1 and len(site.terms) == length:
+            axes[f"{site.name}_term"] = np.array(site.terms)
+        else:
+            axes[f"{site.name}_dim_{axis}"] = labels
+    return axes
+
+
+def labelled(site: Site, value: np.ndarray) -> xr.DataArray:
+    return xr.DataArray(value, _axes(site), list(_axes(site)), attrs={"units": site.unit})
+
+
+def labelled_draws(site: Site, draws: np.ndarray) -> xr.DataArray:
+    """From (chain, draw, ...). A transition's empty diagonal would trouble ArviZ, so it goes."""
+    entries, kept = _entries(site, "min")
+    axes = _axes(site)
+    draws = draws.reshape(*draws.shape[:2], -1)[..., kept]
+    if not kept.all():
+        routes = entries["state"].astype(str) + " to " + entries["term"]
+        axes = {"switch": routes.to_numpy(str)}
+    axes = {"chain": np.arange(draws.shape[0]), "draw": np.arange(draws.shape[1]), **axes}
+    return xr.DataArray(draws.reshape([*map(len, axes.values())]), axes, list(axes))
+
+
+def _entries(site: Site, time_unit: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table's labels for a site, and which entries of its flattened value they stand for."""
+    axes, rows = _axes(site), []
+    for index in np.ndindex(site.shape):
+        labels = {name: axes[name][i] for name, i in zip(axes, index, strict=True)}
+        state = labels.pop("state", None)
+        stays = site.hollow and state == labels["destination"]
+        rows.append((site.name, state, " ".join(map(str, labels.values())), not stays))
+    table = pd.DataFrame(rows, columns=["parameter", "state", "term", "kept"])
+    kept = table.pop("kept").to_numpy(bool)
+    table = table.astype({"state": "Int64", "term": "str"})
+    return table[kept].assign(unit=site.unit.replace("min", time_unit)), kept
+
+
+@jax.jit
+def _declared(target: Target) -> tuple[dict[str, Any], dict[str, Array], dict[str, Array]]:
+    run, draws = target.run(), {}
+    for name, prior in run.priors.items():
+        try:
+            sample = prior.sample(jax.random.key(0), (8192,)).reshape(-1, *run.sites[name].shape)
+        except NotImplementedError:  # an improper prior
+            continue
+        inside = run.supports[name](sample)
+        inside = inside.reshape(inside.shape + (1,) * (sample.ndim - inside.ndim))
+        draws[name] = jax.numpy.where(inside, sample, np.nan)
+    return run.priors, draws, run.values
+
+
+def prior_texts(target: Target) -> dict[str, str]:
+    """Each free parameter's prior, in the order of the model."""
+    priors = jax.device_get(jax.jit(lambda target: target.run().priors)(target))
+    return {name: describe_prior(priors[name]) for name in target.outline().priors}
+
+
+def prior_table(target: Target, time_unit: str) -> pd.DataFrame:
+    """Each parameter's prior, with its median and central 95% from draws."""
+    priors, draws, values = jax.device_get(_declared(target))
+    tables = []
+    for name, site in target.outline().sites.items():
+        if name not in priors and name not in target.fixed:
+            continue
+        entries, kept = _entries(site, time_unit)
+        entries["prior"] = describe_prior(priors[name]) if name in priors else "fixed"
+        sample = values[name] if name in target.fixed else draws.get(name)
+        if sample is not None:
+            ends = np.nanquantile(sample.reshape(-1, len(kept))[:, kept], [0.025, 0.5, 0.975], 0)
+            entries[["lower", "median", "upper"]] = ends.T
+        tables.append(entries)
+    columns = ["parameter", "state", "term", "prior", "lower", "median", "upper", "unit"]
+    return pd.concat(tables, ignore_index=True).reindex(columns=columns)

@@ -1,0 +1,147 @@
+"""Bind a model to its data and to the user's options, fixed values and priors."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpyro.distributions import Distribution
+
+from movezoo.catalogue import Model, blame
+from movezoo.inference.target import Run, Target
+from movezoo.models.parts.data import Series, Tracks
+from movezoo.models.parts.errors import InputError
+from movezoo.prior_text import parse_prior
+
+MOST_STATES = 12
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def bind(
+    model: Model,
+    data: Any,
+    settings: Mapping[str, Any],
+    priors: Mapping[str, Distribution | str] | None = None,
+) -> Target:
+    """A setting that names an argument of the model is an option; any other fixes a parameter."""
+    options = {name: _option(name, d, settings.get(name, d)) for name, d in model.defaults.items()}
+    states = options.get("states", 1)
+    if not (isinstance(states, int) and 1 <= states <= MOST_STATES):
+        raise InputError(f"The number of states must be from 1 to {MOST_STATES}, not {states}.")
+    target = Target(model.function, data, tuple(options.items()))
+    run = _outline(model, target)
+
+    fixed = {name: value for name, value in settings.items() if name not in options}
+    priors = priors or {}
+    for name in [*fixed, *priors]:
+        if name in fixed and name in priors:
+            raise InputError(f"{name} cannot both be fixed and have a prior.")
+        if name in run.sites and name not in run.priors:
+            raise InputError(f"{name} is derived from other parameters. Set those in its place.")
+        if name not in run.priors:
+            raise InputError(
+                f"{model.name} has no option or parameter {name!r} here. Its options are "
+                f"{', '.join(options) or 'none'}; its parameters are {', '.join(run.priors)}."
+            )
+    if not fixed and not priors:
+        return target
+    target = replace(
+        target,
+        fixed={name: _numbers(name, value) for name, value in fixed.items()},
+        priors={name: parse_prior(name, prior) for name, prior in priors.items()},
+    )
+    _outline(model, target)
+    for name, (allowed, support) in jax.device_get(_allowed(target)).items():
+        if not allowed:
+            what = f"{name}={settings[name]}" if name in fixed else f"The prior for {name}"
+            raise InputError(f"{what} is outside what {name} can be: {_in_words(support)}.")
+    return target
+
+
+def check_seed(seed: Any) -> None:
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
+        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+
+
+def _outline(model: Model, target: Target) -> Run:
+    try:
+        run = target.outline()
+    except InputError:
+        raise
+    except Exception as error:
+        path = getattr(getattr(model.function, "__code__", None), "co_filename", "")
+        raise InputError(f"The model {model.name} fails: {blame(error, path)}") from error
+    if not run.hidden and not run.observed:
+        raise InputError(f"The model {model.name} observes nothing. Give a sample site obs=.")
+    if run.hidden and not isinstance(target.data, Tracks | Series):
+        raise InputError("A model with hidden states takes what read_tracks or read_series gives.")
+    return run
+
+
+def _option(name: str, default: Any, value: Any) -> Any:
+    """The value as the type of its default. Text comes from the command line."""
+    if value is inspect.Parameter.empty:
+        raise InputError(f"The option {name} has no default. Give it with --set {name}=VALUE.")
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    try:
+        if isinstance(default, bool):
+            return _TRUTH[str(value).strip().lower()]
+        if isinstance(default, int) and float(value).is_integer():
+            return int(float(value))
+        if isinstance(default, int | float):
+            return float(value)
+    except (KeyError, TypeError, ValueError):
+        kind = "true or false" if isinstance(default, bool) else "a number"
+        raise InputError(f"{name} must be {kind}, not {value!r}.") from None
+    if isinstance(value, list | tuple):
+        return tuple(_option(name, None, item) for item in value)
+    if isinstance(value, str) and not isinstance(default, str):
+        try:
+            numbers = [int(x) if x.is_integer() else x for x in _numbers(name, value).tolist()]
+            return tuple(numbers) if "," in value else numbers[0]
+        except InputError:
+            return _TRUTH.get(value.lower(), value)
+    if not isinstance(value, str | int | float | None):
+        raise InputError(
+            f"The option {name} must be a number, text or a list of them, so that it can be stored "
+            "with the fit. Define anything else inside the model."
+        )
+    return value
+
+
+def _numbers(name: str, value: Any) -> np.ndarray:
+    try:
+        items = [x.strip("[]() ") for x in value.split(",")] if isinstance(value, str) else value
+        numbers = np.asarray(items, dtype=float)
+        if numbers.size and np.isfinite(numbers).all():
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} takes a number, or one for each state as in 5,20, not {value!r}.")
+
+
+@jax.jit
+def _allowed(target: Target) -> dict[str, tuple[Array, Any]]:
+    """Whether each fixed value, and some of each new prior, lies where the model allows."""
+    run, own = target.run(), replace(target, priors={}).run().supports
+    allowed = {name: own[name](run.values[name]).all() for name in target.fixed}
+    for name in target.priors:
+        try:
+            draws = run.priors[name].sample(jax.random.key(0), (256,))
+        except NotImplementedError:  # an improper prior
+            continue
+        allowed[name] = own[name](draws.reshape(256, *run.sites[name].shape)).any(axis=0).all()
+    return {name: (each, own[name]) for name, each in allowed.items()}
+
+
+def _in_words(support: Any) -> str:
+    base = getattr(support, "base_constraint", support)
+    ends = {"above": "lower_bound", "below": "upper_bound"}
+    bounds = [
+        f"{w} {np.max(getattr(base, end)):g}" for w, end in ends.items() if hasattr(base, end)
+    ]
+    return " and ".join(bounds) or repr(support)

@@ -1,0 +1,112 @@
+"""The groups of a fit's DataTree that describe its observations. docs/outputs.md lists them."""
+
+import hashlib
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from movezoo.inference.states import States
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Data, Series, Tracks
+
+LAGS = 30
+
+
+@jax.jit
+def _observations(target: Target) -> dict[str, jax.Array]:
+    run = target.run()
+    streams = {name: value for name, (_, value) in run.hidden.streams.items()} if run.hidden else {}
+    return streams | {name: value for name, (_, value, _) in run.observed.items()}
+
+
+def observed_data(target: Target) -> xr.Dataset:
+    """What each observed site holds."""
+    data, variables = target.data, {}
+    rows = len(data.clock.step) if isinstance(data, Tracks | Series) else None
+    for name, value in jax.device_get(_observations(target)).items():
+        dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
+        if value.shape[:1] == (rows,):
+            dims[0] = "observation"
+        variables[name] = xr.DataArray(value, dims=dims)
+        if isinstance(data, Tracks) and value.shape == data.xy.shape:
+            variables[name] = _along(variables[name], "axis", ["east", "north"])
+        elif isinstance(data, Series) and value.shape == data.values.shape:
+            variables[name] = _along(variables[name], "column", list(data.columns))
+    dataset = xr.Dataset(variables)
+    return dataset.assign_coords(
+        {d: np.arange(n) for d, n in dataset.sizes.items() if d not in dataset.coords}
+    )
+
+
+def _along(array: xr.DataArray, dim: str, labels: list[str]) -> xr.DataArray:
+    return array.rename({array.dims[-1]: dim}).assign_coords({dim: labels})
+
+
+def fingerprint(*arrays: Any) -> str:
+    """A hash by which two fits can tell that they saw the same numbers."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, dtype=float).ravel())
+    return digest.hexdigest()
+
+
+def constant_data(data: Data) -> xr.Dataset:
+    """Who and when each observation is, and the user's own coordinates or values."""
+    table = data.table
+    own = list(data.columns) if isinstance(data, Series) else list(table.columns[2:4])
+    time = table["time"].dt.tz_localize(None) if table["time"].dtype.kind == "M" else table["time"]
+    columns = {"time": time, "step": data.clock.step, "burst": table["burst"], "row": table["row"]}
+    labels = {"given_column": own}
+    for name in table.columns.intersection(["id", "file"]):
+        codes, names = pd.factorize(table[name])
+        columns[f"{name}_index"], labels[name] = codes.astype(np.int32), list(names)
+    dataset = xr.Dataset({k: ("observation", np.asarray(v)) for k, v in columns.items()}, labels)
+    return dataset.assign(given=(("observation", "given_column"), table[own].to_numpy(float)))
+
+
+def decoded(states: States, data: Data) -> xr.Dataset:
+    """All that is known of the states, which count from 1."""
+    parts = states.residuals.shape[1]
+    names = list(data.columns) if isinstance(data, Series) else ["east", "north"]
+    quantiles, correlations = _residual_checks(states.residuals, data.clock.opens)
+    return xr.Dataset(
+        {
+            "best_state": ("observation", states.best + 1),
+            "probability": (("observation", "state"), states.probabilities),
+            "sampled_states": (("sample", "observation"), states.draws + 1),
+            "scored": ("observation", states.scored),
+            "log_density": ("observation", np.where(states.scored, states.log_density, 0.0)),
+            "bout_survival": (("minutes", "state"), states.bout_survival),
+            "residual": (("observation", "part"), states.residuals),
+            "residual_quantile": quantiles,
+            "residual_correlation": correlations,
+        },
+        {
+            "state": 1 + np.arange(states.probabilities.shape[1]),
+            "minutes": states.minutes,
+            "part": np.array(names if len(names) == parts else 1 + np.arange(parts), dtype=str),
+        },
+    )
+
+
+def _residual_checks(residuals: np.ndarray, opens: np.ndarray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Quantiles against the normal's, and autocorrelations within bursts. Neither shows a path."""
+    present = ~np.isnan(residuals)
+    edge = -special.ndtri(0.5 / max(present.any(axis=1).sum(), 2))
+    normal = np.linspace(-edge, edge, 201)
+    quantiles = np.empty((len(normal), residuals.shape[1]))
+    for part, column in enumerate(residuals.T):
+        quantiles[:, part] = np.nanquantile(column, special.ndtr(normal), method="hazen")
+
+    centred = np.where(present, residuals - np.nanmean(residuals, axis=0), 0.0)
+    burst, lags = np.cumsum(opens), np.arange(1, LAGS + 1)
+    products = [(burst[k:] == burst[:-k]) @ (centred[k:] * centred[:-k]) for k in lags]
+    correlations = np.array(products) / (centred**2).sum(axis=0).clip(1e-300)
+    return (
+        xr.DataArray(quantiles, {"normal": normal}, ["normal", "part"]),
+        xr.DataArray(correlations, {"lag": lags}, ["lag", "part"]),
+    )
