@@ -15,7 +15,7 @@ def order(rows: Rows) -> None:
     time = rows.table["time"].to_numpy()
     since = time - time.min()
     rows.minutes = since / np.timedelta64(1, "m") if rows.unit is None else since * rows.unit
-    rows.animal = pd.factorize(rows.table["id"], sort=True)[0]
+    rows.animal = pd.factorize(rows.table["id"], sort=True)[0].astype(np.int32)
     group = rows.animal
     if _own_clocks(rows):
         keys = [rows.animal, rows.table["burst"]]

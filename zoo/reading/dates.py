@@ -41,7 +41,7 @@ def read_dates(
             kind = pa.timestamp("us", zone)
             cells[:100].cast(kind)  # a cast that fails is slow, so fail on a few
             values = cells.cast(kind).to_numpy(zero_copy_only=False)
-            return pd.Series(values, text.index), np.full(len(text), zone is not None)
+            return pd.Series(values, text.index, copy=False), np.full(len(text), zone is not None)
         except pa.ArrowInvalid:
             pass
 

@@ -112,7 +112,12 @@ def _body(text: io.TextIOWrapper, layout: _Layout) -> pd.DataFrame:
             table = pyarrow.csv.read_csv(
                 text.buffer,
                 pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=layout.skip, encoding=encoding
+                    column_names=names,
+                    skip_rows=layout.skip,
+                    encoding=encoding,
+                    # So that a column's memory goes back to the system once it has been read.
+                    use_threads=False,
+                    block_size=1 << 22,
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.separator,

@@ -20,8 +20,7 @@ def step_speeds(rows: Rows, plane: Plane) -> tuple[np.ndarray, np.ndarray]:
 def _speeds(
     xy: np.ndarray, stretch: np.ndarray, minutes: np.ndarray, opens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    step = np.diff(xy, axis=0)
-    metres = np.sqrt(np.einsum("ij,ij->i", step, step)) / stretch[1:]
+    metres = np.sqrt(np.diff(xy[:, 0]) ** 2 + np.diff(xy[:, 1]) ** 2) / stretch[1:]
     metres[opens[1:]] = 0
     elapsed = np.diff(minutes)
     elapsed[opens[1:]] = 1

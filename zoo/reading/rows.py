@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
@@ -57,7 +58,8 @@ class Rows:
         # One column at a time, so that each reuses the memory of the last.
         columns = {name: self.table.pop(name).array.take(positions) for name in [*self.table]}
         self.table = pd.DataFrame(columns, copy=False)
-        self.animal, self.minutes = self.animal[positions], self.minutes[positions]
+        self.animal = self.animal[positions]
+        self.minutes = self.minutes[positions]
 
     def drop(self, bad: Any, reason: str) -> None:
         if bad.any():
@@ -101,6 +103,7 @@ def gather(source: Source, account: Account, content: Callable[[Sheet], Content]
     if len(parts) > 1:
         rows.table = pd.concat([part.table for part in parts])
     rows.table = rows.table.reset_index(drop=True)
+    pa.default_memory_pool().release_unused()
     if "burst" in account.options:
         rows.table["burst"] = _ranks(rows.table["burst"])
     rows.animal = rows.minutes = np.zeros(len(rows.table))
@@ -129,6 +132,7 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     padding = sheet.blank if time_columns else np.minimum.accumulate(sheet.blank[::-1])[::-1]
     cells = sheet.cells = sheet.cells[~padding] if padding.any() else sheet.cells
     found = content(sheet)
+    sheet.forget(sheet.used - {*id_columns, *time_columns, *burst})
 
     if id_columns:
         ids = _joined_labels(cells, id_columns)
@@ -139,17 +143,16 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     else:
         steps = pd.Series(1, cells.index).groupby(ids.ffill()).cumsum() - 1
         times = Times(steps, [], 1.0)
+    sole_id = id_columns if len(id_columns) == 1 else []
+    sheet.forget({*sole_id, *times.columns} - {*burst})
 
     table = pd.DataFrame({"id": ids, "time": times.values, **found.values}, copy=False)
     table["burst"] = _joined_labels(cells[burst].astype("str").fillna(""), burst) if burst else 0
     table["row"] = cells.index
-    spent = sheet.used - {*burst, *(id_columns if len(id_columns) > 1 else ())}
-    spent -= {*time_columns} - {*times.columns}
     taken = {*table, *found.details, *RESERVED, *found.reserved}
     others = {
         spare(f"{name}_original" if name in taken else name, taken): natural(sheet, cells[name])
         for name in cells
-        if name not in spent
     }
     table = pd.concat([table, found.details, pd.DataFrame(others, cells.index)], axis="columns")
 
@@ -163,9 +166,9 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
             account.dropped[reason] += count
             keep &= ~np.asarray(bad)
     if not keep.all():
-        if lost := sorted({*ids[~keep].dropna().unique()} - {*ids[keep].unique()}):
-            account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
         table = pd.DataFrame({name: table.pop(name).array[keep] for name in [*table]}, copy=False)
+        if lost := sorted({*ids[~keep].dropna().unique()} - {*table["id"].unique()}):
+            account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
     columns = {"id": ",".join(id_columns) or None, "time": times.columns, **found.columns}
     return Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
 

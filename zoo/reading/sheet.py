@@ -71,6 +71,12 @@ class Sheet:
         holds = (c for c in self.known(role, option) if self.cells[c].notna().any().all())
         return next(holds, [])
 
+    def forget(self, columns: set[str]) -> None:
+        """Free the text of columns that have been read, which is most of the memory in use."""
+        for column in columns:
+            del self.cells[column]
+        pa.default_memory_pool().release_unused()
+
     def lacks(self, what: str, mend: str) -> NotData:
         columns = some(list(self.cells), 40)
         return NotData(f"{self.name} has no {what}. {mend} Its columns are {columns}.")

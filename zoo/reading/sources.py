@@ -9,6 +9,7 @@ import os
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -79,8 +80,9 @@ def _is_table(path: PurePath, *others: str) -> bool:
 
 
 def _file_sheets(path: Path, name: str, account: Account, skipped: list[NotData]) -> list[Sheet]:
-    with _explained(name), path.open("rb") as stream:
+    with _explained(name), path.open("rb") as stream, ThreadPoolExecutor(1) as aside:
         check_limit("bytes once unpacked", path.stat().st_size, name)
+        digest = aside.submit(_digest, path)
         if path.suffix.lower() != ".zip":
             sheets = _sheets(stream, name, account, skipped)
         else:
@@ -90,10 +92,13 @@ def _file_sheets(path: Path, name: str, account: Account, skipped: list[NotData]
             sheets = []
             for member in sorted(members, key=lambda member: member.filename):
                 sheets += _sheets(archive.open(member), member.filename, account, skipped)
-        with path.open("rb") as whole:
-            digest = hashlib.file_digest(whole, "sha256").hexdigest()
-    account.inputs.append({"name": path.name, "sha256": digest})
+        account.inputs.append({"name": path.name, "sha256": digest.result()})
     return sheets
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _sheets(stream: IO[bytes], name: str, account: Account, skipped: list[NotData]) -> list[Sheet]:

@@ -71,7 +71,7 @@ def read_times(
             "--date-format or --time-unit, or name other columns with --time DATE,TIME.",
         )
         times = times.where(credible)
-    times = times.dt.as_unit("us").rename(cells.name)
+    times = times.astype("datetime64[us]").rename(cells.name)
     if (local := credible & ~np.asarray(zoned)).any():
         times = times.mask(local, to_utc(sheet, times.where(local), ids, account))
     return Times(times, columns)
