@@ -41,15 +41,15 @@ def write_flock(path: Path, rows: int, shuffled: bool) -> None:
     (table.sample(frac=1, random_state=0) if shuffled else table).to_csv(path, index=False)
 
 
-def measure(path: Path, baseline: bool) -> tuple[float, float]:
-    """Seconds for one reading, and the process's peak GB with its imports."""
+def measure(path: Path, baseline: bool) -> tuple[float, float, float]:
+    """Seconds by the clock and of CPU for one reading, and the peak GB with the imports."""
     from movezoo.reading.tracks import read_tracks
 
-    start = time.perf_counter()
+    start, busy = time.perf_counter(), time.process_time()
     pd.read_csv(path, parse_dates=["time"]) if baseline else read_tracks(path)
-    seconds = time.perf_counter() - start
+    seconds, busy = time.perf_counter() - start, time.process_time() - busy
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return seconds, busy, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -58,15 +58,16 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def main(most: int) -> None:
-    print(f"{'rows':>10} {'order':>9} {'pandas s':>9} {'movezoo s':>10} {'ratio':>6} {'GB':>5}")
+    print("      rows     order  pandas s  movezoo s  ratio  CPU ratio    GB")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "flock.csv")
         for rows, shuffled in ((most // 10, False), (most, False), (most, True)):
             apart(write_flock, path, rows, shuffled)
             runs = [[apart(measure, path, base) for base in (True, False)] for _ in range(REPEATS)]
-            (base, _), (ours, peak) = np.median(runs, axis=0)
+            (base, base_busy, _), (ours, busy, peak) = np.median(runs, axis=0)
             order = "shuffled" if shuffled else "sorted"
-            print(f"{rows:10,} {order:>9} {base:9.2f} {ours:10.2f} {ours / base:6.1f} {peak:5.2f}")
+            ratios = f"{ours / base:6.1f} {busy / base_busy:10.1f}"
+            print(f"{rows:10,} {order:>9} {base:9.2f} {ours:10.2f} {ratios} {peak:5.2f}")
 
 
 if __name__ == "__main__":
