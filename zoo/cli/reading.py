@@ -10,7 +10,7 @@ import typer
 # The option's name in Python: its type, what it takes and what it does.
 _FLAGS: dict[str, tuple[type, str, str]] = {
     "id": (str, "COLUMN", "The column that names the animal, or 'file' for the file's name."),
-    "time": (str, "COLUMN", "The column of times, or two as DATE,TIME."),
+    "time": (str, "COLUMN", "The column of times, two as DATE,TIME, or 'row' for even steps."),
     "x": (str, "COLUMN", "The column of longitudes or eastings."),
     "y": (str, "COLUMN", "The column of latitudes or northings."),
     "columns": (str, "A,B", "The columns that hold the values of a series."),

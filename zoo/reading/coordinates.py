@@ -8,7 +8,7 @@ import pyproj
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading import names
-from movezoo.reading.numbers import degrees
+from movezoo.reading.numbers import degrees, labels
 from movezoo.reading.options import Account
 from movezoo.reading.precision import ERRORS, marked, read_errors
 from movezoo.reading.rows import Content, Rows
@@ -28,12 +28,21 @@ def read_positions(sheet: Sheet, account: Account) -> Content:
     system = _declared(account.options.get("crs", sheet.crs))
     x, y = _columns(sheet, account, system)
     if not sheet.best("time") and "time" not in account.options:
-        raise sheet.lacks("column of times", "Name it with --time.")
+        raise sheet.lacks(
+            "column of times", "Name it with --time, or give --time row if rows are evenly spaced."
+        )
     sheet.used |= {x, y}
+    named = any(names.matching(entry, [x]) for entry in names.ROLES["lon"])
     if system is None:
-        named = any(names.matching(entry, [x]) for entry in names.ROLES["lon"])
         system = WGS84 if named else _LENGTHS.get(names.unit(x))
-    axes = {"x": degrees(sheet, sheet.cells[x]), "y": degrees(sheet, sheet.cells[y])}
+        if not named and "x" not in account.options:
+            _check_one_zone(sheet)
+    elif named and isinstance(system, float):
+        account.warnings.append(
+            f"Column {x!r} is named as a longitude, but --crs had it read as a length. "
+            "If it holds degrees, leave --crs out."
+        )
+    axes = {"x": _signed(sheet, x, "east_west", "W"), "y": _signed(sheet, y, "north_south", "S")}
     xy = pd.DataFrame(axes, copy=False)
     failed = xy["x"].isna() | xy["y"].isna()
     zero = (xy["x"] == 0) & (xy["y"] == 0)
@@ -47,6 +56,22 @@ def read_positions(sheet: Sheet, account: Account) -> Content:
     columns = {"x": x, "y": y, "error": error_columns}
     reserved = frozenset({"lon", "lat", "too_fast", *ERRORS})
     return Content(xy, ~unused, errors, faults, columns, reserved, system)
+
+
+def _signed(sheet: Sheet, column: str, role: str, negative: str) -> pd.Series:
+    """A coordinate, whose sign may be a compass letter in a column of its own."""
+    values = degrees(sheet, sheet.cells[column])
+    for letters in sheet.best(role):
+        values = values.mask(labels(sheet.cells[letters]).str.upper() == negative, -values.abs())
+    return values
+
+
+def _check_one_zone(sheet: Sheet) -> None:
+    for column in sheet.best("utm_zone"):
+        zones = labels(sheet.cells[column]).dropna().drop_duplicates()
+        number = zones.str.replace(r"^0|\D", "", regex=True)
+        mend = "is a second UTM zone. Export longitude and latitude, or eastings in one zone."
+        sheet.refuse(zones, number != number.iloc[0], mend)
 
 
 def _columns(sheet: Sheet, account: Account, system: System) -> tuple[str, str]:
@@ -103,6 +128,11 @@ def settle_system(rows: Rows) -> pyproj.CRS | float:
             )
         rows.drop(zero, "failed_fix")
         rows.drop(~on_globe[~zero], "impossible_position")
+    elif isinstance(system, pyproj.CRS) and on_globe.all() and not zero.all():
+        raise InputError(
+            f"Columns {rows.columns['x']!r} and {rows.columns['y']!r} are too small for "
+            f"{system.name}. --crs says what they are now: give degrees, or metres on a local grid."
+        )
     elif zero.any() and not zero.all():
         # On a grid 0,0 may be a real place. It is not where the other fixes lie far from it.
         reach = np.hypot(x, y)[~zero]

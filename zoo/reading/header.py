@@ -13,6 +13,7 @@ from movezoo.reading.sheet import MISSING
 HEAD = 100  # rows in which the header is sought
 
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d\s.,:/TZeE]*")
+_DECIMALS = re.compile(r"\d[.,\uff0e]\d\d")
 _KNOWN = {
     key(name)
     for role in ("id", "time", "lon", "lat", "x", "y", "start", "end")
@@ -44,5 +45,7 @@ def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int,
         names = len(known & {*map(stem, cells)} - {""})
         if names > 1 or not has_values[order]:
             full = min(len(cells), usual)
-            ranks.append((names * (names > 1), full, names, has_values[order + 1], -position))
+            wordy = not any(map(_DECIMALS.search, cells))  # unlike a mistyped value: "about 0.25"
+            above_data = has_values[order + 1]
+            ranks.append((names * (names > 1), full, names, wordy, above_data, -position))
     return (-max(ranks)[-1], max(ranks)[2]) if ranks else None

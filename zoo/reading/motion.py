@@ -56,7 +56,7 @@ def flag_fast_steps(rows: Rows, plane: Plane) -> None:
     given = rows.account.options.get("max_speed")
     sample = speed[:: len(speed) // 100_000 + 1]
     usual = np.quantile(sample[sample > 0], 0.99, method="lower") if sample.any() else np.inf
-    limit = given or min(FASTEST, 10 * usual)
+    limit = given or min(np.inf if rows.assumed else FASTEST, 10 * usual)
     fast = np.r_[False, (speed > limit) & (metres > (0 if given else JITTER))]
     if fast.any():
         rows.table["too_fast"] = fast
@@ -67,8 +67,8 @@ def flag_fast_steps(rows: Rows, plane: Plane) -> None:
             else "--max-speed drops wild fixes; if the table mixes animals, give --id"
         )
         rows.account.warnings.append(
-            f"{fast.sum():,} steps are faster than {limit:.3g} km/h, and are marked in the column "
-            f"too_fast. The fastest, {speed[fast[1:]].max():,.0f} km/h, ends at row {worst['row']} "
+            f"The column too_fast marks {fast.sum():,} of the steps as faster than {limit:.3g} "
+            f"km/h. The fastest, {speed[fast[1:]].max():,.0f} km/h, ends at row {worst['row']} "
             f"({worst['id']!r}). {mend}."
         )
 

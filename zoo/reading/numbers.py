@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 from movezoo.reading.sheet import Sheet
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:[-+]?inf(inity)?)"
-_GROUPED = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
+_LEAD = r"[-+]?[1-9][0-9]{0,2}"
+_GROUPINGS = [(",", "."), (".", ","), (" ", "."), (" ", ","), ("'", ".")]  # thousands, decimals
 
 
 def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
     """The cells as floats, with NaN for any that is not a number.
 
     A comma is a decimal mark in a column with no points. Unless `decimal_comma`, one of them must
-    show that it is, as in "1,5", since "1,500" alone may be in thousands.
+    show that it is, as in "1,5", since "1,500" alone may be in thousands. Separators of thousands
+    are read where a cell shows what they are, as "1,500.2" and "1 500" do.
     """
     if pd.api.types.is_any_real_numeric_dtype(cells):
         return cells.astype(float)
@@ -26,12 +28,24 @@ def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
         _floats(text.iloc[:100])  # a cast that fails is slow, so fail on a few
         return _floats(text)
     except pa.ArrowInvalid:
-        text = text.str.replace("\u2212", "-")
+        text = _ungrouped(text.str.replace("\u2212", "-"))
     commas = text[text.str.contains(",", regex=False)]
-    settled = decimal_comma or not commas.str.fullmatch(_GROUPED).all()
+    settled = decimal_comma or not commas.str.fullmatch(_LEAD + ",[0-9]{3}").all()
     if settled and not text.str.contains(".", regex=False).any():
         text = text.str.replace(",", ".")
     return _floats(text.where(text.str.fullmatch(_NUMBER)))
+
+
+def _ungrouped(text: pd.Series) -> pd.Series:
+    # "36.850.666" shows nothing: a spreadsheet with decimal commas makes it from 36.850666.
+    if not text.str.contains(",[0-9]{3}[.]|[.][0-9]{3},|[0-9][ '\xa0\u202f][0-9]{3}").any():
+        return text
+    text = text.str.replace("[\xa0\u202f]", " ", regex=True)
+    for group, mark in _GROUPINGS:
+        form = rf"({_LEAD}([{group}][0-9]{{3}})+|[-+]?[0-9]+)([{mark}][0-9]+)?"
+        if text.str.fullmatch(form).sum() == text.count():
+            return text.str.replace(group, "").str.replace(mark, ".")
+    return text
 
 
 def _floats(text: pd.Series) -> pd.Series:
@@ -59,13 +73,23 @@ def numbers(sheet: Sheet, cells: pd.Series) -> pd.Series:
     values = attempt_numbers(cells, sheet.decimal_comma)
     mend = "Write plain numbers with one decimal mark, and no units or thousands separators."
     sheet.refuse(cells, values.isna() & cells.notna(), f"is not one clear number. {mend}")
+    if sheet.decimal_comma and _points_may_group(sheet, cells):
+        doubt = "has a point that may separate thousands, since other columns have decimal commas."
+        sheet.refuse(cells, cells.str.contains(".", regex=False), f"{doubt} {mend}")
     return values.mask(np.isinf(values))
+
+
+def _points_may_group(sheet: Sheet, cells: pd.Series) -> bool:
+    """Whether all the cells are like "1.500" or "12", in a table that also has some like "2,5"."""
+    return cells.str.fullmatch(_LEAD + r"(\.[0-9]{3})?|0").sum() == cells.count() and any(
+        sample(other).str.fullmatch(r"-?[0-9.]+,[0-9]+").any() for _, other in sheet.cells.items()
+    )
 
 
 def degrees(sheet: Sheet, cells: pd.Series) -> pd.Series:
     """As `numbers`, where a compass letter may stand for the sign, as in "4.97 W"."""
     if cells.dtype == "str" and not mostly_numbers(cells):
-        cells = cells.str.replace(r"\s*°", "", regex=True)
+        cells = cells.str.replace(r"\s*°\s*([NESW]?)$", r"\1", regex=True)
         for letters, sign in (("NE", ""), ("SW", "-")):
             pattern = rf"^(?:[{letters}]\s*([\d.,]+)|([\d.,]+)\s*[{letters}])$"
             cells = cells.str.replace(pattern, sign + r"\1\2", regex=True)

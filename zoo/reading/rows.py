@@ -15,7 +15,7 @@ from movezoo.reading.numbers import labels, natural
 from movezoo.reading.options import Account, Source, some
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
-from movezoo.reading.times import Times, read_times
+from movezoo.reading.times import count_steps, read_times
 
 RESERVED = {"id", "time", "burst", "row", "file"}
 
@@ -123,9 +123,7 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     if sheet.blank.all():
         raise sheet.lacks("rows below its header", "Export it again.")
     id_columns = _id_columns(sheet, account)
-    time_columns = (
-        sheet.named("time", options["time"]) if "time" in options else sheet.best("time", "time")
-    )
+    time_columns = _time_columns(sheet, options.get("time"))
     burst = sheet.named("burst", options["burst"]) if "burst" in options else []
     sheet.used.update(id_columns, time_columns, burst)
     # With no times, an empty row among the others is a missing observation and keeps its place.
@@ -141,8 +139,7 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     if time_columns:
         times = read_times(sheet, time_columns, ids, found.observed & ids.notna(), account)
     else:
-        steps = pd.Series(1, cells.index).groupby(ids.ffill()).cumsum() - 1
-        times = Times(steps, [], 1.0)
+        times = count_steps(ids, account)
     sole_id = id_columns if len(id_columns) == 1 else []
     sheet.forget({*sole_id, *times.columns} - {*burst})
 
@@ -185,6 +182,13 @@ def _id_columns(sheet: Sheet, account: Account) -> list[str]:
             return [column]
     account.notes.append("A table with no id column was read as one animal; --id names one.")
     return []
+
+
+def _time_columns(sheet: Sheet, given: Any) -> list[str]:
+    """The columns of times, or [] if the rows are evenly spaced."""
+    if given is None:
+        return sheet.best("time", "time")
+    return [] if given == "row" and given not in sheet.cells else sheet.named("time", given)
 
 
 def _joined_labels(cells: pd.DataFrame, columns: list[str]) -> pd.Series:

@@ -53,13 +53,13 @@ def _read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
     if wanted := names or account.options.get("columns"):
         columns = sheet.named("columns", wanted)
     else:
-        skip = sheet.used.union(*sheet.known("bookkeeping"))
-        others = [name for name in sheet.cells if name not in skip and not name.startswith(UNNAMED)]
-        columns = [name for name in others if mostly_numbers(sheet.cells[name])]
+        others = [c for c in sheet.cells if c not in sheet.used and not c.startswith(UNNAMED)]
+        skip = set().union(*sheet.known("bookkeeping"))
+        columns = [c for c in others if c not in skip and mostly_numbers(sheet.cells[c])]
         if not columns:
             raise sheet.lacks("column of numbers", "Name the values with --columns.")
-        text = [name for name in others if name not in columns]
-        rest = f", and not {some(text)}, which hold no plain numbers" if text else ""
+        unused = [name for name in others if name not in columns]
+        rest = f", and not {some(unused)}" if unused else ""
         account.notes.append(f"The values are {some(columns, 20)}{rest}; --columns changes that.")
     last = sheet.cells.iloc[-1].astype("str")
     if last.str.fullmatch(r"(grand )?totals?:?|sum|mean|average", case=False).any():

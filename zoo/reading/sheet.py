@@ -105,7 +105,7 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
     check_limit("columns", body.shape[1], name)
     check_limit("rows", len(body), name)
     body = body.set_axis(pd.RangeIndex(1, len(body) + 1))
-    blank = np.ones(len(body), bool)
+    blank, echo = np.ones((2, len(body)), bool)  # an echo is the header again, as in joined files
     cells, taken = {}, set[str]()
     for title, (_, column) in zip(header, body.items(), strict=True):
         if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
@@ -114,9 +114,14 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
             column, empty = _trimmed(column.astype("str"))
             blank &= empty
         title = unicodedata.normalize("NFC", str(title).strip())
+        if title and echo.any():
+            echo &= (column == title).to_numpy() if column.dtype == "str" else False
         if title or column.notna().any():
             cells[spare(title or UNNAMED, taken)] = column
-    return Sheet(name, animal, pd.DataFrame(cells, index=body.index, copy=False), blank)
+    table = pd.DataFrame(cells, index=body.index, copy=False)
+    if echo.any() and not echo.all():
+        table, blank = table[~echo], blank[~echo]
+    return Sheet(name, animal, table, blank)
 
 
 def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:

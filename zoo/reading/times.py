@@ -77,6 +77,13 @@ def read_times(
     return Times(times, columns)
 
 
+def count_steps(ids: pd.Series, account: Account) -> Times:
+    """Times for rows that are evenly spaced: one `time_unit` apart, or else one step."""
+    steps = pd.Series(1, ids.index).groupby(ids.ffill()).cumsum() - 1
+    minutes = _MINUTES.get(unit_named(account.options.get("time_unit", "")) or "")
+    return Times(steps, [], minutes or 1.0, assumed=not minutes)
+
+
 def _text(cells: pd.Series) -> pd.Series:
     whole = cells.dtype.kind == "f" and (cells.dropna() % 1 == 0).all()
     return cells.astype("str").str.removesuffix(".0") if whole else cells.astype("str")
@@ -90,8 +97,12 @@ def _joined(sheet: Sheet, columns: list[str]) -> tuple[pd.Series, list[str]]:
     name = " ".join(columns)
     if mostly_numbers(day) and mostly_numbers(clock) and attempt_numbers(clock).max() < 1:
         return (numbers(sheet, day) + numbers(sheet, clock)).rename(name), columns
+    if (serial := _text(day).str.fullmatch(r"[3-6]\d{4}")).any() and serial.sum() == day.count():
+        day = _since_1970((numbers(sheet, day) - _EXCEL_1970) * 86_400e6)
     day = _text(day).str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
     clock = _text(clock).str.replace(r"^(0 days|1899-12-3.|1900-01-01)[ T]", "", regex=True)
+    if sample(clock).str.fullmatch(r"[0-2]\d[0-5]\d[0-5]\d").all():
+        clock = clock.str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
     for column, text in zip(columns[::-1], (clock, day), strict=True):
         if sample(text).str.contains(_HAS_DATE).any():
             return sheet.cells[column], [column]
@@ -107,7 +118,7 @@ def _compact(cells: pd.Series, account: Account) -> bool:
 def _unit(values: pd.Series, account: Account) -> str | None:
     """What the numbers count: a key of `_MINUTES`, "excel" or "epoch s", say. None if unknown."""
     name = str(values.name)
-    unit = unit_named(account.options.get("time_unit") or names.unit(name))
+    unit = unit_named(account.options.get("time_unit") or names.unit(name) or name.split("_")[-1])
     low, high = sample(values).quantile([0.05, 0.75], interpolation="nearest")
     for tick, least in _EPOCH_RANGES.items():
         if least <= low < 50 * least and unit in (None, tick):
@@ -115,7 +126,7 @@ def _unit(values: pd.Series, account: Account) -> str | None:
             return f"epoch {tick}"
     dated = any(word in names.key(name) for word in ("date", "gmt", "utc", "stamp"))
     if not unit and _EXCEL_1970 < low <= high < _EXCEL_2100:
-        if not dated and (values.dropna() % 1 == 0).all():
+        if not dated and values.round(3).equals(values):  # as seconds since midnight would be
             raise InputError(
                 f"The numbers in {name!r} could be Excel dates (--time-unit excel) or elapsed "
                 "time (--time-unit min, for example). Say which."

@@ -24,9 +24,8 @@ def trim(rows: Rows) -> None:
             try:
                 (bound,) = _bounds(sheet, flag(option), rows, ends=option == "to").dropna()
             except ValueError:
-                form = (
-                    "a number, as the times are" if rows.unit else "like 2024-05-31 or with 18:00"
-                )
+                dated = "a date such as 2024-05-31, or a time such as '2024-05-31 18:00'"
+                form = "a number, as the times are" if rows.unit else dated
                 raise InputError(f"{flag(option)} {options[option]!r} must be {form}.") from None
             time, ids = rows.table["time"], {*rows.table["id"].unique()}
             rows.drop(time > bound if option == "to" else time < bound, "outside_period")

@@ -61,6 +61,21 @@ def test_overlapping_downloads_of_one_collar_merge(flock, write):
     assert tracks.record["dropped"] == {"repeated_time": 10}
 
 
+def test_downloads_joined_end_to_end_repeat_their_header(flock, write):
+    tracks = read_tracks(write(flock[:20].to_csv(index=False) + flock[20:].to_csv(index=False)))
+    pd.testing.assert_frame_equal(tracks.table[list(flock)], flock)
+    assert (tracks.record["rows"], tracks.table["row"][20]) == (60, 22)
+
+
+def test_a_compass_letter_in_its_own_column_gives_the_sign(flock):
+    unsigned = flock.assign(lon=-flock["lon"], **{"E/W": "W", "N/S": "N"})
+    pd.testing.assert_frame_equal(read_tracks(unsigned).table[list(flock)], flock)
+
+
+def test_longitudes_that_are_called_metres_get_a_warning(flock):
+    assert "named as a longitude" in read_tracks(flock, crs="metres").record["warnings"][0]
+
+
 def test_a_workbook_with_a_sheet_for_each_animal(flock, tmp_path):
     clock = flock["time"].dt.tz_localize(None)
     table = flock[["lon", "lat"]].assign(Date=clock.dt.normalize(), Time=clock.dt.time)
@@ -146,6 +161,9 @@ def test_other_columns_stay_and_give_way_to_fixed_names(flock, write):
         (HEADER + ROW, {"columns": "lon"}, "--columns does not apply to tracks"),
         (HEADER + ROW, {"max_gap": 0}, "--max-gap must be a number above 0"),
         (HEADER + ROW, {"crs": "UTM"}, "--crs 'UTM'"),
+        (HEADER + ROW, {"crs": "EPSG:32630"}, "too small for WGS 84 / UTM zone 30N"),
+        ("time,x,y,utm zone\n1,770000,4e6,29S\n2,231000,4e6,30S\n", {}, "'30S' is a second UTM"),
+        (HEADER + "a,2022-01-01 11:00,4°30'W,50\n", {}, "4°30'W"),
         (HEADER + ROW, {"timezone": "Spain"}, "--timezone 'Spain'"),
         (HEADER + ROW, {"encoding": "ansii"}, "--encoding 'ansii'"),
         (HEADER + ROW, {"time_unit": "weeks"}, "--time-unit 'weeks'"),

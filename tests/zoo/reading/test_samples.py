@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from movezoo.models.parts.errors import InputError
 from movezoo.reading.series import read_series
 from movezoo.reading.tracks import read_tracks
 
@@ -50,9 +49,8 @@ def test_trials_on_a_local_grid(samples):
     assert tracks.scales.distance == pytest.approx(0.1075, rel=0.01)
 
 
-def test_tracks_need_times(samples):
-    with pytest.raises(InputError, match="--time"):
-        read_tracks(samples / "tracks" / "elk.csv")
+def test_tracks_with_no_times(samples):
+    assert read_tracks(samples / "tracks" / "elk.csv", time="row").record["fixes"] == 735
 
 
 def test_a_series_with_holes(samples):

@@ -61,6 +61,10 @@ def test_rounding_is_found_for_each_column():
         ("a,b\n1,5\n2,6\nabout 3,7\n", {}, "row 3, column 'a'"),
         ("a,b\n1,5 m\n2,6 m\n", {"columns": "b"}, "row 1, column 'b'"),
         ("id,b\na,5\na,6\nTotal,11\n", {}, "row 3, is a row of totals"),
+        ("U\nabout 0.25\n0.5\n0.75\n", {}, "row 1, column 'U'"),
+        ("a;b\n0,5;900\n0,7;1.200\n", {}, "'1.200' has a point that may separate thousands"),
+        ("a;b\n1;1,200.5\n2;1.300,5\n", {"columns": "b"}, "not one clear number"),
+        ("a;b\n1;36.850.666\n2;36.850.318\n", {"columns": "b"}, "not one clear number"),
         ("time,b\n1,up\n2,down\n", {}, "no column of numbers"),
         ("a,b\n1,5\n2,6\n", {"columns": ["c"]}, "no column 'c'"),
         ("a,b\n1,5\n2,6\n", {"crs": "metres"}, "--crs does not apply to a series"),
@@ -70,3 +74,18 @@ def test_rounding_is_found_for_each_column():
 def test_refusals_name_the_cause(write, text, options, message):
     with pytest.raises(InputError, match=message):
         read_series(write(text), **options)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["1,234.5|12|2,000", "1.234,5|12|2.000", "1\xa0234,5|12|2\xa0000", "1'234.5|12|2'000"],
+)
+def test_thousands_are_read_where_a_cell_shows_what_they_are(write, cells):
+    series = read_series(write("id;v\n" + "".join(f"a;{cell}\n" for cell in cells.split("|"))))
+    assert series.values.ravel().tolist() == [1234.5, 12, 2000]
+
+
+def test_counters_are_not_values_and_a_name_may_end_in_its_unit(write):
+    series = read_series(write("bout,sample,time_s,x\n1,0,0,0.5\n1,1,30,0.7\n"))
+    assert (series.columns, series.scales.interval) == (("x",), 0.5)
+    assert "not 'bout', 'sample'" in series.record["notes"][-1]

@@ -40,6 +40,8 @@ TIMES = [
     ({"GPS Fix Time": written("%Y.%m.%d %H:%M:%S")}, {}),
     ({"time": written("%B %d, %Y %I:%M:%S %p")}, {}),
     ({"time": written("%Y%m%d%H%M%S")}, {}),
+    ({"date": written("%Y%m%d"), "time": written("%H%M%S")}, {}),
+    ({"date": lambda time: (time - EXCEL_ZERO).dt.days, "time": written("%H:%M:%S")}, {}),
     ({"when": written("%j/%Y %Hh%M.%S")}, {"time": "when", "date_format": "%j/%Y %Hh%M.%S"}),
     ({"time": lambda time: (time - UNIX_ZERO) // pd.Timedelta("1s")}, {}),
     ({"time": lambda time: (time - UNIX_ZERO) // pd.Timedelta("1ms")}, {}),

@@ -35,8 +35,9 @@ def test_one_date_settles_the_whole_file():
         (("2024-02-01 10:00", "2024-02-30 10:00"), "row 2, column 'time': '2024-02-30 10:00'"),
         (("2024-02-01 10:00", "2024-02-01 25:00"), "row 2"),
         (("2024-02-01 10:00 EST",), "row 1"),
-        ((*(44600.5 + day for day in range(9)), 401440.5), "row 10"),
+        ((*(44600.5125 + day for day in range(9)), 401440.5), "row 10"),
         ((44600, 44601), "--time-unit excel"),
+        ((36000.025, 36000.05), "--time-unit excel"),
     ],
 )
 def test_unclear_times_are_refused(times, message):
@@ -82,3 +83,13 @@ def test_plain_numbers_keep_their_values_and_get_a_unit():
 def test_a_failed_fix_may_have_any_time(write):
     path = write("time,lon,lat\n00/00/0000 00:00,0,0\n25/12/2020 10:00,4.5,50\n")
     assert read_tracks(path).record["dropped"] == {"failed_fix": 1}
+
+
+def test_rows_may_stand_for_even_steps():
+    walk = pd.DataFrame({"id": [*"aaabb"], "x": [5e5, 5.1e5, 5.2e5, 6e5, 6.1e5], "y": 4e6})
+    with pytest.raises(InputError, match="--time row"):
+        read_tracks(walk)
+    steps, days = read_tracks(walk, time="row"), read_tracks(walk, time="row", time_unit="d")
+    assert (steps.clock.step.tolist(), steps.record["time_unit"]) == ([0, 1, 1, 0, 1], "step")
+    assert (days.scales.interval, days.record["time_unit"]) == (1440, "min")
+    assert not steps.record["warnings"]
