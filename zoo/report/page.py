@@ -1,9 +1,37 @@
 """report.html."""
 
+import contextlib
+from importlib.resources import files
 from typing import Any
 
+import jinja2
+
+from movezoo.models.parts.errors import InputError
+from movezoo.plots.observations import clock_zone
+from movezoo.plots.style import colour
+from movezoo.reading.overview import printable
+from movezoo.report.record import heading
+from movezoo.report.sections import SECTIONS
 from movezoo.result import Fit
 
 
 def render(fit: Fit, timezone: Any = None) -> str:
-    return fit.parameters.to_html()
+    """One HTML page that opens offline. `timezone` is as for `plots.daily_cycle`."""
+    zone, sections = clock_zone(fit, timezone), []
+    for section in SECTIONS:
+        with contextlib.suppress(InputError):
+            sections.append(section(fit, zone))
+    environment = jinja2.Environment(
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
+    return template.render(heading(fit.summary), sections=sections, colour=colour)
+
+
+def _shown(value: Any) -> Any:
+    """Spell out control characters in text, and leave the template's own markup alone."""
+    return printable(value) if type(value) is str and not value.isprintable() else value

@@ -1,0 +1,73 @@
+"""Bout lengths against the fitted dwell density."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from movezoo.models.parts.errors import InputError
+from movezoo.plots import bout_lengths as lengths
+from movezoo.plots.observations import decoded, time_unit
+from movezoo.plots.style import FAINT, INK, colour, legend, panels, title
+from movezoo.result import Fit
+
+_TICKS = {
+    "min": np.r_[np.array([0.01, 0.1, 1, 5, 15]) / 60, 1, 5, 15, 60, 240, 720, 2880, 14400, 86400],
+    "step": np.outer(10 ** np.arange(8), [1, 3]).ravel(),
+}
+
+
+def bouts(fit: Fit) -> Figure:
+    """Each state's whole bouts against its fitted dwell density, with their median and range.
+
+    The density describes sampled sequences, which the bars show. The most probable sequence, in
+    outline, has fewer short bouts.
+    """
+    states, unit = decoded(fit, least=2).sizes["state"], time_unit(fit)
+    found, step = lengths.decoded_bouts(fit), fit.tree["constant_data"]["step"].values
+    longest = max(each.minutes.max(initial=0) for pair in found for each in pair)
+    if not longest:
+        raise InputError("No bout both starts and ends within a burst, so none can be measured.")
+    edges = lengths.length_bins(np.median(step[step > 0]), longest)
+    middles, doublings = np.sqrt(edges[1:] * edges[:-1]), np.diff(np.log2(edges))
+
+    columns = 2 if states in (2, 4) else 3
+    figure, grid = panels(states, columns, 0.8 + 2.7 * -(-states // columns))
+    for state, (axes, (best, sampled)) in enumerate(zip(grid, found, strict=True), 1):
+        bars, outline = (lengths.seen_shares(b.minutes, edges) / doublings for b in (sampled, best))
+        curve = lengths.fitted_shares(fit, state, edges) / doublings
+        axes.stairs(bars, edges, fill=True, color=colour(state), alpha=0.6, lw=0)
+        axes.stairs(outline, edges, color=INK, lw=0.9, ls=":")
+        axes.plot(middles, curve, color=INK, lw=1.5, marker="o", ms=3)
+        _length_axis(axes, edges, unit, 7 if columns == 2 else 4)
+        axes.set_ylim(0, 1.3 * max(bars.max(), outline.max(), curve.max(), 1e-3))
+        axes.locator_params(axis="y", nbins=4)
+        title(axes, f"State {state}")
+        notes = f"Sampled: {_span(sampled, unit)}\nMost probable: {_span(best, unit)}"
+        note = axes.text(0.02, 0.99, notes, transform=axes.transAxes, va="top")
+        note.set(size=8.5 if columns == 2 else 6.8, in_layout=False)
+    figure.supxlabel("Length of a whole bout", size=10)
+    figure.supylabel("Share of bouts per doubling", size=10)
+    handles = [
+        Patch(color=FAINT, label="Sampled sequences"),
+        Line2D([], [], color=INK, marker="o", ms=3, label="Fitted dwell density"),
+        Line2D([], [], color=INK, lw=0.9, ls=":", label="Most probable sequence"),
+    ]
+    legend(figure, handles)
+    return figure
+
+
+def _length_axis(axes: Axes, edges: np.ndarray, unit: str, most: int) -> None:
+    ticks = _TICKS[unit][(_TICKS[unit] >= edges[0]) & (_TICKS[unit] <= edges[-1])]
+    ticks = ticks[:: max(-(-len(ticks) // most), 1)]
+    axes.set(xscale="log", xlim=edges[[0, -1]])
+    axes.set_xticks(ticks, [lengths.duration(tick, unit) for tick in ticks])
+    axes.minorticks_off()
+
+
+def _span(found: lengths.Bouts, unit: str) -> str:
+    if not found.minutes.size:
+        return "no whole bout"
+    low, median, high = (lengths.duration(x, unit) for x in np.quantile(found.minutes, [0, 0.5, 1]))
+    return f"median {median} ({low} to {high})"

@@ -1,0 +1,72 @@
+"""Estimates with their intervals."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
+
+from movezoo.models.parts.errors import InputError
+from movezoo.plots.style import LITERAL, colour, label, panels, title
+from movezoo.result import Fit
+
+_ENTRIES = 24  # in a panel
+_PANELS = 18
+
+
+def entries(fit: Fit) -> pd.DataFrame:
+    """The parameter table with 0 for no state, each entry's `name`, and `from_prior`."""
+    table, estimate = fit.parameters.fillna({"state": 0}), fit.tree["estimate"]
+    names = []
+    for parameter, state, term in table[["parameter", "state", "term"]].to_numpy():
+        link = " to " if "destination" in estimate[parameter].dims else ", "
+        names.append(link.join(filter(None, [f"State {state}" if state else "", term])))
+    return table.assign(name=names, from_prior=fit.tree["parameters"]["prior_share"].values > 0.5)
+
+
+def parameters(fit: Fit) -> Figure:
+    """Each estimate with its 95% interval. A hollow mark is set by the prior and not the data.
+
+    Parameters that are fixed or have over 24 entries are left out, as are all after the 18th.
+    """
+    table = entries(fit)
+    table = table[np.isfinite(table[["estimate", "lower", "upper"]]).all(axis="columns")]
+    groups = [
+        group
+        for _, group in table.groupby("parameter", sort=False)
+        if len(group) <= _ENTRIES and (group["upper"] > group["lower"]).any()
+    ][:_PANELS]
+    if not groups:
+        raise InputError(f"Every parameter is fixed or has over {_ENTRIES} entries. See the table.")
+    columns = 2 if len(groups) in (2, 4) else min(len(groups), 3)
+    heights = [
+        0.3 + 0.2 * max(map(len, groups[first : first + columns]))
+        for first in range(0, len(groups), columns)
+    ]
+    height = sum(heights) + 0.8 * len(heights)
+    figure, grid = panels(len(groups), columns, height, height_ratios=heights, hspace=0.05)
+    for axes, group in zip(grid, groups, strict=True):
+        _panel(axes, group)
+    return figure
+
+
+def _panel(axes: Axes, group: pd.DataFrame) -> None:
+    y, colours = np.arange(len(group)), [colour(state) for state in group["state"]]
+    faces = np.where(group["from_prior"], "white", colours)
+    axes.hlines(y, group["lower"].to_numpy(), group["upper"].to_numpy(), colors=colours, lw=2)
+    axes.scatter(group["estimate"].to_numpy(), y, 30, faces, edgecolors=colours, zorder=3)
+    axes.set_yticks(y, [label(name, 20) for name in group["name"]], **LITERAL)
+    axes.set_ylim(len(group) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.margins(x=0.1)
+    unit = group["unit"].iloc[0]
+    notes = [label(unit)] if unit else []
+    if 0 < 50 * group["lower"].min() < group["upper"].max():
+        axes.set_xscale("log")
+        axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")
+        notes.append("log scale")
+    else:
+        axes.locator_params(axis="x", nbins=4)
+        axes.ticklabel_format(axis="x", useOffset=False)
+    title(axes, label(group["parameter"].iloc[0]) + (f" ({', '.join(notes)})" if notes else ""))

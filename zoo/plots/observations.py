@@ -1,0 +1,81 @@
+"""Who and when a fit's observations are, and the reasons for which a picture may not apply."""
+
+import datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.zones import time_zone
+from movezoo.result import Fit
+
+
+class Timing(NamedTuple):
+    """Each row's step, in minutes since 1970 if `dated`, else in the file's own units."""
+
+    start: np.ndarray
+    end: np.ndarray
+    dated: bool
+    name: str  # of an axis that is not dated
+
+
+def animals(fit: Fit) -> dict[str, slice]:
+    """The rows of each animal."""
+    data = fit.tree["constant_data"]
+    index = data["id_index"].values
+    bounds = np.r_[0, 1 + np.flatnonzero(np.diff(index)), len(index)]
+    ids = data["id"].values
+    return {str(ids[index[first]]): slice(first, last) for first, last in pairwise(bounds)}
+
+
+def timing(fit: Fit) -> Timing:
+    data = fit.tree["constant_data"]
+    time, step = data["time"].values, data["step"].values
+    if time.dtype.kind == "M":
+        end = (time - np.datetime64(0, "s")) / np.timedelta64(1, "m")
+        return Timing(end - step, end, True, "")
+    name = "Step" if time_unit(fit) == "step" else "Time, as in the file"
+    end, within = time.astype(float), np.diff(data["burst"].values) == 0
+    rise = np.diff(end)
+    width = step * np.median(rise[within] / step[1:][within]) if within.any() else step
+    if (rise[np.diff(data["id_index"].values) == 0] < 0).any():  # each burst has its own clock
+        end = np.concatenate([np.cumsum(width[rows]) for rows in animals(fit).values()])
+        name += ", with the bursts laid end to end"
+    return Timing(end - width, end, False, name)
+
+
+def time_unit(fit: Fit) -> str:
+    return fit.summary["data"]["time_unit"]
+
+
+def clock_zone(fit: Fit, timezone: Any = None) -> datetime.tzinfo:
+    """The zone given, else the one that the data were read in, else UTC."""
+    options = (fit.summary["data"] or {}).get("options", {})
+    return time_zone(timezone or options.get("timezone") or "UTC")
+
+
+def decoded(fit: Fit, least: int = 1) -> xr.DataTree:
+    """The decoded states, if there are at least `least` of them."""
+    if "decoded" not in fit.tree:
+        raise InputError(f"{fit.summary['model']} has no hidden states to draw.")
+    if fit.tree["decoded"].sizes["state"] < least:
+        raise InputError("This fit has one state, which fills all the time. Fit two or more.")
+    return fit.tree.children["decoded"]
+
+
+def best_states(fit: Fit) -> tuple[np.ndarray, int]:
+    """The most probable sequence and the number of states. Without states, zeros and 0."""
+    if "decoded" not in fit.tree:
+        return np.zeros(fit.tree["constant_data"].sizes["observation"], int), 0
+    return decoded(fit)["best_state"].values, decoded(fit).sizes["state"]
+
+
+def given(fit: Fit, kind: str) -> xr.DataArray:
+    """(observation, given_column) the user's own coordinates or values, if of that `kind`."""
+    if (fit.summary["data"] or {}).get("kind") != kind:
+        raise InputError(f"This fit has no {kind} to draw: it was made on other data.")
+    if "given" not in fit.tree["constant_data"]:
+        raise InputError(f"This fit was saved without locations, so it has no {kind} to draw.")
+    return fit.tree["constant_data"].dataset["given"]

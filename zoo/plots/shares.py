@@ -1,0 +1,133 @@
+"""How time is shared among the states: over the study, over the day, and in all."""
+
+import datetime
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from movezoo.plots.observations import Timing, animals, clock_zone, decoded, timing
+from movezoo.plots.style import INK, LITERAL, colour, label, panels, state_legend, title
+from movezoo.plots.time_axis import mark_times, positions
+from movezoo.plots.time_use import fractions, hourly_time, spread, time_budget
+from movezoo.result import Fit
+
+_BINS = 500
+_NAMED = 70  # animals whose names fit along an axis
+
+
+def timeline(fit: Fit) -> Figure:
+    """Each animal's states over time, as a strip that is blank where nothing was observed."""
+    return timeline_in(fit, clock_zone(fit))
+
+
+def timeline_in(fit: Fit, zone: datetime.tzinfo) -> Figure:
+    probability, rows = decoded(fit)["probability"].values, animals(fit)
+    when = _aligned(timing(fit), list(rows.values()))
+    edges = np.linspace(when.start.min(), when.end.max(), _BINS + 1)
+    figure, (axes,) = panels(1, 1, 1.3 + _height(len(rows), 0.55))
+    times = (spread(when.start[r], when.end[r], probability[r], edges) for r in rows.values())
+    _strips(axes, times, list(rows), *positions(edges[[0, -1]], when))
+    axes.set_xlabel(mark_times(axes, when, zone))
+    state_legend(figure, probability.shape[1])
+    return figure
+
+
+def _aligned(when: Timing, rows: list[slice]) -> Timing:
+    """Animals tracked at very different times would be slivers, so each then starts at zero."""
+    firsts = [when.start[own].min() for own in rows]
+    longest = max(when.end[own].max() - first for own, first in zip(rows, firsts, strict=True))
+    if 4 * longest > when.end.max() - min(firsts):
+        return when
+    origin = np.repeat(firsts, [own.stop - own.start for own in rows])
+    name, size = ("Days", 1440) if longest > 4320 else ("Hours", 60)
+    name, size = (name, size) if when.dated else ("Time", 1)
+    start, end = (when.start - origin) / size, (when.end - origin) / size
+    return Timing(start, end, False, f"{name} since each animal's first observation")
+
+
+def daily_cycle(fit: Fit, timezone: Any = None) -> Figure:
+    """The share of observed time in each state, by hour of the day.
+
+    Args:
+        fit: one with dates and clock times.
+        timezone: a name such as "Europe/Madrid", an offset such as "+02:00", or a `tzinfo`.
+            By default the one that the data were read in, or UTC.
+    """
+    states, zone = decoded(fit, least=2).sizes["state"], clock_zone(fit, timezone)
+    time, ids = hourly_time(fit, zone), list(animals(fit))
+    heights = [2.4] + [_height(len(ids), 0.35)] * (len(ids) > 1)
+    figure, grid = panels(len(heights), 1, 1.3 + sum(heights), height_ratios=heights)
+    tops = np.c_[np.zeros(24), fractions(time.sum(axis=0)).cumsum(axis=1)].T
+    for state in range(1, states + 1):
+        grid[0].stairs(
+            np.nan_to_num(tops[state]),
+            np.arange(25),
+            baseline=np.nan_to_num(tops[state - 1]),
+            fill=True,
+            color=colour(state),
+            lw=0,
+        )
+    grid[0].set(ylim=(0, 1), yticks=np.linspace(0, 1, 5), ylabel="Share of time")
+    grid[0].yaxis.set_major_formatter(PercentFormatter(1))
+    if len(ids) > 1:
+        title(grid[0], "All together")
+        title(grid[1], "One by one")
+        _strips(grid[1], time, ids, 0, 24)
+    for axes in grid:
+        axes.set_xticks(range(0, 25, 3), [f"{hour:02}:00" for hour in range(0, 25, 3)])
+        axes.set_xlim(0, 24)
+    grid[-1].set_xlabel(f"Time of day ({zone})")
+    state_legend(figure, states)
+    return figure
+
+
+def budget(fit: Fit) -> Figure:
+    """The share of its observed time that each animal spent in each state."""
+    states, ids = decoded(fit, least=2).sizes["state"], list(animals(fit))
+    share = np.nan_to_num(time_budget(fit).share[:-1])
+    figure, (axes,) = panels(1, 1, 1.1 + _height(len(ids), 0.35))
+    ends = np.c_[np.zeros(len(ids)), share.cumsum(axis=1)].T
+    y = (np.arange(len(ids))[:, None] + [-0.4, 0.4, np.nan]).ravel()
+    for state in range(1, states + 1):
+        axes.fill_betweenx(y, *ends[state - 1 : state + 1].repeat(3, 1), color=colour(state), lw=0)
+    axes.set(xlim=(0, 1), xlabel="Share of observed time")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="x", color=INK, alpha=0.15)
+    _name_rows(axes, ids)
+    state_legend(figure, states)
+    return figure
+
+
+def _height(count: int, each: float) -> float:
+    """Inches for `count` rows: `each` apiece for a few, and no less than a line of text."""
+    return max(min(each * (count + 0.5), 5), 0.19 * min(count, _NAMED))
+
+
+def _strips(
+    axes: Axes, times: Iterable[np.ndarray], ids: list[str], left: float, right: float
+) -> None:
+    """Stack each animal's (bin, state) times in a strip. One image draws faster than patches."""
+    pixels = int(np.clip(3000 // len(ids), 2, 60))
+    levels, strips = 1 - (np.arange(pixels) + 0.5) / pixels, []
+    for time in times:
+        state = 1 + (fractions(time).cumsum(axis=1) < levels[:, None, None]).sum(axis=2)
+        strips.append(np.pad(state * time.any(axis=1), [(pixels // 10,) * 2, (0, 0)]))
+    image = np.concatenate(strips)
+    palette = to_rgba_array(["none", *map(colour, range(1, image.max() + 1))])
+    extent = (left, right, len(ids) - 0.5, -0.5)
+    coloured = (255 * palette).round().astype(np.uint8)[image]
+    axes.imshow(coloured, extent=extent, aspect="auto", interpolation="nearest", origin="upper")
+    _name_rows(axes, ids)
+
+
+def _name_rows(axes: Axes, ids: list[str]) -> None:
+    stride = -(-len(ids) // _NAMED)
+    axes.set_yticks(range(0, len(ids), stride), [label(name) for name in ids[::stride]], **LITERAL)
+    axes.set_ylim(len(ids) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)

@@ -1,0 +1,71 @@
+"""What a section of the report is made of. All text is plain, and the page escapes it."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+_DPI = 150
+
+
+class Picture(NamedTuple):
+    png: str  # base64
+    width: int
+    height: int
+    alt: str
+    caption: str
+
+
+class Cell(NamedTuple):
+    text: str
+    detail: str = ""  # in small print
+    state: int = 0  # whose colour goes before the text
+    mark: str = ""  # a word to draw the eye
+
+
+class Table(NamedTuple):
+    head: Sequence[Cell | str]
+    rows: Sequence[Sequence[Cell | str]]
+    caption: str = ""
+
+
+class Section(NamedTuple):
+    """A block that is text is a paragraph, and a list of texts is a bulleted list."""
+
+    title: str
+    blocks: Sequence[str | list[str] | Picture | Table]
+
+
+def picture(figure: Figure, alt: str, caption: str) -> Picture:
+    """`alt` says what the picture is, and `caption` how to read it."""
+    figure.set_dpi(_DPI)
+    canvas, png = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.print_png(png)  # savefig would draw it twice
+    width, height = canvas.get_width_height()
+    return Picture(base64.b64encode(png.getvalue()).decode(), width, height, alt, caption)
+
+
+def number(value: float, sd: float = 0.0) -> str:
+    """Three significant figures, or as many as it takes to show a difference of `sd`."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else "unbounded"
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    places = 2 - math.floor(math.log10(abs(value)))
+    if 0 < sd < math.inf:
+        places = min(max(places, -math.floor(math.log10(sd))), places + 6)
+    return f"{value:,.{max(places, 0)}f}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 8) -> str:
+    """As in "a, b and c"."""
+    items = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,52 @@
+"""Words for the names in a fit's record. A name that is not here is printed as it is."""
+
+from typing import NamedTuple
+
+
+class Method(NamedTuple):
+    phrase: str  # follows "Parameters were estimated"
+    uses_priors: bool = True
+
+
+METHODS = {
+    "laplace": Method(
+        "as the posterior mode, with 95% credible intervals from Laplace's approximation"
+    ),
+    "mle": Method(
+        "by maximum likelihood, with 95% confidence intervals from the likelihood's curvature",
+        uses_priors=False,
+    ),
+}
+
+# By name, or by name and unit where models differ. A user's own model may mean something else.
+PARAMETERS: dict[str | tuple[str, str], str] = {
+    "tau": "how long a speed and heading persist",
+    ("sigma", "m/sqrt(min)"): "how fast the position spreads",
+    ("sigma", ""): "standard deviation",
+    "mu": "mean",
+    "error": "location error of a fix",
+    "speed": "mean speed along the path",
+    "dwell_mean": "mean length of a bout",
+    "dwell_shape": "shape of the bout lengths",
+    "transition": "chance of each next state",
+}
+
+DROPS = {
+    "failed_fix": "no position",
+    "impossible_position": "a position off the globe",
+    "missing_value": "a missing value",
+    "no_id": "no id",
+    "no_time": "no time",
+    "not_deployed": "a time outside any deployment",
+    "outside_period": "a time outside the chosen period",
+    "repeated_time": "a repeated time",
+    "too_fast": "an impossible speed",
+}
+
+
+def method(name: str) -> Method:
+    return METHODS.get(name, Method(f"by the method {name}, with 95% intervals"))
+
+
+def drop(reason: str) -> str:
+    return DROPS.get(reason, reason.replace("_", " "))

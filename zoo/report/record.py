@@ -1,0 +1,142 @@
+"""A fit's summary in words: the head of the page, and the methods paragraph."""
+
+from typing import Any
+
+from movezoo.plots.bout_lengths import duration
+from movezoo.report import phrases
+from movezoo.report.blocks import counted, listed
+
+type Summary = dict[str, Any]
+
+
+def heading(summary: Summary) -> dict[str, Any]:
+    """What was fitted to what, and whether to trust it."""
+    data, states = summary["data"], summary["states"]
+    subject = _subject(data) if data else counted(summary["observations"], "observation")
+    facts = {"Model": summary["model"], "Method": summary["method"]}
+    if data:
+        facts = {
+            "Data": _files(data, 3),
+            "Period": _period(data),
+            _rows(data)[1].title(): f"{data['fixes']:,} in {counted(data['bursts'], 'burst')}",
+        } | facts
+    lead = summary["description"] or ""
+    if source := summary.get("fitted_to"):
+        lead += f" Nothing was fitted to these data: the estimates come from {_source(source)}."
+    if not summary["locations"]:
+        lead += " This copy was saved without locations, so it holds no map or coordinates."
+    return {
+        "title": f"{counted(states, 'state')} in {subject}" if states else f"A fit to {subject}",
+        "lead": lead,
+        "note": summary.get("note"),
+        "facts": {name: value for name, value in facts.items() if value},
+        "converged": summary["converged"],
+        "verdict": _verdict(summary),
+        "warnings": summary["warnings"],
+        "reading": [_kept(data), *data["notes"]] if data else [],
+    }
+
+
+def methods(summary: Summary) -> str:
+    data, versions = summary["data"], summary["versions"]
+    sentences = _data_sentences(summary) if data else []
+    options = [f"{name} = {value}" for name, value in summary["options"].items()]
+    sentences.append(
+        f"We used the model {summary['model']}"
+        + (f", with {listed(options, 20)}." if options else ".")
+    )
+    if summary["description"]:
+        sentences.append(f"Its definition: {_lower(summary['description']).rstrip('.')}.")
+    if source := summary.get("fitted_to"):
+        sentences.append(f"It was not refitted: its parameters come from {_source(source)}.")
+    sentences += _estimation_sentences(summary)
+    if summary["states"] > 1:
+        sentences.append(
+            "Each observation was given its state in the most probable sequence. Time budgets use "
+            "the state probabilities, weighted by the length of each step."
+        )
+    others = [f"{name} {number}" for name, number in versions.items() if name != "movezoo"]
+    sentences.append(
+        f"The log likelihood of these data was {summary['log_likelihood']:,.1f}. We used movezoo "
+        f"{versions['movezoo']} ({', '.join(others)}) with seed {summary['seed']}."
+    )
+    return " ".join(sentences)
+
+
+def _data_sentences(summary: Summary) -> list[str]:
+    data = summary["data"]
+    period = f" ({_period(data)})" if _period(data) else ""
+    found = [f"We analysed {counted(data['fixes'], *_rows(data))} from {_subject(data)}{period}."]
+    if data["dropped"]:
+        found.append(_kept(data))
+    if "+proj=stere" in ((data["projection"] or {}).get("proj") or ""):
+        found.append("Positions were projected to metres with a local stereographic projection.")
+    # The scales of a decoding are those of the fit that it came from.
+    if data["time_unit"] == "min" and "fitted_to" not in summary:
+        found.append(f"The median interval was {duration(summary['scales']['interval'], 'min')}.")
+    rule = _lower(data["gap_rule"])
+    return [*found, f"The data formed {counted(data['bursts'], 'burst')}, where {rule}"]
+
+
+def _estimation_sentences(summary: Summary) -> list[str]:
+    method, found = phrases.method(summary["method"]), []
+    if summary["free_parameters"]:
+        there = "There, parameters" if "fitted_to" in summary else "Parameters"
+        found += [f"{there} were estimated {method.phrase}.", _verdict(summary)]
+    if summary["priors"] and method.uses_priors:
+        priors = [f"{name} ~ {prior}" for name, prior in summary["priors"].items()]
+        found.append(f"The priors were {listed(priors, 20)}.")
+    if summary["fixed"]:
+        fixed = [f"{name} at {value}" for name, value in summary["fixed"].items()]
+        found.append(f"We fixed {listed(fixed, 20)}.")
+    return found
+
+
+def _verdict(summary: Summary) -> str:
+    if not summary["free_parameters"]:
+        return "Every parameter was fixed, so nothing was estimated."
+    record = summary.get("inference", {})
+    text = "The original fit" if "fitted_to" in summary else "The fit"
+    text += " converged" if summary["converged"] else " did not converge"
+    if "starts_agreed" in record:
+        starts = counted(record["starts"], "starting point")
+        text += f" ({record['starts_agreed']} of {starts} reached the best answer)"
+    return text + "."
+
+
+def _kept(data: Summary) -> str:
+    drops = [f"{count:,} for {phrases.drop(why)}" for why, count in data["dropped"].items()]
+    if not drops:
+        return f"All {data['rows']:,} rows were kept."
+    return f"Of {data['rows']:,} rows, {data['fixes']:,} were kept; we dropped {listed(drops, 20)}."
+
+
+def _rows(data: Summary) -> tuple[str, str]:
+    return ("fix", "fixes") if data["kind"] == "tracks" else ("observation", "observations")
+
+
+def _subject(data: Summary) -> str:
+    if data["kind"] == "tracks":
+        return f"the track{'s' * (data['animals'] > 1)} of {counted(data['animals'], 'animal')}"
+    return (
+        f"{counted(data['animals'], 'series', 'series')} of {listed(data['columns']['values'], 3)}"
+    )
+
+
+def _files(data: Summary, most: int) -> str:
+    return listed([each["name"] for each in data["inputs"]], most)
+
+
+def _period(data: Summary) -> str:
+    if not isinstance(data["first"], str):
+        return ""
+    return " to ".join(dict.fromkeys(data[end][:10] for end in ("first", "last"))) + " UTC"
+
+
+def _source(data: Summary) -> str:
+    files = f" in {_files(data, 3)}" if data["inputs"] else ""
+    return f"an earlier fit to {counted(data['fixes'], 'observation')}{files}"
+
+
+def _lower(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]

@@ -1,0 +1,121 @@
+"""The sections of the report. One that raises `InputError` does not apply, and is left out."""
+
+import contextlib
+from collections.abc import Callable
+from datetime import tzinfo
+
+from movezoo import plots
+from movezoo.models.parts.errors import InputError
+from movezoo.plots.shares import timeline_in
+from movezoo.plots.traces import series_in
+from movezoo.report import record, tables
+from movezoo.report.blocks import Picture, Section, picture
+from movezoo.result import Fit
+
+
+def states(fit: Fit, zone: tzinfo) -> Section:
+    table = tables.state_table(fit)
+    text = "The model tells states apart but does not name them."
+    if fit.summary["data"]["kind"] == "tracks":
+        text += (
+            " One that hardly moves is usually rest, a slow one may be foraging, and a fast one "
+            "travel: judge by the speeds and by what you know of the animal."
+        )
+    return Section("States", [text, table])
+
+
+def tracks(fit: Fit, zone: tzinfo) -> Section:
+    caption = "Each dot is a fix and north is up."
+    if fit.summary["states"]:
+        caption += (
+            " Its colour is the most probable state of the step that led to it. Tight knots of "
+            "one colour mark places where an animal stayed."
+        )
+    return Section("Tracks", [picture(plots.tracks(fit), "Maps of the tracks", caption)])
+
+
+def series(fit: Fit, zone: tzinfo) -> Section:
+    caption = "Each dot is an observation"
+    caption += ", in the colour of its most probable state." if fit.summary["states"] else "."
+    return Section("Series", [picture(series_in(fit, zone), "The values over time", caption)])
+
+
+def timeline(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "Time runs along each strip. Where a slice has several colours, the state changed within "
+        "it or is in doubt, and their heights are the shares of time. Blank means not observed."
+    )
+    alt = "A strip for each id, coloured by its states over time"
+    return Section("Timeline", [picture(timeline_in(fit, zone), alt, caption)])
+
+
+def daily_cycle(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "The height of a colour is the share of that hour spent in the state, over all the days "
+        f"observed. A blank hour was never observed. The clock is {zone}"
+    )
+    caption += "; for local time, give --timezone." if str(zone) == "UTC" else "."
+    alt = "The share of time in each state by hour of the day"
+    return Section("Daily cycle", [picture(plots.daily_cycle(fit, zone), alt, caption)])
+
+
+def budget(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "Each bar divides the observed time among the states. A step counts by its length and by "
+        "the probability of each state, and gaps between bursts do not count."
+    )
+    bars = picture(plots.budget(fit), "Bars of the share of time in each state", caption)
+    return Section("Time budget", [bars, tables.budget_table(fit)])
+
+
+def bouts(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "If the dwell distribution suits the data, the solid line follows the bars, which count "
+        "whole bouts in sampled sequences. The most probable sequence (dotted) has fewer short "
+        "bouts and need not follow it. The first bin holds every bout of one step or less. Long "
+        "bouts are seldom seen whole in short bursts."
+    )
+    alt = "Histograms of bout length against the fitted density, for each state"
+    return Section("Bouts", [picture(plots.bouts(fit), alt, caption)])
+
+
+def parameters(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "Each dot is an estimate and its line the 95% interval, which may be too short to see. "
+        "A hollow dot is set by the prior and not by the data."
+    )
+    blocks: list[str | Picture] = []
+    if "fitted_to" in fit.summary:
+        blocks.append("These are the earlier fit's estimates. The data here did not change them.")
+    with contextlib.suppress(InputError):
+        blocks.append(picture(plots.parameters(fit), "Estimates with their intervals", caption))
+    return Section("Parameters", [*blocks, tables.parameter_table(fit)])
+
+
+def residuals(fit: Fit, zone: tzinfo) -> Section:
+    caption = (
+        "The model forecasts each observation from those before it. If it suits the data, the "
+        "lines keep near the grey in both panels. Ends that bend away steeply on the left mean "
+        "more wild observations than it expects. Points well outside the band on the right mean "
+        "that one error foretells the next, so the model misses some pattern."
+    )
+    alt = "A QQ plot and the autocorrelation of the one-step errors"
+    return Section("Model checks", [picture(plots.residuals(fit), alt, caption)])
+
+
+def methods(fit: Fit, zone: tzinfo) -> Section:
+    return Section("Methods", [record.methods(fit.summary)])
+
+
+SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
+    states,
+    tracks,
+    series,
+    timeline,
+    daily_cycle,
+    budget,
+    bouts,
+    parameters,
+    residuals,
+    methods,
+]

@@ -1,0 +1,113 @@
+"""The report's tables."""
+
+from typing import Any
+
+import numpy as np
+
+from movezoo.plots.bout_lengths import Bouts, decoded_bouts, duration
+from movezoo.plots.intervals import entries
+from movezoo.plots.observations import animals, time_unit
+from movezoo.plots.time_use import Budget, time_budget
+from movezoo.report import phrases
+from movezoo.report.blocks import Cell, Table, counted, number
+from movezoo.result import Fit
+
+_ENTRIES = 144  # of one parameter
+_TO = "\N{EN DASH}"
+
+
+def state_table(fit: Fit) -> Table:
+    budget, unit, bouts = time_budget(fit), time_unit(fit), decoded_bouts(fit)
+    per, span = ("a day", 1440) if unit == "min" else ("per 100 steps", 100)
+    periods = budget.observed[-1] / span
+    speeds = fit.parameters.query("parameter == 'speed' and term == ''").dropna(subset="state")
+    head: list[Cell | str] = ["State", Cell("Share of time", "95% interval")]
+    rows: list[list[Cell | str]] = [
+        [Cell(f"State {k + 1}", state=k + 1), _share(budget, -1, k)] for k in range(len(bouts))
+    ]
+    if len(speeds) == len(rows):
+        head.append(Cell(f"Speed ({speeds['unit'].iloc[0]})", "95% interval"))
+        for row, speed in zip(rows, speeds.itertuples(), strict=True):
+            row.append(Cell(number(speed.estimate, speed.sd), _interval(speed)))
+    if len(rows) == 1:
+        return Table(head, rows)
+    head += [
+        Cell("Median bout", "range"),
+        Cell(f"Switches {per}", "out of this state"),
+        Cell("In sampled sequences", "median bout, switches"),
+    ]
+    for row, (best, sampled) in zip(rows, bouts, strict=True):
+        drawn = f"{_lengths(sampled, unit).text}, {sampled.exits / periods:,.1f} {per}"
+        row += [_lengths(best, unit), f"{best.exits / periods:,.1f}", drawn]
+    return Table(
+        head,
+        rows,
+        "A bout is an unbroken stay in one state; those cut by a gap or an end of the record are "
+        "not measured. Bouts and switches are those of the most probable sequence, as in "
+        "states.csv. It smooths over doubtful short bouts, so the last column gives the same for "
+        "sequences sampled from the model, which keep them.",
+    )
+
+
+def budget_table(fit: Fit) -> Table:
+    budget, unit, ids = time_budget(fit), time_unit(fit), list(animals(fit))
+    states = range(budget.share.shape[1])
+    rows: list[list[Cell | str]] = [
+        [name, duration(budget.observed[row], unit), *(_share(budget, row, k) for k in states)]
+        for row, name in enumerate(ids + ["All together"] * (len(ids) > 1))
+    ]
+    sequences = counted(fit.tree["decoded"].sizes["sample"], "sampled sequence")
+    return Table(
+        ["Id", "Observed", *(Cell(f"State {k + 1}", state=k + 1) for k in states)],
+        rows,
+        f"The 95% intervals come from the spread of {sequences}. They show doubt about which "
+        "state held when, and not how other animals or other days might differ.",
+    )
+
+
+def parameter_table(fit: Fit) -> Table:
+    summary, table = fit.summary, entries(fit)
+    meanings = {} if summary["own_model"] else phrases.PARAMETERS
+    uses_priors = phrases.method(summary["method"]).uses_priors
+    shown = table.groupby("parameter", sort=False).head(_ENTRIES)
+    rows: list[list[Cell | str]] = []
+    for entry, again in zip(shown.itertuples(), shown["parameter"].duplicated(), strict=True):
+        name = entry.parameter
+        meaning = meanings.get((name, entry.unit), meanings.get(name, ""))
+        fixed = name in summary["fixed"]
+        prior = "" if fixed else summary["priors"].get(name, "derived from the others")
+        prior = "not used" if name in summary["priors"] and not uses_priors else prior
+        mark = "fixed" if fixed or not entry.sd else "set by the prior" if entry.from_prior else ""
+        rows.append(
+            [
+                "" if again else Cell(name, meaning),
+                Cell(entry.name, state=entry.state),
+                Cell(number(entry.estimate, entry.sd), mark=mark),
+                _interval(entry),
+                entry.unit,
+                Cell("", "" if again else prior),
+            ]
+        )
+    caption = "A value marked fixed was not estimated: you or the model's structure set it."
+    if table["from_prior"].any():
+        caption += " One set by the prior owes it over half its precision, so is not a measurement."
+    if len(shown) < len(table):
+        caption += f" Another {len(table) - len(shown):,} entries are in parameters.csv."
+    return Table(["Parameter", "For", "Estimate", "95% interval", "Unit", "Prior"], rows, caption)
+
+
+def _interval(entry: Any) -> str:
+    ends = [number(end, entry.sd) for end in (entry.lower, entry.upper)]
+    return " to ".join(ends) if entry.upper > entry.lower else ""
+
+
+def _share(budget: Budget, row: int, state: int) -> Cell:
+    share, lower, upper = (100 * part[row, state] for part in budget[1:])
+    return Cell("") if np.isnan(share) else Cell(f"{share:.1f}%", f"{lower:.1f}{_TO}{upper:.1f}")
+
+
+def _lengths(bouts: Bouts, unit: str) -> Cell:
+    if not bouts.minutes.size:
+        return Cell("no whole bout")
+    low, median, high = (duration(x, unit) for x in np.quantile(bouts.minutes, [0, 0.5, 1]))
+    return Cell(median, f"{low} to {high}")
