@@ -19,9 +19,10 @@ import pandas as pd
 
 ANIMALS = 58
 REPEATS = 3
+KINDS = ("sorted", "shuffled", "day first")
 
 
-def write_flock(path: Path, rows: int, shuffled: bool) -> None:
+def write_flock(path: Path, rows: int, kind: str) -> None:
     """Fixes about five minutes apart, of which 1% failed and 0.1% repeat a time."""
     rng = np.random.default_rng(0)
     shape = (ANIMALS, -(-rows // ANIMALS))
@@ -38,15 +39,24 @@ def write_flock(path: Path, rows: int, shuffled: bool) -> None:
             "lat": (walk[1] + 36.85).round(6),
         }
     ).head(rows)
-    (table.sample(frac=1, random_state=0) if shuffled else table).to_csv(path, index=False)
+    if kind == "day first":
+        table["time"] = table["time"].str.replace(
+            r"(....)-(..)-(..)T(.*)Z", r"\3/\2/\1 \4", regex=True
+        )
+    (table.sample(frac=1, random_state=0) if kind == "shuffled" else table).to_csv(
+        path, index=False
+    )
 
 
-def measure(path: Path, baseline: bool) -> tuple[float, float, float]:
+def measure(path: Path, kind: str, baseline: bool) -> tuple[float, float, float]:
     """Seconds by the clock and of CPU for one reading, and the peak GB with the imports."""
     from movezoo.reading.tracks import read_tracks
 
     start, busy = time.perf_counter(), time.process_time()
-    pd.read_csv(path, parse_dates=["time"]) if baseline else read_tracks(path)
+    if baseline:
+        pd.read_csv(path, parse_dates=["time"], dayfirst=kind == "day first")
+    else:
+        read_tracks(path, date_format="dmy" if kind == "day first" else None)
     seconds, busy = time.perf_counter() - start, time.process_time() - busy
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, busy, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
@@ -58,16 +68,17 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def main(most: int) -> None:
-    print("      rows     order  pandas s  movezoo s  ratio  CPU ratio    GB")
+    print("      rows      file  pandas s  movezoo s  ratio  CPU ratio    GB")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "flock.csv")
-        for rows, shuffled in ((most // 10, False), (most, False), (most, True)):
-            apart(write_flock, path, rows, shuffled)
-            runs = [[apart(measure, path, base) for base in (True, False)] for _ in range(REPEATS)]
+        for rows, kind in ((most // 10, "sorted"), *((most, kind) for kind in KINDS)):
+            apart(write_flock, path, rows, kind)
+            runs = [
+                [apart(measure, path, kind, base) for base in (True, False)] for _ in range(REPEATS)
+            ]
             (base, base_busy, _), (ours, busy, peak) = np.median(runs, axis=0)
-            order = "shuffled" if shuffled else "sorted"
             ratios = f"{ours / base:6.1f} {busy / base_busy:10.1f}"
-            print(f"{rows:10,} {order:>9} {base:9.2f} {ours:10.2f} {ratios} {peak:5.2f}")
+            print(f"{rows:10,} {kind:>9} {base:9.2f} {ours:10.2f} {ratios} {peak:5.2f}")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def read_delimited(
         head = text.read(1 << 20)
         layout = _best_layout(head, name, options)
         size = lines = 0
-        for chunk in itertools.chain([head], iter(lambda: text.read(1 << 20), "")):
+        for chunk in itertools.chain([head], iter(lambda: text.read(1 << 15), "")):
             size, lines = size + len(chunk), lines + chunk.count("\n")
             check_limit("bytes once unpacked", size, name)
             check_limit("rows", lines - layout.skip, name)

@@ -1,17 +1,19 @@
 """From the user's coordinates to metres on one plane."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyproj
+from numpy.polynomial.polynomial import polyvander
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.rounding import rounding
 
 TOLERANCE = 0.01
 _RADIUS = 6_371_000.0
-_PART = 100_000
+_MANY = 100_000
+_PART = 2_000
 
 
 class Plane(NamedTuple):
@@ -66,16 +68,34 @@ def distortion_warnings(plane: Plane) -> list[str]:
 
 
 def _transform(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-    """In parts, which PROJ works through on several cores."""
+    """In parts that stay in the cache."""
+    transform = (len(lon) > _MANY and _polynomial(proj, lon, lat)) or proj
     xy = np.empty((len(lon), 2))
-
-    def fill(start: int) -> None:
+    for start in range(0, len(lon), _PART):
         part = slice(start, start + _PART)
-        xy[part, 0], xy[part, 1] = proj(lon[part], lat[part])
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(fill, range(0, len(lon), _PART)))
+        xy[part, 0], xy[part, 1] = transform(lon[part], lat[part])
     return xy
+
+
+def _polynomial(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> Callable[..., Any] | None:
+    """A faster stand-in for `proj`, if one is within 0.01 mm of it all over the fixes' box."""
+    low, high = np.array([[lon.min(), lat.min()], [lon.max(), lat.max()]])
+
+    def powers(*axes: np.ndarray) -> Iterator[np.ndarray]:
+        for values, start, length in zip(axes, low, np.maximum(high - low, 1e-6), strict=True):
+            yield polyvander((values - start) / length - 0.5, 4).T
+
+    def transform(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+        east, north = powers(lon, lat)
+        return np.einsum("aij,ij->aj", weights @ north, east)
+
+    grid = [axis.ravel() for axis in np.meshgrid(*np.linspace(low, high, 30).T)]
+    exact = np.array(proj(grid[0], grid[1]))
+    if not np.isfinite(exact).all():
+        return None
+    terms = np.einsum("ij,kj->jik", *powers(*grid)).reshape(-1, 25)
+    weights = np.linalg.lstsq(terms, exact.T)[0].T.reshape(2, 5, 5)
+    return transform if np.abs(transform(*grid) - exact).max() < 1e-5 else None
 
 
 def _fit(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float, float]:

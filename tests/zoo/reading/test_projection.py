@@ -8,6 +8,7 @@ import pyproj
 import pytest
 
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.projection import project
 from movezoo.reading.rounding import rounding
 from movezoo.reading.tracks import read_tracks
 
@@ -132,3 +133,12 @@ def test_a_few_finer_values_do_not_hide_the_rounding():
     values = np.random.default_rng(0).normal(0, 30, 2000).round()
     values[::100] += 0.123
     assert rounding(values) == pytest.approx(12**-0.5)
+
+
+@pytest.mark.parametrize(("middle", "width"), [(-5, 0), (-5, 0.3), (-5, 20), (180, 0.3)])
+def test_many_fixes_land_where_proj_puts_them(middle, width):
+    east, north = np.random.default_rng(0).uniform(-width, width, (2, 120_000))
+    lon, lat = (middle + east + 180) % 360 - 180, 37 + north
+    plane = project(lon, lat, pyproj.CRS("EPSG:4326"))
+    exact = np.column_stack(pyproj.Proj(plane.projection["proj"])(lon, lat))
+    np.testing.assert_allclose(plane.xy, exact, rtol=0, atol=2e-5)
