@@ -68,15 +68,17 @@ def _show(record: dict[str, Any], safe: Callable[[str], str]) -> None:
             safe(animal["id"]),
             *(f"{animal[name]:,}" for name in ("fixes", "bursts")),
             *(time[:16].replace("T", " ") if zone else f"{time:g}" for time in span),
-            *(_duration(animal[name]) for name in ("interval", "longest_gap")),
+            *(_duration(animal[name], record["time_unit"]) for name in ("interval", "longest_gap")),
         )
     width = None if sys.stdout.isatty() else 200
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
-def _duration(minutes: float | None) -> str:
+def _duration(minutes: float | None, time_unit: str) -> str:
     if minutes is None:
         return "-"
+    if time_unit == "step":
+        return f"{minutes:g} step{'s' * (minutes != 1)}"
     for unit, size in (("days", 1440), ("h", 60), ("min", 1)):
         if minutes >= 2 * size:
             return f"{minutes / size:.1f} {unit}"

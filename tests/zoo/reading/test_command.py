@@ -70,3 +70,8 @@ def test_a_full_disk_leaves_the_earlier_plot(run, write, flock, tmp_path, monkey
     status, _, err = run(path, "--plot", plot)
     assert (status, plot.read_bytes()) == (2, before)
     assert "No space left" in err and {*tmp_path.iterdir()} == {path, plot}
+
+
+def test_even_steps_are_not_shown_as_minutes(run, write):
+    status, out, _ = run(write("x,y\n500,500\n510,500\n,\n520,500\n530,500\n"), "--time", "row")
+    assert (status, out.split()[-4:]) == (0, ["1", "step", "2", "steps"])
