@@ -21,7 +21,7 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
 
-_ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
+ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
 
 
 class Site(NamedTuple):
@@ -137,7 +137,7 @@ class Target:
     def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
         """Run the model with its states summed out. With no point, the flat vector is zero."""
         run, summed = Run(self, point, given or {}), sum_out()
-        with _ONE_AT_A_TIME, run, summed:
+        with ONE_AT_A_TIME, run, summed:
             self.model(self.data, **dict(self.options))
         run.hidden = summed.hidden
         return run

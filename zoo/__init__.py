@@ -33,7 +33,7 @@ _HOMES = {
     "bouts": "models.parts.bouts",
     "movement": "models.parts.movement",
 }
-__all__ = [*_HOMES, "plots"]  # noqa: PLE0604
+__all__ = [*_HOMES, "plots"]
 
 
 def __getattr__(name: str) -> Any:

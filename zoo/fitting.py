@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -10,12 +11,14 @@ from numpyro.distributions import Distribution
 
 from movezoo import cautions
 from movezoo.assembly import assemble, provenance
-from movezoo.catalogue import find_method, find_model
+from movezoo.catalogue import Model, find_method, find_model
 from movezoo.inputs import data_for, time_unit
 from movezoo.messages import showing
 from movezoo.parameters import name_parameters, prior_table, prior_texts
 from movezoo.result import Fit
 from movezoo.settings import bind, check_seed
+
+type Priors = Mapping[str, Distribution | str]
 
 
 def fit(
@@ -24,7 +27,7 @@ def fit(
     *,
     method: str | None = None,
     seed: int = 0,
-    priors: Mapping[str, Distribution | str] | None = None,
+    priors: Priors | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Fit:
@@ -42,35 +45,51 @@ def fit(
     Raises:
         InputError: if the data, the model or a setting cannot be used.
     """
-    began, found = time.perf_counter(), find_model(model)
-    method, backend = find_method(method)
-    check_seed(seed)
-    with showing(progress), jax.enable_x64():
-        data = data_for(found, data)
-        target = bind(found, data, settings, priors)
-        cautions.refuse_unfit_data(target)
-        estimate = backend(target, seed)
-        parameters = name_parameters(estimate, time_unit(data))
-        summary = provenance(found, estimate.target) | {
-            "method": method,
-            "seed": int(seed),
-            "converged": estimate.converged,
-            "warnings": estimate.warnings + cautions.about_priors(parameters.table),
-            "priors": prior_texts(target),
-            "inference": estimate.record,
-        }
-        return assemble(estimate.target, estimate.point, parameters, summary, began)
+    with showing(progress):
+        return Job(find_model(model), settings, priors, method, seed).run(data, {})
 
 
 def priors(
-    model: str | Callable[..., Any],
-    data: Any,
-    *,
-    priors: Mapping[str, Distribution | str] | None = None,
-    **settings: Any,
+    model: str | Callable[..., Any], data: Any, *, priors: Priors | None = None, **settings: Any
 ) -> pd.DataFrame:
     """The priors that `fit` would use with these arguments, with medians and central 95% ranges."""
-    found = find_model(model)
+    return prior_listing(find_model(model), data, {}, settings, priors)
+
+
+def prior_listing(
+    model: Model, source: Any, reading: dict[str, Any], settings: Mapping, priors: Priors | None
+) -> pd.DataFrame:
     with jax.enable_x64():
-        data = data_for(found, data)
-        return prior_table(bind(found, data, settings, priors), time_unit(data))
+        data = data_for(model, source, **reading)
+        return prior_table(bind(model, data, settings, priors), time_unit(data))
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the user chose, apart from the data."""
+
+    model: Model
+    settings: Mapping[str, Any]
+    priors: Priors | None
+    method: str | None
+    seed: int
+
+    def run(self, source: Any, reading: dict[str, Any]) -> Fit:
+        began = time.perf_counter()
+        method, backend = find_method(self.method)
+        check_seed(self.seed)
+        with jax.enable_x64():
+            data = data_for(self.model, source, **reading)
+            target = bind(self.model, data, self.settings, self.priors)
+            cautions.refuse_unfit_data(target)
+            estimate = backend(target, self.seed)
+            parameters = name_parameters(estimate, time_unit(data))
+            summary = provenance(self.model, estimate.target) | {
+                "method": method,
+                "seed": int(self.seed),
+                "converged": estimate.converged,
+                "warnings": estimate.warnings + cautions.about_priors(parameters.table),
+                "priors": prior_texts(target),
+                "inference": estimate.record,
+            }
+            return assemble(estimate.target, estimate.point, parameters, summary, began)

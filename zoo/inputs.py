@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from movezoo.catalogue import Model
+from movezoo.inference.progress import announce
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.series import read_series
@@ -23,10 +24,22 @@ def data_for(model: Model, source: Any, **reading: Any) -> Any:
         source = np.asarray(source)
     else:
         kind = model.reads or ("series" if "columns" in reading else "tracks")
-        return (read_series if kind == "series" else read_tracks)(source, **reading)
+        data = (read_series if kind == "series" else read_tracks)(source, **reading)
+        _say_what_was_read(data.record)
+        return data
     if model.reads:
         raise InputError(f"{model.name} takes {model.reads}. Give a file or a DataFrame.")
     return source
+
+
+def _say_what_was_read(record: dict[str, Any]) -> None:
+    drops = [f"{count:,} for {why.replace('_', ' ')}" for why, count in record["dropped"].items()]
+    announce(
+        f"Kept {record['fixes']:,} rows of {record['animals']:,} animal(s) in "
+        f"{record['bursts']:,} burst(s)" + (f", and dropped {', '.join(drops)}" if drops else "")
+    )
+    for note in record["notes"]:
+        announce(note)
 
 
 def time_unit(data: Any) -> str:

@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from movezoo.cli.fit import decode, demo, fit
+from movezoo.cli.models import models, simulate
 from movezoo.cli.tracks import tracks
 from movezoo.models.parts.errors import InputError
 
@@ -13,12 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(tracks)
-
-
-@app.callback()
-def _options() -> None:
-    """Behavioural states from animal tracks."""
+for command in (demo, tracks, models, fit, decode, simulate):
+    app.command()(command)
 
 
 def main() -> None:
@@ -26,5 +24,7 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        print(f"movezoo: {error}", file=sys.stderr)
+        from movezoo.reading.overview import printable
+
+        print("movezoo:", *map(printable, str(error).split("\n")), file=sys.stderr)
         sys.exit(2)

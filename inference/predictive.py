@@ -1,0 +1,45 @@
+"""Run a model forwards: states and observations, from given parameters or from the priors."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from numpyro import handlers
+
+from movezoo.inference.target import ONE_AT_A_TIME, Target
+from movezoo.models.parts.chain import Chain
+
+_TRIES = 64
+
+
+class Drawn(NamedTuple):
+    values: dict[str, Array]  # of the parameters
+    states: Array | None
+    observations: dict[str, Array]
+
+
+@jax.jit
+def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
+    """A data set at the target's times. With no point, free parameters follow their priors."""
+    run, (first, second) = target.run(point), jax.random.split(key)
+    own = [name for name in run.priors if point is None and name not in target.priors]
+    given = {name: run.values[name] for name in run.supports if name not in own}
+    for i, name in enumerate(target.priors if point is None else ()):
+        # A replaced prior may reach beyond the parameter's range, so keep a draw that does not.
+        tries = run.priors[name].sample(jax.random.fold_in(first, i), (_TRIES,))
+        tries = tries.reshape(_TRIES, *run.sites[name].shape)
+        inside = run.supports[name](tries)
+        choice = inside.argmax(axis=0)[(None, ..., *[None] * (tries.ndim - inside.ndim))]
+        given[name] = jnp.take_along_axis(tries, choice, axis=0)[0]
+
+    model = handlers.substitute(handlers.seed(handlers.uncondition(target.model), second), given)
+    with ONE_AT_A_TIME:
+        trace = handlers.trace(model).get_trace(target.data, **dict(target.options))
+    observed = [*(run.hidden.streams if run.hidden else ()), *run.observed]
+
+    def values(names: Any) -> dict[str, Array]:
+        return {name: trace[name]["value"] for name in names}
+
+    chains = [s["value"] for s in trace.values() if run.hidden and isinstance(s.get("fn"), Chain)]
+    return Drawn(values(run.sites), chains[0] if chains else None, values(observed))

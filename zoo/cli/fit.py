@@ -1,0 +1,114 @@
+"""The commands that write a fit's folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from movezoo.cli import flags
+from movezoo.cli.output import show_fit, show_table
+from movezoo.cli.reading import reads_files
+from movezoo.models.parts.errors import InputError
+
+if TYPE_CHECKING:
+    from movezoo.result import Fit
+
+
+def _of_method(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Inference")
+
+
+@reads_files
+def fit(
+    model: flags.Model,
+    files: flags.Files,
+    reading: dict[str, Any],
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write.")] = None,
+    states: flags.States = None,
+    seed: flags.Seed = 0,
+    settings: flags.Settings = None,
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=PRIOR", help="Replace a prior, as 'error=Normal(50,5)'."),
+    ] = None,
+    show_priors: Annotated[
+        bool, Option("--show-priors", help="Print the priors in place of fitting.")
+    ] = False,
+    no_locations: flags.NoLocations = False,
+    report_timezone: flags.ReportZone = None,
+    method: Annotated[
+        str | None, _of_method("M", "One from 'movezoo models'. Default: laplace.")
+    ] = None,
+) -> None:
+    """Fit a model, decode its states and write the report."""
+    from movezoo import fitting
+    from movezoo.catalogue import find_model
+
+    chosen, priors = (
+        flags.by_name("--set", settings, states=states),
+        flags.by_name("--prior", prior),
+    )
+    if show_priors:
+        return show_table(fitting.prior_listing(find_model(model), files, reading, chosen, priors))
+    if out is None:
+        raise InputError("Name the folder to write with --out DIR.")
+    with _writing(out, report_timezone):
+        job = fitting.Job(find_model(model), chosen, priors, method, seed)
+        _finish(job.run(files, reading), out, no_locations, report_timezone)
+
+
+@reads_files
+def decode(
+    folder: Annotated[Path, Argument(help="A fit's folder.")],
+    files: flags.Files,
+    reading: dict[str, Any],
+    out: flags.OutFolder,
+    model: Annotated[
+        str | None, Option(metavar="FILE.PY:FUNCTION", help="Your own model, if the fit is of one.")
+    ] = None,
+    seed: flags.Seed = 0,
+    no_locations: flags.NoLocations = False,
+    report_timezone: flags.ReportZone = None,
+) -> None:
+    """Decode the states of new animals with a stored fit's estimates."""
+    from movezoo import decoding
+
+    if out.resolve() in (folder.resolve(), folder.resolve().parent if folder.is_file() else None):
+        raise InputError("--out is the fit's own folder, which would lose the fit. Name another.")
+    with _writing(out, report_timezone):
+        result = decoding.decode(folder, files, model=model, seed=seed, **reading)
+        _finish(result, out, no_locations, report_timezone)
+
+
+def demo(out: flags.OutFolder, seed: flags.Seed = 0) -> None:
+    """Simulate a flock's collar export, fit it and write the report."""
+    from movezoo import demonstration
+
+    show_fit(demonstration.demo(out, seed=seed), out)
+
+
+@contextmanager
+def _writing(out: Path, timezone: str | None) -> Iterator[None]:
+    """Check what could spoil the writing before the long work starts, and show progress."""
+    from movezoo import folders
+    from movezoo.messages import showing
+    from movezoo.reading.zones import time_zone
+    from movezoo.result import FILES
+
+    folders.check(out, FILES)
+    try:
+        time_zone(timezone or "UTC")
+    except InputError as error:
+        raise InputError(str(error).replace("--timezone", "--report-timezone")) from None
+    with showing():
+        yield
+
+
+def _finish(result: "Fit", out: Path, no_locations: bool, timezone: str | None) -> None:
+    from movezoo.inference.progress import announce
+
+    announce("Writing the report")
+    result.save(out, locations=not no_locations, timezone=timezone)
+    show_fit(result, out)

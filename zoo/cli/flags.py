@@ -1,0 +1,43 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from movezoo.models.parts.errors import InputError
+
+Model = Annotated[str, Argument(help="A name from 'movezoo models', or file.py:function.")]
+Files = Annotated[list[Path], Argument(help="Files or folders.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+States = Annotated[int | None, Option(metavar="K", help="The number of states. Default: 2.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="A model's option, as velocity=carry, or a parameter's value, as tau=5,20.",
+    ),
+]
+NoLocations = Annotated[
+    bool, Option("--no-locations", help="Write no coordinates or maps, for sharing.")
+]
+ReportZone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The report's time zone. Default: --timezone, or else UTC."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON for other programs.")]
+
+
+def by_name(flag: str, pairs: list[str] | None, **given: Any) -> dict[str, Any]:
+    """NAME=VALUE pairs, with those `given` by flags of their own."""
+    found = {name: value for name, value in given.items() if value is not None}
+    for pair in pairs or []:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not (name and value):
+            raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        if (name := name.replace("-", "_")) in found:
+            raise InputError(f"{name} is given twice.")
+        found[name] = value
+    return found

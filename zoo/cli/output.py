@@ -1,0 +1,32 @@
+"""What commands print."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from movezoo.result import Fit
+
+
+def show(text: str) -> None:
+    """Print text that may hold the user's, whatever the terminal's encoding."""
+    from movezoo.reading.overview import printable
+
+    encoding = sys.stdout.encoding or "utf-8"
+    for line in text.split("\n"):
+        print(printable(line).encode(encoding, "backslashreplace").decode(encoding).rstrip())
+
+
+def show_table(table: Any) -> None:
+    blank = {name: table[name].astype("string").fillna("") for name in table if name == "state"}
+    show(table.assign(**blank).to_string(index=False, na_rep="", float_format="{:.4g}".format))
+
+
+def show_fit(fit: "Fit", folder: Path) -> None:
+    show_table(fit.parameters)
+    summary = fit.summary
+    verdict = "Converged" if fit.converged else "DID NOT CONVERGE"
+    show(f"\n{verdict}, with log likelihood {summary['log_likelihood']:,.2f}. ")
+    if "note" in summary:
+        show(summary["note"])
+    show(f"Open {folder / 'report.html'}" + (" and read its warnings." if fit.warnings else "."))

@@ -1,0 +1,104 @@
+"""Data drawn from a model, with the true states."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from movezoo.catalogue import find_model
+from movezoo.inference.predictive import draw_data
+from movezoo.inference.target import Site
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.data import Data, Series, SeriesScales, Tracks, TrackScales
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.limits import LIMITS
+from movezoo.settings import bind, check_seed
+
+_START = pd.Timestamp("2025-01-01", tz="UTC")
+_ORIGIN = np.array([500_000.0, 4_000_000.0])  # far from where metres could pass for degrees
+
+
+def simulate(
+    model: str | Callable[..., Any],
+    *,
+    animals: int = 4,
+    fixes: int = 1000,
+    interval: float = 5.0,
+    seed: int = 0,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Draw tracks or series from a model.
+
+    Args:
+        model: a catalogue name, a NumPyro function, or "path/to/file.py:function".
+        animals: how many.
+        fixes: for each animal.
+        interval: minutes between fixes.
+        seed: the same seed gives the same data.
+        settings: the model's options and its parameters' values. A parameter that is left out
+            takes the model's example, if it has one, and else is drawn from its prior.
+
+    Returns:
+        `id`, `time`, `x` and `y` in metres or a series' `value`, and the true `state`, counted
+        from 1. Its `attrs["parameters"]` holds the values used.
+    """
+    found = find_model(model)
+    check_seed(seed)
+    if not (animals >= 1 and fixes >= 2 and animals * fixes <= LIMITS["rows"]):
+        raise InputError(f"Give 1 or more animals and 2 or more fixes, {LIMITS['rows']:,} at most.")
+    if not (interval >= 1e-4 and interval * fixes < 1e8):
+        raise InputError(
+            "The interval must be 0.0001 minutes or more, and a track under 190 years."
+        )
+    animal, number = np.divmod(np.arange(animals * fixes), fixes)
+    data = _blank(found.reads or "tracks", number * interval, animal, interval)
+    with jax.enable_x64():
+        target = bind(found, data, settings)
+        run = target.outline()
+        free = [run.sites[name] for name in run.priors]
+        examples = {site.name: _example(site) for site in free if site.example or site.hollow}
+        target = replace(target, fixed=target.fixed | examples)
+        drawn = jax.device_get(draw_data(target, jax.random.key(seed)))
+
+    table = pd.DataFrame(
+        {
+            "id": np.char.add("sim-", (animal + 1).astype(str)),
+            "time": _START + pd.to_timedelta(np.round(number * interval * 60e3), unit="ms"),
+        }
+    )
+    for name, value in drawn.observations.items():
+        if value.shape[:1] != (len(table),) or not np.isfinite(value).all():
+            raise InputError(f"{name} has no finite value for each fix with these parameters.")
+        if isinstance(data, Tracks) and value.shape == data.xy.shape:
+            table[["x", "y"]] = np.round(value + _ORIGIN, 4)
+        else:
+            columns = value.reshape(len(table), -1).T
+            names = (
+                [name] if len(columns) == 1 else [f"{name}_{i + 1}" for i in range(len(columns))]
+            )
+            table[names] = columns.T
+    if drawn.states is not None:
+        table["state"] = drawn.states.astype(int) + 1
+    table.attrs["parameters"] = {name: drawn.values[name].tolist() for name in run.sites}
+    return table
+
+
+def _blank(kind: str, minutes: np.ndarray, animal: np.ndarray, interval: float) -> Data:
+    """Data with the right shapes and ordinary scales, for the model to overwrite."""
+    if kind == "tracks":
+        scales = TrackScales(interval, 50.0, 0.0)
+        return Tracks(Clock.of_fixes(minutes, animal), np.zeros((len(minutes), 2)), scales)
+    unit = SeriesScales(interval, np.zeros(1), np.ones(1), np.zeros(1))
+    return Series(Clock.of_series(minutes, animal), np.zeros((len(minutes), 1)), unit, ("value",))
+
+
+def _example(site: Site) -> np.ndarray:
+    """Equal odds for a transition; otherwise the site's example, spread over the states."""
+    if site.example is None:
+        return (1 - np.eye(site.shape[0])) / (site.shape[0] - 1)
+    spread = np.geomspace if min(site.example) > 0 else np.linspace
+    shape = [length if axis in site.state_axes[:1] else 1 for axis, length in enumerate(site.shape)]
+    return np.broadcast_to(spread(*site.example, int(np.prod(shape))).reshape(shape), site.shape)
