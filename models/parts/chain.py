@@ -57,6 +57,19 @@ class Law(NamedTuple):
     first_hazard: Callable[[Array], Array]
     destination: Callable[[Array], Array]
 
+    def terms(self, states: Int[Array, "row"], clock: Clock) -> Float[Array, "row"]:
+        """The log probability of each row's state, given those before it."""
+        rows = jnp.arange(len(states))
+        before, began = jnp.roll(states, 1), jnp.roll(run_starts(states, clock), 1)
+        hazard = jnp.where(
+            clock.opens[began],
+            self.first_hazard(rows)[rows, before],
+            self.hazard(rows, began[:, None])[rows, 0, before],
+        )
+        switch = log_leave(hazard) + self.destination(rows)[rows, before, states]
+        within = jnp.where(states == before, -hazard, switch)
+        return jnp.where(clock.opens, self.initial[states], within)
+
 
 class Chain(Distribution):
     """A distribution over one state, counted from 0, for each row of a clock."""
@@ -116,18 +129,10 @@ class Chain(Distribution):
         return jnp.vectorize(one, signature="()->(n)")(jax.random.split(key, sample_shape))
 
     def log_prob(self, value: Int[Array, "*sample row"]) -> Array:
-        law, opens = self.law(), self.clock.opens
-        rows = jnp.arange(len(opens))
+        law = self.law()
 
-        def one(now: Array) -> Array:
-            before, began = jnp.roll(now, 1), jnp.roll(run_starts(now, self.clock), 1)
-            hazard = jnp.where(
-                opens[began],
-                law.first_hazard(rows)[rows, before],
-                law.hazard(rows, began[:, None])[rows, 0, before],
-            )
-            switch = log_leave(hazard) + law.destination(rows)[rows, before, now]
-            total = jnp.where(opens, law.initial[now], jnp.where(now == before, -hazard, switch))
-            return jnp.where(total.sum() > NEVER / 2, total.sum(), -jnp.inf)
+        def one(states: Array) -> Array:
+            total = law.terms(states, self.clock).sum()
+            return jnp.where(total > NEVER / 2, total, -jnp.inf)
 
         return jnp.vectorize(one, signature="(n)->()")(jnp.asarray(value))
