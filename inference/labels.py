@@ -50,11 +50,15 @@ def _sizes(target: Target, point: Array) -> Array:
     )
 
 
-def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
-    """Order interchangeable states by a typical step's distance, or the first column's mean."""
+def ordering(objective: Objective, point: np.ndarray) -> np.ndarray | None:
+    """The order by a typical step's distance or the first column's mean, if the states allow it."""
     if objective.evidence.shape[1] < 2:
-        return point
+        return None
     order = np.argsort(np.asarray(_sizes(objective.target, point)), kind="stable")
-    if not interchangeable(objective, point, order):
-        return point
-    return relabel(objective.target, point, order)
+    return order if interchangeable(objective, point, order) else None
+
+
+def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
+    """The point with its states in order."""
+    order = ordering(objective, point)
+    return point if order is None else relabel(objective.target, point, order)

@@ -1,5 +1,7 @@
 """The mode of a target and the Gaussian that its curvature implies."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from movezoo.inference import cutoffs, labels, starts
@@ -11,27 +13,33 @@ from movezoo.models.parts.errors import InputError
 
 CHAINS, DRAWS = 4, 1000
 _LEVEL = 0.01  # nats that a Newton step may still promise at a mode
+NO_START = (
+    "The data have no finite likelihood at any start. Look for observations that the model "
+    "cannot produce, and at any fixed values and priors."
+)
+
+
+def objective_for(target: Target, use_prior: bool) -> Objective:
+    """The objective, with a first guess at the filter's short cuts."""
+    target = cutoffs.first_guess(target)
+    hidden = target.outline().hidden
+    evidence = np.zeros((len(target.data.clock.step), hidden.chain.states) if hidden else (1, 1))
+    return Objective(target, prior_box(target), use_prior, evidence)
 
 
 def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     """Search on a subsample, climb on all the data, check the short cuts, take the curvature."""
     rng = np.random.default_rng(seed)
-    target = cutoffs.first_guess(target)
-    hidden = target.outline().hidden
-    evidence = np.zeros((len(target.data.clock.step), hidden.chain.states) if hidden else (1, 1))
-    objective = Objective(target, prior_box(target), use_prior, evidence)
+    objective = objective_for(target, use_prior)
 
     announce("Compiling the model")
-    centre = objective.box.centre
+    target, centre = objective.target, objective.box.centre
     side_by_side(
         lambda job: job(), [lambda: objective(centre), lambda: cutoffs.fourfold(target, centre)]
     )
     found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):
-        raise InputError(
-            "The data have no finite likelihood at any start. Look for observations that the model "
-            "cannot produce, and at any fixed values and priors."
-        )
+        raise InputError(NO_START)
 
     announce("Climbing to the mode")
     climbs = [_climb(objective, found, point) for point in found.rivals()]
@@ -55,9 +63,8 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
             break
         point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
 
-    spread = objective.box.spread
-    peaked = (np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()
-    converged = bool(np.isfinite(value) and promise < _LEVEL and peaked)
+    estimate = from_curvature(objective, point, hessian, rng)
+    converged = bool(estimate.converged and np.isfinite(value) and promise < _LEVEL)
     warnings = check.warnings()
     if not converged:
         warnings.append(
@@ -70,22 +77,28 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
             f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
             "exist. Try another seed, or fewer states."
         )
-    noise = rng.normal(size=(CHAINS, DRAWS, len(point)))
-    penalty = objective.curvature(point, objective.penalty)
     record = {
         "starts": len(found.values),
         "starts_agreed": found.agreed,
         "short_cut_error": check.error,
     }
+    return replace(estimate, converged=converged, warnings=warnings, record=record)
+
+
+def from_curvature(
+    objective: Objective, point: np.ndarray, hessian: np.ndarray, rng: np.random.Generator
+) -> Estimate:
+    """The Gaussian about `point`. It counts as converged if the curvature is that of a peak."""
+    spread = objective.box.spread
+    noise = rng.normal(size=(CHAINS, DRAWS, len(point)))
+    penalty = objective.curvature(point, objective.penalty)
     return Estimate(
         objective.target,
         point,
         point + noise @ objective.scale(hessian, widest=WALL / 2),
         hessian - penalty,
-        penalty if use_prior else np.diag(spread**-2.0),
-        converged,
-        warnings,
-        record,
+        penalty if objective.use_prior else np.diag(spread**-2.0),
+        bool((np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()),
     )
 
 

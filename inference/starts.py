@@ -58,17 +58,10 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
     if objective.target.outline().hidden:
         small = objective.on(subsample(objective.target, rng))
         steps, kept = (int(np.count_nonzero(o.target.data.clock.step)) for o in (objective, small))
-    centre, spread = objective.box
-    states = objective.evidence.shape[1]
-    scale = np.diag(spread / 4)
+    scale = np.diag(objective.box.spread / 4)
 
     def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        number, rng = start
-        point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
-        if states > 1 and number % 4 != 3:  # every fourth start owes nothing to the clustering
-            leaning = replace(small, evidence=_hint(small.target.data, states, number, rng))
-            point, _ = leaning.descend(point, scale, steps=30, gain=kept / 200)
-        return small.descend(point, scale, steps=200, gain=0.05)
+        return small.descend(hinted(small, *start), scale, steps=200, gain=0.05)
 
     def ranked(results: list[tuple[np.ndarray, float]]) -> Found:
         points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
@@ -79,16 +72,31 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
         announce(f"Trying starts {len(results) + 1} to {len(results) + _BATCH}")
         results += side_by_side(climb, enumerate(rng.spawn(_BATCH), len(results)))
 
-    # Where priors or fixed values tell the states apart, the best labelling has to be found too.
-    best = ranked(results).points[0]
-    swapped = []
+    swapped = other_labellings(small, ranked(results).points[0])
+    return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+
+
+def hinted(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
+    """The start of this number: a point near the prior's middle, led towards a rough clustering."""
+    (centre, spread), states = objective.box, objective.evidence.shape[1]
+    point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
+    if states == 1 or number % 4 == 3:  # every fourth start owes nothing to the clustering
+        return point
+    data = objective.target.data
+    leaning = replace(objective, evidence=_hint(data, states, number, rng))
+    gain = np.count_nonzero(data.clock.step) / 200
+    return leaning.descend(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
+
+
+def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray]:
+    """The point with each pair of states swapped, where priors or fixed values tell them apart."""
+    states, swapped = objective.evidence.shape[1], []
     for pair in itertools.combinations(range(states), 2):
         order = np.arange(states)
         order[list(pair)] = pair[::-1]
-        if not labels.interchangeable(small, best, order):
-            swapped.append(labels.relabel(small.target, best, order))
-    swapped = [point for point in swapped if np.isfinite(point).all()]
-    return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+        if not labels.interchangeable(objective, point, order):
+            swapped.append(labels.relabel(objective.target, point, order))
+    return [point for point in swapped if np.isfinite(point).all()]
 
 
 def _hint(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
