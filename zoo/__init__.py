@@ -18,6 +18,7 @@ _HOMES = {
     "list_models": "catalogue",
     "load": "result",
     "Fit": "result",
+    "Kernel": "inference.kernels.kernel",
     "InputError": "models.parts.errors",
     # What models are built from
     "Tracks": "models.parts.data",

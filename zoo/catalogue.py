@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from movezoo.inference.backends.gibbs import gibbs
 from movezoo.inference.backends.laplace import laplace
+from movezoo.inference.backends.mcem import mcem
 from movezoo.inference.backends.mle import mle
 from movezoo.inference.estimate import Estimate
 from movezoo.models.cthmm import cthmm
@@ -22,7 +24,12 @@ MODELS: dict[str, Callable[..., None]] = {
     "cthmm": cthmm,
     "gaussian-hsmm": gaussian_hsmm,
 }
-METHODS: dict[str, Callable[..., Estimate]] = {"mle": mle, "laplace": laplace}
+METHODS: dict[str, Callable[..., Estimate]] = {
+    "mle": mle,
+    "laplace": laplace,
+    "mcem": mcem,
+    "gibbs": gibbs,
+}
 DEFAULT_METHOD = "laplace"
 
 

@@ -1,0 +1,1 @@
+"""Kernels: Markov moves on the sequence of states, with the parameters held still."""

@@ -1,0 +1,106 @@
+"""Metropolis-Hastings moves on many short patches of a sequence at once.
+
+Where runs are independent, a switch that keeps its row and its two states cuts the posterior in
+two. Each round pins every switch with a fixed chance. The patches between pins and bursts' ends
+then each make one move, judged on their own rows alone, so a move costs the same on any length of
+track. The pins are an auxiliary variable: given them, each loose switch weighs 1 - `PIN`.
+
+An emission that carries over a switch allows no pins, and each burst is one patch.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Bool, Float, Int
+
+from movezoo.inference.kernels.kernel import Counts, Kernel
+from movezoo.inference.kernels.posterior import Posterior
+
+PIN = 0.25
+ROUNDS = 30
+"""Moves of each patch in one step."""
+
+
+class Spans(NamedTuple):
+    """The rows, divided into runs or patches. There is room for one a row; the spare are empty."""
+
+    begins: Bool[Array, "row"]
+    of: Int[Array, "row"]  # the span that holds each row
+    edges: Int[Array, "row+1"]  # span i runs from edges[i] to just before edges[i + 1]
+
+    @classmethod
+    def at(cls, begins: Array) -> "Spans":
+        rows = jnp.arange(len(begins))
+        of = jnp.cumsum(begins) - 1
+        return cls(begins, of, jnp.full(len(rows) + 1, len(rows)).at[of].min(rows))
+
+    def total(self, by_row: Array) -> Array:
+        return jnp.zeros(len(by_row)).at[self.of].add(by_row)
+
+    def within(self, outer: "Spans") -> tuple[Array, Array]:
+        """For each span of `outer`, the first of these spans in it and their number."""
+        first = jnp.append(self.of, self.of[-1] + 1)[outer.edges]
+        return first[:-1], jnp.diff(first)
+
+
+class Proposal(NamedTuple):
+    """A new sequence, with one move in each patch."""
+
+    states: Int[Array, "row"]
+    log_hastings: Float[Array, "patch"]  # log q(old | new) - log q(new | old); -inf if void
+    move: Int[Array, "patch"] | int  # an index into the kernel's names for its moves
+
+
+type Propose = Callable[[Array, Array, Spans, Spans], Proposal]
+"""(key, states, runs, patches) -> a proposal."""
+
+
+def pick(uniform: Array, count: Array | int) -> Array:
+    """A whole number from 0 to `count` - 1."""
+    return (uniform * count).astype(int)
+
+
+def patchwise(
+    name: str, moves: tuple[str, ...], proposers: Callable[[Posterior], Sequence[Propose]]
+) -> Kernel:
+    """The kernel whose rounds take these proposers in turn. Each must be its own reverse."""
+
+    def step(key: Array, states: Array, posterior: Posterior) -> tuple[Array, Counts]:
+        opens, branches = posterior.clock.opens, proposers(posterior)
+        pin = 0.0 if posterior.carries else PIN
+
+        def switches(states: Array) -> Array:
+            return (states != jnp.roll(states, 1)) & ~opens
+
+        def one_round(now: tuple[Array, Array], turn: tuple[Array, Array]) -> tuple:
+            (states, terms), (number, keys) = now, turn
+            pinned = switches(states) & (jax.random.uniform(keys[0], states.shape) < pin)
+            runs, patches = Spans.at(opens | switches(states)), Spans.at(opens | pinned)
+            new, log_hastings, move = lax.switch(
+                number % len(branches), branches, keys[1], states, runs, patches
+            )
+            changed = new != states
+            unpins = patches.total(changed & (pinned | jnp.roll(pinned, -1))) > 0
+            sound = ~unpins & (log_hastings > -jnp.inf) & (patches.total(changed) > 0)
+            new = jnp.where(sound[patches.of], new, states)
+
+            # A pinned row's term varies only with the run that ends there.
+            owner, new_terms = patches.of - pinned, posterior.terms(new)
+            loosened = switches(new).astype(int) - switches(states)
+            gain = log_hastings.at[owner].add(new_terms - terms + np.log1p(-pin) * loosened)
+            accepted = sound & (-jax.random.exponential(keys[2], gain.shape) < gain)
+            tried = (move == jnp.arange(len(moves))[:, None]) & (jnp.diff(patches.edges) > 0)
+            states = jnp.where(accepted[patches.of], new, states)
+            terms = jnp.where(accepted[owner], new_terms, terms)
+            return (states, terms), jnp.stack([tried & accepted, tried], axis=1).sum(axis=-1)
+
+        turns = jnp.arange(ROUNDS), jax.random.split(key, (ROUNDS, 3))
+        counts: Array
+        (states, _), counts = lax.scan(one_round, (states, posterior.terms(states)), turns)
+        return states, dict(zip(moves, map(tuple, counts.sum(axis=0)), strict=True))
+
+    return Kernel(name, step)

@@ -1,0 +1,54 @@
+"""The distribution that every kernel must leave unchanged."""
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, Int
+
+from movezoo.inference import decode
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.sum_out import Hidden
+
+IMPOSSIBLE = -1e9
+"""The least that a row scores. It leaves the other rows their digits, so a sequence that the
+filter's short cuts let through, such as a bout just under the shortest, can still be compared."""
+
+
+class Posterior:
+    """The states given the data and one value of the parameters. It lives inside compiled code.
+
+    Attributes:
+        clock: the timing of the rows.
+        states: how many there are.
+        carries: whether a switch changes the density of later runs.
+    """
+
+    def __init__(self, hidden: Hidden, cutoffs: Cutoffs) -> None:
+        self.hidden, self.cutoffs = hidden, cutoffs
+        self.clock, self.states = hidden.chain.clock, hidden.chain.states
+        self.carries = bool(hidden.recursive and hidden.recursive.site.emission.carries)
+
+        # Whatever does not depend on the sequence is tabulated once, for all of a step's moves.
+        law, rows = hidden.chain.law(), jnp.arange(len(self.clock.step))
+        first, destination = law.first_hazard(rows), law.destination(rows)
+        self.law = law._replace(
+            first_hazard=lambda t: first[t], destination=lambda t: destination[t]
+        )
+        if not hidden.chain.ages:
+            hazard = law.hazard(rows, rows[:, None])
+            self.law = self.law._replace(hazard=lambda t, _: hazard[t])
+        self._scores = jnp.zeros((len(rows), self.states))
+        for site, value in hidden.streams.values():
+            if not site.remembers:
+                self._scores += site.scores(value)
+
+    def terms(self, states: Int[Array, "row"]) -> Float[Array, "row"]:
+        """The log density of each row's state and observation, given the rows before it."""
+        terms = self.law.terms(states, self.clock) + self._scores[jnp.arange(len(states)), states]
+        if self.hidden.recursive:
+            site, value = self.hidden.recursive
+            terms += site.follow(states, site.emission.moves(value, site.clock)).log_density
+        return jnp.maximum(terms, IMPOSSIBLE)
+
+    def draw(self, key: Array) -> Int[Array, "row"]:
+        """A sequence from the filter. It is exact unless the emission `carries`."""
+        return decode.sequences(self.hidden, self.cutoffs, key, 1)[0][0].astype(int)
