@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from movezoo.models.parts.errors import InputError
 from movezoo.plots import bout_lengths as lengths
-from movezoo.plots.observations import decoded, time_unit
+from movezoo.plots.observations import constants, decoded, time_unit
 from movezoo.plots.style import FAINT, INK, colour, legend, panels, title
 from movezoo.result import Fit
 
@@ -22,10 +22,10 @@ def bouts(fit: Fit) -> Figure:
     """Each state's whole bouts against its fitted dwell density, with their median and range.
 
     The density describes sampled sequences, which the bars show. The most probable sequence, in
-    outline, has fewer short bouts.
+    outline, usually has fewer short bouts.
     """
     states, unit = decoded(fit, least=2).sizes["state"], time_unit(fit)
-    found, step = lengths.decoded_bouts(fit), fit.tree["constant_data"]["step"].values
+    found, step = lengths.decoded_bouts(fit), constants(fit)["step"].values
     longest = max(each.minutes.max(initial=0) for pair in found for each in pair)
     if not longest:
         raise InputError("No bout both starts and ends within a burst, so none can be measured.")
@@ -46,8 +46,8 @@ def bouts(fit: Fit) -> Figure:
         title(axes, f"State {state}")
         notes = f"Sampled: {_span(sampled, unit)}\nMost probable: {_span(best, unit)}"
         note = axes.text(0.02, 0.99, notes, transform=axes.transAxes, va="top")
-        note.set(size=8.5 if columns == 2 else 6.8, in_layout=False)
-    figure.supxlabel("Length of a whole bout", size=10)
+        note.set(size=9 if columns == 2 else 7.5, in_layout=False)
+    figure.supxlabel("Length of a whole bout. The text gives the median (and range).", size=10)
     figure.supylabel("Share of bouts per doubling", size=10)
     handles = [
         Patch(color=FAINT, label="Sampled sequences"),
@@ -70,4 +70,4 @@ def _span(found: lengths.Bouts, unit: str) -> str:
     if not found.minutes.size:
         return "no whole bout"
     low, median, high = (lengths.duration(x, unit) for x in np.quantile(found.minutes, [0, 0.5, 1]))
-    return f"median {median} ({low} to {high})"
+    return f"{median} ({low} to {high})"

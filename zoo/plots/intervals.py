@@ -21,7 +21,8 @@ def entries(fit: Fit) -> pd.DataFrame:
     for parameter, state, term in table[["parameter", "state", "term"]].to_numpy():
         link = " to " if "destination" in estimate[parameter].dims else ", "
         names.append(link.join(filter(None, [f"State {state}" if state else "", term])))
-    return table.assign(name=names, from_prior=fit.tree["parameters"]["prior_share"].values > 0.5)
+    shares = fit.tree["parameters"].dataset["prior_share"].values
+    return table.assign(name=names, from_prior=shares > 0.5)
 
 
 def parameters(fit: Fit) -> Figure:
@@ -43,8 +44,10 @@ def parameters(fit: Fit) -> Figure:
         0.3 + 0.2 * max(map(len, groups[first : first + columns]))
         for first in range(0, len(groups), columns)
     ]
-    height = sum(heights) + 0.8 * len(heights)
-    figure, grid = panels(len(groups), columns, height, height_ratios=heights, hspace=0.05)
+    height = sum(heights) + 0.9 * len(heights)
+    figure, grid = panels(
+        len(groups), columns, height, height_ratios=heights, hspace=0.1, wspace=0.06
+    )
     for axes, group in zip(grid, groups, strict=True):
         _panel(axes, group)
     return figure

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from movezoo.plots.observations import animals, best_states, given
+from movezoo.plots.observations import animals, best_states, constants, given
 from movezoo.plots.style import FAINT, INK, WIDTH, colour, label, panels, state_legend, title
 from movezoo.result import Fit
 
@@ -18,7 +18,7 @@ def tracks(fit: Fit) -> Figure:
     North is up. Over 64 animals share one map, and over 150,000 fixes are thinned evenly.
     """
     xy, (best, states), rows = _metres(fit), best_states(fit), animals(fit)
-    burst = fit.tree["constant_data"]["burst"].values
+    burst = constants(fit)["burst"].values
     if len(rows) > _MAPS:
         rows = {f"All {len(rows):,} animals": slice(0, len(xy))}
     columns = len(rows) if len(rows) <= 3 else min(int(np.ceil(len(rows) ** 0.5)), 6)
@@ -37,7 +37,7 @@ def tracks(fit: Fit) -> Figure:
             axes.plot(*points, "o", color=colour(state), ms=size, mew=0, rasterized=True)
         _frame(axes, xy if shared else xy[own])
         title(axes, label(name, int(9 * side)), 10 if columns < 4 else 8)
-    state_legend(figure, states, "Only evenly spaced fixes are drawn" if thinned else None)
+    state_legend(figure, states, "The fixes are thinned evenly" if thinned else None)
     return figure
 
 

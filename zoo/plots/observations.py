@@ -21,9 +21,13 @@ class Timing(NamedTuple):
     name: str  # of an axis that is not dated
 
 
+def constants(fit: Fit) -> xr.Dataset:
+    return fit.tree["constant_data"].dataset
+
+
 def animals(fit: Fit) -> dict[str, slice]:
     """The rows of each animal."""
-    data = fit.tree["constant_data"]
+    data = constants(fit)
     index = data["id_index"].values
     bounds = np.r_[0, 1 + np.flatnonzero(np.diff(index)), len(index)]
     ids = data["id"].values
@@ -31,7 +35,7 @@ def animals(fit: Fit) -> dict[str, slice]:
 
 
 def timing(fit: Fit) -> Timing:
-    data = fit.tree["constant_data"]
+    data = constants(fit)
     time, step = data["time"].values, data["step"].values
     if time.dtype.kind == "M":
         end = (time - np.datetime64(0, "s")) / np.timedelta64(1, "m")
@@ -56,19 +60,19 @@ def clock_zone(fit: Fit, timezone: Any = None) -> datetime.tzinfo:
     return time_zone(timezone or options.get("timezone") or "UTC")
 
 
-def decoded(fit: Fit, least: int = 1) -> xr.DataTree:
+def decoded(fit: Fit, least: int = 1) -> xr.Dataset:
     """The decoded states, if there are at least `least` of them."""
     if "decoded" not in fit.tree:
         raise InputError(f"{fit.summary['model']} has no hidden states to draw.")
     if fit.tree["decoded"].sizes["state"] < least:
         raise InputError("This fit has one state, which fills all the time. Fit two or more.")
-    return fit.tree.children["decoded"]
+    return fit.tree["decoded"].dataset
 
 
 def best_states(fit: Fit) -> tuple[np.ndarray, int]:
     """The most probable sequence and the number of states. Without states, zeros and 0."""
     if "decoded" not in fit.tree:
-        return np.zeros(fit.tree["constant_data"].sizes["observation"], int), 0
+        return np.zeros(constants(fit).sizes["observation"], int), 0
     return decoded(fit)["best_state"].values, decoded(fit).sizes["state"]
 
 
@@ -76,6 +80,6 @@ def given(fit: Fit, kind: str) -> xr.DataArray:
     """(observation, given_column) the user's own coordinates or values, if of that `kind`."""
     if (fit.summary["data"] or {}).get("kind") != kind:
         raise InputError(f"This fit has no {kind} to draw: it was made on other data.")
-    if "given" not in fit.tree["constant_data"]:
+    if "given" not in constants(fit):
         raise InputError(f"This fit was saved without locations, so it has no {kind} to draw.")
-    return fit.tree["constant_data"].dataset["given"]
+    return constants(fit)["given"]

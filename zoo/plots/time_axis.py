@@ -20,5 +20,12 @@ def mark_times(axes: Axes, timing: Timing, zone: datetime.tzinfo) -> str:
         return timing.name
     locator = dates.AutoDateLocator(zone, minticks=4, maxticks=10)
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    formatter = dates.ConciseDateFormatter(
+        locator,
+        zone,
+        formats=["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+        zero_formats=["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"],
+        offset_formats=["", "%Y", "%Y", "%Y", "%d %b %Y", "%d %b %Y"],
+    )
+    axes.xaxis.set_major_formatter(formatter)
     return f"Time ({zone})"

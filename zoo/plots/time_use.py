@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.observations import animals, decoded, timing
+from movezoo.plots.observations import animals, constants, decoded, timing
 from movezoo.result import Fit
 
 _CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a multiple of it
@@ -33,7 +33,7 @@ def time_budget(fit: Fit) -> Budget:
     """Shares of time from the state probabilities, with 95% intervals from sampled sequences."""
     found = decoded(fit)
     probability, samples = found["probability"].values, found["sampled_states"].values
-    step, states = fit.tree["constant_data"]["step"].values, probability.shape[1]
+    step, states = constants(fit)["step"].values, probability.shape[1]
     own = np.array(
         [
             [step[rows] @ probability[rows]]

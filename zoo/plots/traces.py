@@ -6,7 +6,7 @@ from itertools import islice, product
 import numpy as np
 from matplotlib.figure import Figure
 
-from movezoo.plots.observations import animals, best_states, clock_zone, given, timing
+from movezoo.plots.observations import animals, best_states, clock_zone, constants, given, timing
 from movezoo.plots.style import FAINT, colour, label, panels, state_legend, title
 from movezoo.plots.time_axis import mark_times, positions
 from movezoo.result import Fit
@@ -25,7 +25,7 @@ def series(fit: Fit) -> Figure:
 
 def series_in(fit: Fit, zone: datetime.tzinfo) -> Figure:
     values, (best, states), rows = given(fit, "series"), best_states(fit), animals(fit)
-    when, burst = timing(fit), fit.tree["constant_data"]["burst"].values
+    when, burst = timing(fit), constants(fit)["burst"].values
     columns = values["given_column"].values
     total = len(rows) * len(columns)
     count = min(total, _PANELS)

@@ -25,6 +25,7 @@ class Cell(NamedTuple):
     detail: str = ""  # in small print
     state: int = 0  # whose colour goes before the text
     mark: str = ""  # a word to draw the eye
+    span: int = 1  # rows that it covers; those below leave it out
 
 
 class Table(NamedTuple):

@@ -52,9 +52,10 @@ def timeline(fit: Fit, zone: tzinfo) -> Section:
 def daily_cycle(fit: Fit, zone: tzinfo) -> Section:
     caption = (
         "The height of a colour is the share of that hour spent in the state, over all the days "
-        f"observed. A blank hour was never observed. The clock is {zone}"
+        f"observed. A blank hour was never observed. The clock is {zone}."
     )
-    caption += "; for local time, give --timezone." if str(zone) == "UTC" else "."
+    if str(zone) == "UTC":
+        caption += ' For a local one: movezoo.load(folder).save(folder, timezone="Europe/Madrid").'
     alt = "The share of time in each state by hour of the day"
     return Section("Daily cycle", [picture(plots.daily_cycle(fit, zone), alt, caption)])
 
@@ -71,9 +72,9 @@ def budget(fit: Fit, zone: tzinfo) -> Section:
 def bouts(fit: Fit, zone: tzinfo) -> Section:
     caption = (
         "If the dwell distribution suits the data, the solid line follows the bars, which count "
-        "whole bouts in sampled sequences. The most probable sequence (dotted) has fewer short "
-        "bouts and need not follow it. The first bin holds every bout of one step or less. Long "
-        "bouts are seldom seen whole in short bursts."
+        "whole bouts in sampled sequences. The most probable sequence (dotted) drops doubtful "
+        "short bouts and need not follow it. The first bin holds every bout of one step or less, "
+        "and long bouts are seldom seen whole in short bursts."
     )
     alt = "Histograms of bout length against the fitted density, for each state"
     return Section("Bouts", [picture(plots.bouts(fit), alt, caption)])

@@ -69,31 +69,30 @@ def parameter_table(fit: Fit) -> Table:
     summary, table = fit.summary, entries(fit)
     meanings = {} if summary["own_model"] else phrases.PARAMETERS
     uses_priors = phrases.method(summary["method"]).uses_priors
-    shown = table.groupby("parameter", sort=False).head(_ENTRIES)
     rows: list[list[Cell | str]] = []
-    for entry, again in zip(shown.itertuples(), shown["parameter"].duplicated(), strict=True):
-        name = entry.parameter
-        meaning = meanings.get((name, entry.unit), meanings.get(name, ""))
-        fixed = name in summary["fixed"]
-        prior = "" if fixed else summary["priors"].get(name, "derived from the others")
-        prior = "not used" if name in summary["priors"] and not uses_priors else prior
-        mark = "fixed" if fixed or not entry.sd else "set by the prior" if entry.from_prior else ""
-        rows.append(
-            [
-                "" if again else Cell(name, meaning),
-                Cell(entry.name, state=entry.state),
-                Cell(number(entry.estimate, entry.sd), mark=mark),
-                _interval(entry),
-                entry.unit,
-                Cell("", "" if again else prior),
-            ]
-        )
-    caption = "A value marked fixed was not estimated: you or the model's structure set it."
-    if table["from_prior"].any():
-        caption += " One set by the prior owes it over half its precision, so is not a measurement."
-    if len(shown) < len(table):
-        caption += f" Another {len(table) - len(shown):,} entries are in parameters.csv."
-    return Table(["Parameter", "For", "Estimate", "95% interval", "Unit", "Prior"], rows, caption)
+    for name, group in table.groupby("parameter", sort=False):
+        own = [_estimate(entry) for entry in group.head(_ENTRIES).itertuples()]
+        meaning = meanings.get((name, group["unit"].iloc[0]), meanings.get(name, ""))
+        prior = "none" if name in summary["fixed"] else "derived from the others"
+        if name in summary["priors"]:
+            prior = summary["priors"][name] if uses_priors else "not used"
+        own[0] = [Cell(name, meaning, span=len(own)), *own[0], Cell("", prior, span=len(own))]
+        rows += own
+    notes = {
+        "A value marked fixed was set by you or by the model's structure.": table["sd"] == 0,
+        "A value set by the prior owes it over half its precision.": table["from_prior"],
+    }
+    caption = [note for note, marked in notes.items() if marked.any()]
+    if len(rows) < len(table):
+        caption.append(f"Another {len(table) - len(rows):,} entries are in parameters.csv.")
+    head = ["Parameter", "For", "Estimate", "95% interval", "Unit", "Prior"]
+    return Table(head, rows, " ".join(caption))
+
+
+def _estimate(entry: Any) -> list[Cell | str]:
+    mark = "fixed" if entry.sd == 0 else "set by the prior" if entry.from_prior else ""
+    value = Cell(number(entry.estimate, entry.sd), mark=mark)
+    return [Cell(entry.name, state=entry.state), value, _interval(entry), entry.unit]
 
 
 def _interval(entry: Any) -> str:
