@@ -14,7 +14,7 @@ from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chain import run_starts
 
 WINDOW = 256
-"""Rows in a swap. Its effect on the density is followed for one more window, by when it has faded."""
+"""Rows in a swap. Its effect on the density is followed for one more window, while it fades."""
 
 
 def correct(
@@ -24,7 +24,7 @@ def correct(
     scores: Float[Array, "row state age"],
     key: Array,
 ) -> Int[Array, "row"]:
-    """One Metropolis sweep from `current`, given a fresh draw and the scores that the filter used."""
+    """One Metropolis sweep from `current`, given a fresh draw and the filter's scores."""
     assert hidden.recursive
     (site, value), clock = hidden.recursive, hidden.chain.clock
     rows, moves = jnp.arange(len(current)), site.emission.moves(value, clock)

@@ -94,5 +94,5 @@ def sequences(
 
     # The padding opens a burst, so any state will do at the very end.
     end = jnp.zeros(draws, jnp.int32), jnp.full(draws, first_run, jnp.int32)
-    states = lax.scan(back, end, (born_in, retired, choices), reverse=True)[1]
+    states: Array = lax.scan(back, end, (born_in, retired, choices), reverse=True)[1]
     return states[: len(opens)].T, scores[: len(opens)]

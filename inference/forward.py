@@ -148,6 +148,7 @@ def forward(
         if part is not None:
             motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step))
             kalman_inputs = motion, moves, anchored, clock.opens
+        seen: Seen
         (weight, beliefs), seen = lax.scan(row, carry, (chain, evidence, kalman_inputs))
         top = lax.stop_gradient(weight.max())
         return (weight - top, beliefs), (top, watch(first, seen) if watch else None)
@@ -165,6 +166,8 @@ def forward(
     firsts = jnp.arange(0, length + padding, BLOCK, dtype=jnp.int32)
     clock = Clock(blocks(step), blocks(opens, True))
     inputs = needed, firsts, clock, blocks(jnp.roll(opens, 1)), blocks(evidence), moves
+    tops: Array
+    picked: Any
     (weight, _), (tops, picked) = lax.scan(visit, (weight, beliefs), inputs)
     picked = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), picked)
     return tops.sum() + add(weight.ravel()), picked

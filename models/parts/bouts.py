@@ -51,7 +51,7 @@ def bouts(
     if dwell == "markov" and shortest_bout:
         raise InputError("A Markov chain has no shortest bout. Use dwell=exponential with it.")
     if states == 1:
-        return MarkovChain(np.ones((1, 1)), data.clock)
+        return MarkovChain(jnp.ones((1, 1)), data.clock)
 
     excess = dist.LogNormal(jnp.log(20 * data.scales.interval + shortest_bout), 2.0)
     shift = AffineTransform(shortest_bout, 1.0, domain=dist.constraints.positive)

@@ -1,5 +1,6 @@
 """What every chain of hidden states shares: runs that go on or end, one row at a time."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -126,7 +127,8 @@ class Chain(Distribution):
             inputs = rows, law.first_hazard(rows), law.destination(rows), waiting, gumbel
             return lax.scan(step, (rows[0], rows[0]), inputs)[1]
 
-        return jnp.vectorize(one, signature="()->(n)")(jax.random.split(key, sample_shape))
+        draws = jax.vmap(one)(jax.random.split(key, math.prod(sample_shape)))
+        return draws.reshape(self.shape(sample_shape))
 
     def log_prob(self, value: Int[Array, "*sample row"]) -> Array:
         law = self.law()

@@ -87,9 +87,11 @@ class IntegratedOU(Distribution):
 
     def over(self, states: int) -> "IntegratedOU":
         """The same process with one of each parameter for each state."""
-        each = (jnp.broadcast_to(x, states) for x in (self.tau, self.sigma, self.error))
+        tau, sigma, error = (
+            jnp.broadcast_to(x, states) for x in (self.tau, self.sigma, self.error)
+        )
         velocity = "carry" if self.carries else "reset"
-        return IntegratedOU(*each, velocity=velocity, rounding=self.rounding)
+        return IntegratedOU(tau, sigma, error, velocity=velocity, rounding=self.rounding)
 
     @property
     def speed(self) -> Array:

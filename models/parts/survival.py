@@ -79,6 +79,7 @@ class Survival(NamedTuple):
 
         nothing = jnp.full(log_panel.shape[1:], _LOG_NOTHING)
         panels = log_panel, log_moment, log_width
+        sums: tuple[Array, Array]
         (_, log_mean), sums = lax.scan(add_panel, (nothing, nothing), panels, reverse=True)
         on_grid = slice(len(_BELOW), len(_BELOW) + len(grid))
         log_s, log_area = (x[on_grid] for x in sums)

@@ -1,5 +1,6 @@
 """Observations whose distribution depends on a hidden state."""
 
+import math
 from typing import Any, NoReturn
 
 import jax
@@ -23,7 +24,8 @@ class SummedOut:
             "clock)."
         )
 
-    __array__ = __jax_array__ = __index__ = __getitem__ = __bool__ = _refuse
+    __jax_array__ = property(_refuse)  # JAX looks this up, and then raises its own error
+    __array__ = __index__ = __getitem__ = __bool__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
     __eq__ = __ne__ = __le__ = __ge__ = _refuse
     __hash__ = object.__hash__
@@ -84,7 +86,7 @@ class Switching(Distribution):
     def _against_states(self, value: Array) -> Array:
         scored = self.scored(value).reshape(-1, *(1,) * (value.ndim - 1))
         # An unscored row borrows a scored value, so that its gradient is not NaN.
-        return jnp.where(scored, value, value[jnp.argmax(scored)])[:, None]
+        return jnp.where(scored, value, jnp.asarray(value)[jnp.argmax(scored)])[:, None]
 
     def follow(self, states: Int[Array, "row"], moves: Array, draw: bool = False) -> Path:
         """Run an emission with memory along one sequence of states."""
@@ -111,7 +113,7 @@ class Switching(Distribution):
             shape = (self.event_shape[0], *(self.emission.batch_shape[-1:] or (1,)))
             return _of_states(self.emission.expand(shape).sample(key), self.states)
 
-        draws = jax.vmap(one)(jax.random.split(key, sample_shape).ravel())
+        draws = jax.vmap(one)(jax.random.split(key, math.prod(sample_shape)))
         return draws.reshape(self.shape(sample_shape))
 
 
