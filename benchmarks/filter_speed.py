@@ -25,7 +25,7 @@ from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.semi_markov import SemiMarkovChain
 from movezoo.models.parts.switching import SummedOut, Switching
 
-FIXES, CELLS = 16_384, 256
+FIXES, CELLS, REPEATS = 16_384, 256, 5
 TRUTH = {
     "tau": [60, 10, 10],
     "sigma": [10, 299.4, 50],
@@ -74,13 +74,16 @@ def plain(p, clock, xy):
     return logsumexp(lax.scan(step, first, inputs)[0][0])
 
 
-def microseconds_a_fix(function, *arguments):
-    times = []
-    for _ in range(6):  # the first compiles
-        began = time.perf_counter()
-        jax.block_until_ready(function(*arguments))
-        times.append(time.perf_counter() - began)
-    return min(times) / FIXES * 1e6
+def microseconds_a_fix(functions, *arguments):
+    """Each one's least CPU time. They take turns, so that a busy spell falls on all alike."""
+    times = np.zeros((REPEATS, len(functions)))
+    for repeat, index in np.ndindex(times.shape):
+        # Memory is freed after a call returns. An untimed call absorbs the other filter's.
+        jax.block_until_ready(functions[index](*arguments))
+        began = time.process_time()
+        jax.block_until_ready(functions[index](*arguments))
+        times[repeat, index] = time.process_time() - began
+    return times.min(axis=0) / FIXES * 1e6
 
 
 def main():
@@ -89,19 +92,13 @@ def main():
     chain, part = parts(p, clock)
     xy = Switching(chain.sample(jax.random.key(1)), part, clock).sample(jax.random.key(2))
 
-    filters = {"plain": plain}
-    for cutoffs in (Cutoffs(256, 16, 8), Cutoffs(256, 32, 8), Cutoffs()):
-        filters[f"tuned {tuple(cutoffs)}"] = partial(tuned, cutoffs)
-    print("filter (depth, detail, memory)  nats off  value us  with gradient us  times faster")
-    baseline = None
-    for name, function in filters.items():
-        value, both = jax.jit(function), jax.jit(jax.value_and_grad(function))
-        nats, cost = float(value(p, clock, xy)), microseconds_a_fix(both, p, clock, xy)
-        baseline = baseline or (nats, cost)
-        alone = microseconds_a_fix(value, p, clock, xy)
-        print(
-            f"{name:30}{nats - baseline[0]:10.3f}{alone:10.1f}{cost:18.1f}{baseline[1] / cost:14.1f}"
-        )
+    both = [jax.jit(jax.value_and_grad(f)) for f in (plain, partial(tuned, Cutoffs()))]
+    exact, near = (float(function(p, clock, xy)[0]) for function in both)
+    slow, fast = microseconds_a_fix(both, p, clock, xy)
+    print(f"Value and gradient, CPU microseconds a fix: plain {slow:.1f}, tuned {fast:.1f}")
+    print(f"{Cutoffs()}: {slow / fast:.1f} times faster, {abs(near - exact):.3f} nats off")
+    if slow / fast < 15 or abs(near - exact) > 0.1:
+        raise SystemExit("The aim is 15 times faster, within 0.1 nat.")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class Cutoffs(NamedTuple):
     """
 
     depth: int = 256
-    detail: int = 24
+    detail: int = 20
     memory: int = 20
 
     @property
