@@ -20,7 +20,7 @@ class Estimate:
         from_prior: (free, free) the prior's precision.
         record: plain JSON values on how the run went.
         sampled: whether the draws are Markov chains, which diagnostics then judge.
-        stats: (chain, draw) statistics of the sampler, by ArviZ's names.
+        stats: (chain, draw) statistics of a sampler, by ArviZ's names, or a Gaussian's `log_q`.
         sequences: (chain, kept, row) states from evenly spaced draws, in the chains' order.
         path: an optimiser's (iteration, free) points and its (iteration,) objective.
     """
@@ -37,3 +37,9 @@ class Estimate:
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     sequences: np.ndarray | None = None
     path: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def spread(self) -> np.ndarray:
+        """(free, free) the covariance of the draws, which stays invertible if a chain is stuck."""
+        offsets = np.concatenate(self.draws) - self.draws.mean(axis=(0, 1))
+        return offsets.T @ offsets / len(offsets) + 1e-14 * np.eye(len(self.point))

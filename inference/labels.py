@@ -1,10 +1,14 @@
 """Which state is which."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy import optimize
 
+from movezoo.inference.estimate import Estimate
 from movezoo.inference.objective import Objective
 from movezoo.inference.target import Target
 
@@ -62,3 +66,35 @@ def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
     """The point with its states in order."""
     order = ordering(objective, point)
     return point if order is None else relabel(objective.target, point, order)
+
+
+def aligned(objective: Objective, estimate: Estimate) -> Estimate:
+    """Give each draw the labels under which its states lie nearest to those of `estimate.point`.
+
+    Sorting each draw would instead mix two states of much the same size.
+    """
+    states, sites = objective.evidence.shape[1], objective.target.outline().sites.values()
+    places = [
+        np.arange(site.free.start, site.free.stop).reshape(states, -1)
+        for site in sites
+        if site.free and site.state_axes == (0,)
+    ]
+    if states < 2 or not places:
+        return estimate
+    own, draws = np.hstack(places), estimate.draws.copy()  # own: (state, its entries)
+    weight = np.diag(estimate.from_data).clip(0) + np.diag(estimate.from_prior).clip(0)
+    weight = weight[own].min(axis=0)
+    orders = np.broadcast_to(np.arange(states), (*draws.shape[:2], states)).copy()
+    for index in np.ndindex(draws.shape[:2]):
+        cost = (estimate.point[own][:, None] - draws[index][own]) ** 2 @ weight
+        order = optimize.linear_sum_assignment(cost)[1]
+        if (order != orders[index]).any() and interchangeable(objective, draws[index], order):
+            draws[index], orders[index] = relabel(objective.target, draws[index], order), order
+    sequences = estimate.sequences
+    if sequences is not None:
+        kept = np.linspace(0, draws.shape[1] - 1, sequences.shape[1]).round().astype(int)
+        new = orders[:, kept].argsort(axis=-1).astype(sequences.dtype)
+        sequences = np.array(
+            [[a[b] for a, b in zip(*c, strict=True)] for c in zip(new, sequences, strict=True)]
+        )
+    return replace(estimate, draws=draws, sequences=sequences)

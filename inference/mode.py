@@ -99,6 +99,7 @@ def from_curvature(
         hessian - penalty,
         penalty if objective.use_prior else np.diag(spread**-2.0),
         bool((np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()),
+        stats={"log_q": -(noise**2).sum(axis=-1) / 2},
     )
 
 

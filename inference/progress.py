@@ -1,5 +1,18 @@
 """Where long work says what it is doing: the `movezoo` logger, at level INFO."""
 
 import logging
+import time
 
 announce = logging.getLogger("movezoo").info
+
+
+class Counter:
+    """Announces how far a loop has come, every ten seconds or so."""
+
+    def __init__(self, doing: str, total: int) -> None:
+        self.doing, self.total, self.last = doing, total, -float("inf")
+
+    def reached(self, done: int) -> None:
+        if time.monotonic() - self.last > 10:
+            announce(f"{self.doing}: {done / self.total:.0%}")
+            self.last = time.monotonic()

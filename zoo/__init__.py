@@ -12,6 +12,8 @@ _HOMES = {
     "read_series": "reading.series",
     "fit": "fitting",
     "decode": "decoding",
+    "compare": "comparison",
+    "geweke": "inference.diagnostics",
     "priors": "fitting",
     "simulate": "simulation",
     "demo": "demonstration",

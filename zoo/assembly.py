@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from movezoo import cautions, tree
+from movezoo import cautions, evidence, tree
 from movezoo.catalogue import Model
 from movezoo.inference.progress import announce
 from movezoo.inference.states import describe_states
@@ -44,8 +44,14 @@ def _without_states(target: Target, point: Array) -> Array:
 
 
 def assemble(
-    target: Target, point: np.ndarray, parameters: Parameters, summary: dict[str, Any], began: float
+    target: Target,
+    point: np.ndarray,
+    parameters: Parameters,
+    summary: dict[str, Any],
+    began: float,
+    more: dict[str, xr.Dataset],
 ) -> Fit:
+    """`more` holds further groups, and may add to `constant_data`."""
     data, run, warnings = target.data, target.outline(), list(summary["warnings"])
     observed = tree.observed_data(target)
     table = parameters.table.assign(state=parameters.table["state"].fillna(0).astype(int))
@@ -54,12 +60,13 @@ def assemble(
         "estimate": parameters.estimate,
         "parameters": xr.Dataset({name: ("entry", table[name].tolist()) for name in table}),
         "observed_data": observed,
+        **more,
     }
     observations = max(len(np.atleast_1d(value)) for value in observed.values())
     log_likelihood = float(_without_states(target, point)) if run.observed else 0.0
     reading = None
     if isinstance(data, Tracks | Series):
-        groups["constant_data"] = tree.constant_data(data)
+        groups["constant_data"] = tree.constant_data(data).assign(more.get("constant_data", {}))
         reading = {"kind": type(data).__name__.lower(), **data.record}
         warnings += reading.pop("warnings") + cautions.about_data(data)
         observations = len(data.clock.step)
@@ -69,6 +76,14 @@ def assemble(
         groups["decoded"] = tree.decoded(states, data)
         log_likelihood += float(groups["decoded"]["log_density"].sum())
         warnings += cautions.about_states(target, point, groups["decoded"])
+        if not summary["cluster"] and "fitted_to" not in summary:
+            warnings += cautions.about_flock(data, groups["decoded"])
+    if "log_likelihood" not in groups:
+        groups["log_likelihood"] = evidence.at_estimate(target, point)
+    if summary["method"] == "mle" and "fitted_to" not in summary:
+        count = np.count_nonzero(data.clock.step) if run.hidden else observations
+        for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
+            summary = summary | {name: price * run.size - 2 * log_likelihood}
     for warning in warnings:
         logger.warning(warning)
 
@@ -79,7 +94,11 @@ def assemble(
         "seconds": round(time.perf_counter() - began, 2),
         "cutoffs": target.cutoffs._asdict(),
         "data": reading,
-        "fingerprints": {name: tree.fingerprint(value) for name, value in observed.items()},
+        "observed": list(observed),
+        "fingerprints": {
+            "values": sorted(map(tree.fingerprint, observed.values())),
+            "steps": tree.fingerprint(data.clock.step) if reading else None,
+        },
         "locations": True,
         "versions": {name: version(name) for name in ("movezoo", "numpyro", "jax", "arviz")},
     }

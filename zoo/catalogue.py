@@ -13,6 +13,8 @@ from movezoo.inference.backends.gibbs import gibbs
 from movezoo.inference.backends.laplace import laplace
 from movezoo.inference.backends.mcem import mcem
 from movezoo.inference.backends.mle import mle
+from movezoo.inference.backends.nuts import nuts
+from movezoo.inference.backends.svi import svi
 from movezoo.inference.estimate import Estimate
 from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
@@ -29,7 +31,10 @@ METHODS: dict[str, Callable[..., Estimate]] = {
     "laplace": laplace,
     "mcem": mcem,
     "gibbs": gibbs,
+    "nuts": nuts,
+    "svi": svi,
 }
+NEED_STATES = ("mcem", "gibbs")
 DEFAULT_METHOD = "laplace"
 
 
@@ -99,13 +104,6 @@ def blame(error: Exception, path: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f" (line {frame.lineno})" for frame in frames if frame.filename == path]
     return f"{type(error).__name__}: {str(error).partition('\n')[0]}{''.join(lines[-1:])}"
-
-
-def find_method(method: str | None) -> tuple[str, Callable[..., Estimate]]:
-    method = method or DEFAULT_METHOD
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose {', '.join(METHODS)}.")
-    return method, METHODS[method]
 
 
 def list_models() -> pd.DataFrame:

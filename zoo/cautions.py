@@ -157,3 +157,25 @@ def _about_residuals(decoded: xr.Dataset) -> list[str]:
             "structure and its intervals are too narrow. Try more states or another model."
         )
     return found
+
+
+def about_flock(data: Data, decoded: xr.Dataset) -> list[str]:
+    """Whether animals are in the same states at the same times, beyond chance."""
+    table, states = data.table, decoded["state"].values
+    if table["time"].dtype.kind != "M" or table["id"].nunique() < 2 or len(states) < 2:
+        return []
+    window = table["time"].dt.floor(pd.Timedelta(minutes=2 * data.clock.interval()).ceil("ms"))
+    level = pd.Series(decoded["probability"].values @ states).groupby([table["id"], window]).mean()
+    own = level.groupby(level=0)
+    scores = ((level - own.transform("mean")) / (own.transform("std") + 1e-6)).fillna(0.0)
+    together, squares = scores.groupby(level=1), (scores**2).groupby(level=1).sum()
+    pairs = (together.size() * (together.size() - 1)).sum()
+    # A bout, not a window, is an independent look at a pair.
+    looks = pairs / 2 * np.count_nonzero(np.diff(decoded["best_state"].values)) / len(level)
+    correlation = (together.sum() ** 2 - squares).sum() / max(pairs, 1)
+    if correlation < 0.2 or correlation**2 * looks < 12:
+        return []
+    return [
+        f"The animals switch together: their states correlate at {correlation:.2f}. They are not "
+        "independent tracks, so the intervals are too narrow. Use --cluster day to allow for it."
+    ]

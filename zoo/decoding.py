@@ -57,13 +57,17 @@ def decode(
         summary |= {
             "seed": int(seed),
             "warnings": doubt + check.warnings() + _other_interval(summary, target),
-            "fitted_to": summary.get("fitted_to") or _without_place(summary["data"]),
+            "fitted_to": summary.get("fitted_to") or _fitted_to(fit),
+            "cluster": None,
+        }
+        summary = {
+            key: value for key, value in summary.items() if key not in ("aic", "bic", "note")
         }
         posterior = fit.tree["posterior"].dataset if "posterior" in fit.tree else xr.Dataset()
         table = fit.parameters.assign(prior_share=fit.tree["parameters"]["prior_share"].values)
         summary["warnings"] += cautions.about_priors(table)
         parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
-        return assemble(target, point, parameters, summary, began)
+        return assemble(target, point, parameters, summary, began, {})
 
 
 def rebind(fit: Fit, data: Any, model: Any, **reading: Any) -> Target:
@@ -109,8 +113,10 @@ def _same_model(summary: dict[str, Any], model: Any) -> Model:
     return found
 
 
-def _without_place(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
+def _fitted_to(fit: Fit) -> dict[str, Any]:
+    record, ids = fit.summary["data"], fit.tree["constant_data"]["id"].values.tolist()
+    kept = {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
+    return kept | {"ids": ids, "cluster": fit.summary["cluster"]}
 
 
 def _other_interval(summary: dict[str, Any], target: Target) -> list[str]:

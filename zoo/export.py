@@ -13,7 +13,7 @@ from movezoo.result import Fit
 def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The files by name, and the summary."""
     fit = fit if locations else without_locations(fit)
-    checked = {"fletcher32": True, "zlib": True, "complevel": 1}
+    checked = {"fletcher32": True, "zlib": True, "complevel": 1, "shuffle": True}
     encoding = {
         node.path: {
             k: checked for k, v in node.data_vars.items() if v.size > 1 and v.dtype.kind in "bif"
@@ -32,7 +32,9 @@ def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, Any], 
 
 def without_locations(fit: Fit) -> Fit:
     """Drop the coordinates, the projection, and the residuals, from which a path can be drawn."""
-    tree = fit.tree.drop_nodes("observed_data", errors="ignore").copy()
+    tree = fit.tree.drop_nodes(
+        ["observed_data", "prior_predictive", "posterior_predictive"], errors="ignore"
+    ).copy()
     private = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
     for group in private.keys() & tree.children.keys():
         tree[group] = tree[group].to_dataset().drop_vars(private[group], errors="ignore")

@@ -1,24 +1,18 @@
 """Fit a model."""
 
-import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import jax
 import pandas as pd
-from numpyro.distributions import Distribution
 
-from movezoo import cautions
-from movezoo.assembly import assemble, provenance
-from movezoo.catalogue import Model, find_method, find_model
+from movezoo.catalogue import Model, find_model
 from movezoo.inputs import data_for, time_unit
+from movezoo.job import Job, Priors
 from movezoo.messages import showing
-from movezoo.parameters import name_parameters, prior_table, prior_texts
+from movezoo.parameters import prior_table
 from movezoo.result import Fit
-from movezoo.settings import bind, check_seed
-
-type Priors = Mapping[str, Distribution | str]
+from movezoo.settings import bind
 
 
 def fit(
@@ -28,6 +22,12 @@ def fit(
     method: str | None = None,
     seed: int = 0,
     priors: Priors | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    kernel: Any = None,
+    guide: str | None = None,
+    cluster: str | None = None,
+    predictive: int = 0,
     progress: bool = True,
     **settings: Any,
 ) -> Fit:
@@ -39,14 +39,22 @@ def fit(
         method: "laplace" by default; `list_models` gives the others.
         seed: the same seed gives the same result.
         priors: replacements by name, as NumPyro distributions or text such as "Normal(50, 5)".
+        chains: 4 by default.
+        draws: in each chain. The default depends on the method.
+        kernel: how `mcem` and `gibbs` move the states: a name, or a `Kernel` of your own.
+        guide: for `svi`: "full-rank" (the default), "low-rank", "diagonal" or "flow".
+        cluster: "day" or a column. Intervals then allow for dependence within each, as in a flock.
+        predictive: how many prior and posterior predictive data sets to draw.
         progress: whether to say on standard error what is being done.
         settings: the model's options, such as `states=3`, and parameters to fix, as `error=10`.
 
     Raises:
         InputError: if the data, the model or a setting cannot be used.
     """
+    options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
+    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive)
     with showing(progress):
-        return Job(find_model(model), settings, priors, method, seed).run(data, {})
+        return job.run(data, {})
 
 
 def priors(
@@ -62,34 +70,3 @@ def prior_listing(
     with jax.enable_x64():
         data = data_for(model, source, **reading)
         return prior_table(bind(model, data, settings, priors), time_unit(data))
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that the user chose, apart from the data."""
-
-    model: Model
-    settings: Mapping[str, Any]
-    priors: Priors | None
-    method: str | None
-    seed: int
-
-    def run(self, source: Any, reading: dict[str, Any]) -> Fit:
-        began = time.perf_counter()
-        method, backend = find_method(self.method)
-        check_seed(self.seed)
-        with jax.enable_x64():
-            data = data_for(self.model, source, **reading)
-            target = bind(self.model, data, self.settings, self.priors)
-            cautions.refuse_unfit_data(target)
-            estimate = backend(target, self.seed)
-            parameters = name_parameters(estimate, time_unit(data))
-            summary = provenance(self.model, estimate.target) | {
-                "method": method,
-                "seed": int(self.seed),
-                "converged": estimate.converged,
-                "warnings": estimate.warnings + cautions.about_priors(parameters.table),
-                "priors": prior_texts(target),
-                "inference": estimate.record,
-            }
-            return assemble(estimate.target, estimate.point, parameters, summary, began)

@@ -11,8 +11,7 @@ from jax import Array
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Site, Target
 from movezoo.prior_text import describe_prior
-
-COLUMNS = ["parameter", "state", "term", "estimate", "sd", "lower", "upper", "unit"]
+from movezoo.result import COLUMNS
 
 
 class Parameters(NamedTuple):
@@ -28,10 +27,10 @@ def _values(target: Target, points: Array) -> dict[str, Array]:
     return jax.vmap(lambda point: target.run(point).values)(points)
 
 
-def name_parameters(estimate: Estimate, time_unit: str) -> Parameters:
+def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str) -> Parameters:
+    """The table uses every draw, and the posterior the first `stored` (chains, draws)."""
     target, point, size = estimate.target, estimate.point, len(estimate.point)
-    chains, draws = estimate.draws.shape[:2]
-    points = [point, point + 1e-6 * np.eye(size), estimate.draws.reshape(chains * draws, size)]
+    points = [point, point + 1e-6 * np.eye(size), *estimate.draws]
     values = jax.device_get(_values(target, np.vstack(points)))
 
     # The covariance splits into what the data and the prior each contribute.
@@ -51,7 +50,7 @@ def name_parameters(estimate: Estimate, time_unit: str) -> Parameters:
         lower, upper = np.quantile(sample, [0.025, 0.975], axis=0)
         tables.append(
             entries.assign(
-                estimate=at,
+                estimate=np.median(sample, axis=0) if estimate.sampled else at,
                 sd=sample.std(axis=0, ddof=1) * varies,
                 lower=lower,
                 upper=upper,
@@ -60,9 +59,34 @@ def name_parameters(estimate: Estimate, time_unit: str) -> Parameters:
         )
         best[name] = labelled(site, value[0])
         if varies.any():
-            posterior[name] = labelled_draws(site, value[size + 1 :].reshape(chains, draws, -1))
+            draws = value[size + 1 :][: np.prod(stored)]
+            posterior[name] = labelled_draws(site, draws.reshape(*stored, -1))
     table = pd.concat(tables, ignore_index=True)[[*COLUMNS, "prior_share"]]
     return Parameters(table, xr.Dataset(best), xr.Dataset(posterior))
+
+
+def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:
+    """An optimiser's way: each iteration's `objective`, and the `value` of each `quantity`."""
+    values, sites = jax.device_get(_values(target, points)), target.outline().sites
+    named = xr.Dataset({k: labelled_draws(sites[k], values[k][None]) for k in sites})
+    moving = quantities(named)
+    value = np.reshape(list(moving.values()), (len(moving), len(points)))
+    return xr.Dataset(
+        {"objective": ("iteration", objective), "value": (("quantity", "iteration"), value)},
+        {"quantity": np.array(list(moving), dtype=str)},
+    )
+
+
+def quantities(posterior: xr.Dataset) -> dict[str, np.ndarray]:
+    """The (chain, draw) draws of each number that varies, by a name such as `tau[1]`."""
+    found = {}
+    for name, draws in posterior.items():
+        for index in np.ndindex(draws.shape[2:]):
+            one = draws[:, :, *index]
+            labels = ", ".join(str(one[dim].item()) for dim in draws.dims[2:])
+            if np.ptp(one.values) > 0:
+                found[f"{name}[{labels}]" if index else str(name)] = one.values
+    return found
 
 
 def _axes(site: Site) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import numpyro.distributions as dist
-from numpyro.distributions.transforms import AffineTransform
+from numpyro.distributions.transforms import AffineTransform, ExpTransform
 
 from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
@@ -55,7 +55,10 @@ def describe_prior(prior: Any) -> str:
     if isinstance(prior, Destinations):
         return f"Destinations({prior.event_shape[0]}, {_text(prior.concentration)})"
     if type(prior) is dist.TransformedDistribution:
-        (first, *more), base = prior.transforms, describe_prior(prior.base_dist)
+        transforms, base = prior.transforms, describe_prior(prior.base_dist)
+        if len(transforms) > 1 and isinstance(transforms[0], ExpTransform):
+            transforms, base = transforms[1:], f"Log{base}"  # NumPyro unwraps a LogNormal
+        first, *more = transforms
         if more or not isinstance(first, AffineTransform):
             return f"transformed {base}"
         times = "" if np.all(first.scale == 1) else f"{_text(first.scale)} * "

@@ -14,6 +14,7 @@ from movezoo.models.parts.errors import InputError
 
 FORMAT = 1
 FILES = ("fit.nc", "parameters.csv", "states.csv", "report.html")
+COLUMNS = ["parameter", "state", "term", "estimate", "sd", "lower", "upper", "unit"]
 _ESSENTIAL = ("estimate", "parameters")
 
 
@@ -43,8 +44,7 @@ class Fit:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """The rows of parameters.csv: estimates with 95% intervals, in metres and minutes."""
-        columns = ["parameter", "state", "term", "estimate", "sd", "lower", "upper", "unit"]
-        table = pd.DataFrame({name: self.tree["parameters"][name].values for name in columns})
+        table = pd.DataFrame({name: self.tree["parameters"][name].values for name in COLUMNS})
         return table.assign(state=table["state"].astype("Int64").replace(0, pd.NA))
 
     @cached_property

@@ -46,12 +46,9 @@ def _along(array: xr.DataArray, dim: str, labels: list[str]) -> xr.DataArray:
     return array.rename({array.dims[-1]: dim}).assign_coords({dim: labels})
 
 
-def fingerprint(*arrays: Any) -> str:
-    """A hash by which two fits can tell that they saw the same numbers."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array, dtype=float).ravel())
-    return digest.hexdigest()
+def fingerprint(array: Any) -> str:
+    """A hash by which two fits can tell that they saw the same numbers, to seven digits."""
+    return hashlib.sha256(np.asarray(array, dtype=np.float32).tobytes()).hexdigest()
 
 
 def constant_data(data: Data) -> xr.Dataset:

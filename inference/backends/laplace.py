@@ -1,5 +1,6 @@
 """Laplace's approximation."""
 
+from movezoo.inference import importance
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import around_mode
 from movezoo.inference.target import Target
@@ -7,4 +8,5 @@ from movezoo.inference.target import Target
 
 def laplace(target: Target, seed: int) -> Estimate:
     """The posterior mode, with draws from a Gaussian of the same curvature."""
-    return around_mode(target, seed, use_prior=True)
+    estimate = around_mode(target, seed, use_prior=True)
+    return importance.checked(estimate, estimate.stats["log_q"])

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
 from movezoo.cli.models import models, simulate
 from movezoo.cli.tracks import tracks
@@ -15,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, tracks, models, fit, decode, simulate):
+for command in (demo, tracks, models, fit, decode, compare, simulate):
     app.command()(command)
 
 

@@ -41,10 +41,25 @@ def fit(
     method: Annotated[
         str | None, _of_method("M", "One from 'movezoo models'. Default: laplace.")
     ] = None,
+    chains: Annotated[int | None, _of_method("N", "Chains of draws. Default: 4.")] = None,
+    draws: Annotated[int | None, _of_method("N", "Draws in each chain.")] = None,
+    kernel: Annotated[
+        str | None, _of_method("NAME", "How mcem and gibbs move the states. Default: exact.")
+    ] = None,
+    guide: Annotated[
+        str | None, _of_method("NAME", "For svi: full-rank (default), low-rank, diagonal or flow.")
+    ] = None,
+    cluster: Annotated[
+        str | None, _of_method("day|COLUMN", "Allow for dependence within each, as in a flock.")
+    ] = None,
+    predictive: Annotated[
+        int, _of_method("N", "Store this many prior and posterior predictive data sets.")
+    ] = 0,
 ) -> None:
     """Fit a model, decode its states and write the report."""
     from movezoo import fitting
     from movezoo.catalogue import find_model
+    from movezoo.job import Job
 
     chosen, priors = (
         flags.by_name("--set", settings, states=states),
@@ -55,7 +70,8 @@ def fit(
     if out is None:
         raise InputError("Name the folder to write with --out DIR.")
     with _writing(out, report_timezone):
-        job = fitting.Job(find_model(model), chosen, priors, method, seed)
+        options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
+        job = Job(find_model(model), chosen, priors, method, options, seed, cluster, predictive)
         _finish(job.run(files, reading), out, no_locations, report_timezone)
 
 

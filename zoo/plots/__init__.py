@@ -5,6 +5,7 @@ reason if its picture does not apply to that fit.
 """
 
 from movezoo.plots.checks import residuals
+from movezoo.plots.convergence import geweke, paths
 from movezoo.plots.dwell import bouts
 from movezoo.plots.intervals import parameters
 from movezoo.plots.maps import tracks
@@ -15,7 +16,9 @@ __all__ = [
     "bouts",
     "budget",
     "daily_cycle",
+    "geweke",
     "parameters",
+    "paths",
     "residuals",
     "series",
     "timeline",

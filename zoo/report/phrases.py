@@ -16,6 +16,15 @@ METHODS = {
         "by maximum likelihood, with 95% confidence intervals from the likelihood's curvature",
         uses_priors=False,
     ),
+    "mcem": Method(
+        "by Monte Carlo expectation-maximisation, with 95% intervals from the curvature"
+    ),
+    "gibbs": Method(
+        "as posterior medians, with 95% credible intervals, by Gibbs sampling of the states and "
+        "parameters in turn"
+    ),
+    "nuts": Method("as posterior medians, with 95% credible intervals, by the No-U-Turn sampler"),
+    "svi": Method("by stochastic variational inference, with approximate 95% credible intervals"),
 }
 
 # By name, or by name and unit where models differ. A user's own model may mean something else.

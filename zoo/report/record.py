@@ -83,6 +83,8 @@ def _estimation_sentences(summary: Summary) -> list[str]:
     if summary["free_parameters"]:
         there = "There, parameters" if "fitted_to" in summary else "Parameters"
         found += [f"{there} were estimated {method.phrase}.", _verdict(summary)]
+    if cluster := (summary.get("fitted_to") or summary).get("cluster"):
+        found.append(f"Intervals were widened by a sandwich estimator, clustered by {cluster}.")
     if summary["priors"] and method.uses_priors:
         priors = [f"{name} ~ {prior}" for name, prior in summary["priors"].items()]
         found.append(f"The priors were {listed(priors, 20)}.")
@@ -98,7 +100,7 @@ def _verdict(summary: Summary) -> str:
     record = summary.get("inference", {})
     text = "The original fit" if "fitted_to" in summary else "The fit"
     text += " converged" if summary["converged"] else " did not converge"
-    if "starts_agreed" in record:
+    if "starts_agreed" in record and "r_hat" not in record:
         starts = counted(record["starts"], "starting point")
         text += f" ({record['starts_agreed']} of {starts} reached the best answer)"
     return text + "."

@@ -10,6 +10,7 @@ from movezoo.plots.shares import timeline_in
 from movezoo.plots.traces import series_in
 from movezoo.report import record, tables
 from movezoo.report.blocks import Picture, Section, picture
+from movezoo.report.convergence import convergence
 from movezoo.result import Fit
 
 
@@ -55,7 +56,7 @@ def daily_cycle(fit: Fit, zone: tzinfo) -> Section:
         f"observed. A blank hour was never observed. The clock is {zone}."
     )
     if str(zone) == "UTC":
-        caption += ' For a local one: movezoo.load(folder).save(folder, timezone="Europe/Madrid").'
+        caption += " For a local one, give --report-timezone Europe/Madrid or the like."
     alt = "The share of time in each state by hour of the day"
     return Section("Daily cycle", [picture(plots.daily_cycle(fit, zone), alt, caption)])
 
@@ -118,5 +119,6 @@ SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
     bouts,
     parameters,
     residuals,
+    convergence,
     methods,
 ]

@@ -1,0 +1,36 @@
+"""`movezoo compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from movezoo.cli import flags
+from movezoo.cli.output import show
+
+
+def compare(
+    folders: Annotated[list[Path], Argument(help="Fits' folders.")],
+    as_json: flags.AsJson = False,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="day|id|burst", help="Allow for dependence within each in the errors."),
+    ] = None,
+    held_out: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Score other animals' data instead.")
+    ] = None,
+) -> None:
+    """Rank fits of the same data, best first."""
+    from movezoo import comparison
+    from movezoo.messages import showing
+
+    with showing():
+        table = comparison.compare(folders, cluster=cluster, held_out=held_out)
+    if as_json:
+        return print(table.to_json(orient="records", indent=2))
+    show(table.to_string(index=False, na_rep="", float_format="{:,.1f}".format))
+    best, rival = table.iloc[0], table.iloc[1]
+    if -rival["elpd_diff"] > max(4, 2 * rival["dse"]):
+        show(f"\n{best['name']} predicts best.")
+    else:
+        show(f"\nThere is no clear difference between {best['name']} and {rival['name']}.")

@@ -1,0 +1,157 @@
+"""Rank fits of the same data by how well they predict each observation from those before it."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats import compare as rank
+from arviz_stats import loo
+from arviz_stats.utils import ELPDData
+from scipy import stats
+
+from movezoo.grouping import cluster_codes
+from movezoo.messages import logger
+from movezoo.models.parts.errors import InputError
+from movezoo.result import Fit, load
+
+type Stored = Fit | str | os.PathLike[str]
+
+
+def compare(
+    fits: Mapping[str, Stored] | Iterable[str | os.PathLike[str]],
+    *,
+    cluster: str | None = None,
+    held_out: Any = None,
+) -> pd.DataFrame:
+    """Rank fits, best first. docs/comparing.md says what the scores do and do not estimate.
+
+    Args:
+        fits: fits or their folders by name, or a list of folders.
+        cluster: "day", "id" or "burst", for errors that allow for dependence within each. By
+            default, the clusters that the fits were made with.
+        held_out: other animals' data to score, in place of the data that were fitted. Results of
+            `decode` are scored in that way too.
+
+    Returns:
+        For each fit: `name`, `model`, `elpd` and its `se`, `elpd_diff` from the best and its `dse`,
+        the effective number of parameters `p`, and `aic` and `bic` if any was fitted by `mle`.
+    """
+    pairs = fits.items() if isinstance(fits, Mapping) else [(os.fspath(f), f) for f in fits]
+    found = {str(name): fit if isinstance(fit, Fit) else load(fit) for name, fit in pairs}
+    if len(found) < 2:
+        raise InputError("Give two or more different fits to compare.")
+    if held_out is not None:
+        from movezoo.decoding import decode
+
+        found = {name: decode(fit, held_out, progress=False) for name, fit in found.items()}
+    _refuse_unlike(found)
+    scores = {name: _score(name, fit) for name, fit in found.items()}
+    first = next(iter(scores.values())).elpd_i
+    if not all(first.coords.equals(score.elpd_i.coords) for score in scores.values()):
+        raise InputError(
+            "These fits split their likelihoods into different terms, so they cannot be paired. "
+            "Each model must score the same observations one by one."
+        )
+    table = rank(scores, method="pseudo-BMA", round_to="none")
+    clusters = _clusters(found, cluster)
+    if clusters is not None:
+        group = clusters[first[first.dims[0]].values]
+        sums = {
+            name: pd.Series(score.elpd_i.values).groupby(group).sum()
+            for name, score in scores.items()
+        }
+        sizes, best = pd.Series(group).value_counts(), sums[table.index[0]]
+        table["se"] = [_clustered_error(sums[name], sizes) for name in table.index]
+        table["dse"] = [_clustered_error(sums[name] - best, sizes) for name in table.index]
+
+    summaries = [found[name].summary for name in table.index]
+    table = table[["elpd", "se", "elpd_diff", "dse", "p"]].rename_axis("name").reset_index()
+    table.insert(1, "model", [summary["model"] for summary in summaries])
+    if any("aic" in summary for summary in summaries):
+        table[["aic", "bic"]] = [[s.get("aic", np.nan), s.get("bic", np.nan)] for s in summaries]
+    return table
+
+
+def _refuse_unlike(fits: dict[str, Fit]) -> None:
+    (name, first), *others = ((name, fit.summary) for name, fit in fits.items())
+    for other, summary in others:
+        if first["fingerprints"]["values"] != summary["fingerprints"]["values"]:
+            seen = [
+                f"{', '.join(s['observed'])} in {s['observations']:,} rows"
+                for s in (first, summary)
+            ]
+            raise InputError(
+                f"{name} and {other} explain different observations ({seen[0]}; {seen[1]}), and "
+                "densities of different things cannot be compared. Fit the same quantities from "
+                "the same rows."
+            )
+        if first["fingerprints"]["steps"] != summary["fingerprints"]["steps"]:
+            raise InputError(
+                f"{name} and {other} have different times or bursts, so they score different "
+                "steps. Read the data with the same options."
+            )
+        if ("fitted_to" in first) != ("fitted_to" in summary):
+            raise InputError(f"Of {name} and {other}, one is a fit and one a decoding of new data.")
+    for name, fit in fits.items():
+        if not fit.converged:
+            logger.warning(f"{name} did not converge, so its score is unreliable.")
+        if (trained := fit.summary.get("fitted_to")) and {*trained["ids"]} & {*fit.states["id"]}:
+            logger.warning(
+                f"{name} was fitted to ids that it is now scored on. If they are the same animals, "
+                "the score is not held out, and it flatters larger models."
+            )
+
+
+def _score(name: str, fit: Fit) -> ELPDData:
+    """Leave-one-out where parameters were fitted to these data, and else the plain log density."""
+    (terms,) = fit.tree["log_likelihood"].data_vars.values()
+    dim, each = terms.dims[-1], terms.mean(["chain", "draw"])
+    varies, penalty = np.ptp(terms.values, axis=(0, 1)) > 1e-4, 0.0  # ArviZ fails on constants
+    if varies.any():
+        tree = {
+            "posterior": fit.tree["posterior"].dataset,
+            "log_likelihood": terms.isel({dim: varies}).to_dataset(),
+        }
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # its advice on Pareto k is given below
+            found = loo(xr.DataTree.from_dict(tree), pointwise=True)
+        each.values[varies], penalty = found.elpd_i.values, found.p
+        if (poor := int((found.pareto_k > 0.7).sum())) > 0.002 * each.size:
+            logger.warning(
+                f"In {name}, {poor} term(s) sway the parameters too much to be left out reliably "
+                "(Pareto k above 0.7). Score held-out animals as a check."
+            )
+    return ELPDData(
+        elpd=float(each.sum()),
+        se=float(each.std() * np.sqrt(each.size)),
+        p=penalty,
+        n_samples=terms.size // each.size,
+        n_data_points=each.size,
+        scale="log",
+        warning=False,
+        good_k=0.7,
+        elpd_i=each,
+    )
+
+
+def _clusters(fits: dict[str, Fit], name: str | None) -> np.ndarray | None:
+    """(row,) the cluster of each row, as asked for or as stored with a fit."""
+    for fit in fits.values():
+        if fit.summary["cluster"] and name in (None, fit.summary["cluster"]):
+            return fit.tree["constant_data"]["cluster"].values
+    fit = next(iter(fits.values()))
+    if name is None:
+        return None
+    if not fit.summary["data"]:
+        raise InputError("cluster needs fits of tracks or series.")
+    return cluster_codes(fit.states[["id", "time", "burst"]], fit.summary["data"], name)
+
+
+def _clustered_error(sums: pd.Series, sizes: pd.Series) -> float:
+    """Of a total, from its clusters' sums. Student's t allows for their being few."""
+    count, spread = len(sums), sums - sums.sum() * sizes / sizes.sum()
+    return float(np.sqrt(count * spread.var()) * stats.t.ppf(0.975, count - 1) / 1.96)

@@ -1,0 +1,91 @@
+"""The steps of a fit, in order."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from numpyro.distributions import Distribution
+
+from movezoo import cautions, evidence, grouping, tree
+from movezoo.assembly import assemble, provenance
+from movezoo.catalogue import Model
+from movezoo.inference import clusters, terms
+from movezoo.inference.estimate import Estimate
+from movezoo.inputs import data_for, time_unit
+from movezoo.methods import check_method, run_method, stored_draws
+from movezoo.models.parts.errors import InputError
+from movezoo.parameters import name_parameters, named_path, prior_texts
+from movezoo.result import Fit
+from movezoo.settings import bind, check_seed
+
+type Priors = Mapping[str, Distribution | str]
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the user chose apart from the data, as `fit` describes it.
+
+    Attributes:
+        options: of the method. Those that are None take its defaults.
+    """
+
+    model: Model
+    settings: Mapping[str, Any]
+    priors: Priors | None
+    method: str | None
+    options: Mapping[str, Any]
+    seed: int
+    cluster: str | None
+    predictive: int
+
+    @jax.enable_x64()
+    def run(self, source: Any, reading: dict[str, Any]) -> Fit:
+        began = time.perf_counter()
+        options = {name: value for name, value in self.options.items() if value is not None}
+        method = check_method(self.method, options | {"predictive": self.predictive})
+        check_seed(self.seed)
+        data = data_for(self.model, source, **reading)
+        target = bind(self.model, data, self.settings, self.priors)
+        cautions.refuse_unfit_data(target)
+        codes = grouping.clusters_of(data, self.cluster) if self.cluster else None
+
+        estimate, more = run_method(method, target, self.seed, options), {}
+        if codes is not None:
+            estimate = _clustered(estimate, codes)
+            more["constant_data"] = xr.Dataset({"cluster": ("observation", codes)})
+        target, draws = estimate.target, stored_draws(estimate, options)
+        parameters = name_parameters(estimate, draws.shape[:2], time_unit(data))
+        summary = provenance(self.model, target) | {
+            "method": method,
+            "seed": int(self.seed),
+            "converged": estimate.converged,
+            "warnings": estimate.warnings + cautions.about_priors(parameters.table),
+            "priors": prior_texts(target),
+            "inference": estimate.record | {"chains": len(draws), "draws": draws.shape[1]},
+            "cluster": self.cluster,
+        }
+        if estimate.sampled or estimate.sequences is not None:
+            verdict = evidence.verdict(estimate, parameters)
+            more["diagnostics"] = verdict.details
+            summary["converged"] = verdict.converged and (estimate.sampled or estimate.converged)
+            summary["warnings"] = verdict.warnings + summary["warnings"]
+            summary["inference"] |= verdict.record
+        if estimate.path:
+            more["path"] = named_path(target, *estimate.path)
+        if len(estimate.point):
+            more |= evidence.likelihood(estimate, draws)
+        if self.predictive:
+            observed = tree.observed_data(target)
+            more |= evidence.predictions(target, draws, self.predictive, self.seed, observed)
+        return assemble(target, estimate.point, parameters, summary, began, more)
+
+
+def _clustered(estimate: Estimate, codes: np.ndarray) -> Estimate:
+    scored = terms.terms(estimate.target, estimate.point) != 0
+    if len(scored) > len(codes):
+        raise InputError("--cluster needs a model whose every term belongs to one row of the data.")
+    return clusters.widen(estimate, grouping.numbered(codes, scored))

@@ -1,0 +1,66 @@
+"""Check a method and its options against a model, and run it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from movezoo.catalogue import DEFAULT_METHOD, METHODS, NEED_STATES
+from movezoo.inference import labels
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.mode import CHAINS, DRAWS, objective_for
+from movezoo.inference.target import Target
+from movezoo.models.parts.errors import InputError
+
+_RANGES = {"chains": (1, 64), "draws": (40, 100_000), "predictive": (0, 10_000)}
+_STORED = 250  # draws in each chain of an approximation, by default
+
+
+def check_method(method: str | None, options: Mapping[str, Any]) -> str:
+    """The method's name, if it exists and takes these options."""
+    method = method or DEFAULT_METHOD
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose {', '.join(METHODS)}.")
+    for name, value in options.items():
+        if name in _RANGES:
+            low, high = _RANGES[name]
+            if not (isinstance(value, int | np.integer) and low <= value <= high):
+                raise InputError(f"--{name} must be from {low} to {high:,}, not {value!r}.")
+        elif not _takes(METHODS[method], name):
+            able = " and ".join(other for other in METHODS if _takes(METHODS[other], name))
+            raise InputError(f"--{name} is for {able}, not {method}. Change --method.")
+    asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
+    if not _takes(METHODS[method], "draws") and asked > CHAINS * DRAWS:
+        raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")
+    return method
+
+
+def _takes(backend: Callable, option: str) -> bool:
+    return option in inspect.signature(backend).parameters
+
+
+def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
+    run, backend = target.outline(), METHODS[method]
+    if method in NEED_STATES and not run.hidden:
+        able = ", ".join(other for other in METHODS if other not in NEED_STATES)
+        raise InputError(
+            f"{method} samples hidden states, and the site {next(iter(run.observed))!r} depends on "
+            f"none. Use one of {able}."
+        )
+    estimate = backend(target, seed, **{k: v for k, v in options.items() if _takes(backend, k)})
+    if not (estimate.sampled and run.size):
+        return replace(estimate, sampled=False)
+    estimate = labels.aligned(objective_for(estimate.target, use_prior=True), estimate)
+    return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)))
+
+
+def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:
+    """All of a sampler's. An approximation makes more than are worth storing."""
+    if estimate.sampled:
+        return estimate.draws
+    chains, draws = options.get("chains", CHAINS), options.get("draws", _STORED)
+    return np.concatenate(estimate.draws)[: chains * draws].reshape(
+        chains, draws, len(estimate.point)
+    )

@@ -1,0 +1,45 @@
+"""The report's section on how the inference went."""
+
+import contextlib
+from datetime import tzinfo
+
+from movezoo import plots
+from movezoo.models.parts.errors import InputError
+from movezoo.report.blocks import Picture, Section, Table, picture
+from movezoo.result import Fit
+
+
+def convergence(fit: Fit, zone: tzinfo) -> Section:
+    record = {} if "fitted_to" in fit.summary else fit.summary.get("inference", {})
+    blocks: list[str | Picture | Table] = []
+    if "pareto_k" in record:
+        blocks.append(
+            f"Weighting {record['pareto_draws']:,} draws of the approximation to the exact "
+            f"posterior keeps {record['importance_efficiency']:.0%} of their worth, with a Pareto "
+            f"k of {record['pareto_k']:.2f}. The approximation is good if the share is over a "
+            "half or k is under 0.7."
+        )
+    if "r_hat" in record:
+        blocks.append(
+            f"Over {record['chains']} chain(s) of {record['draws']:,} draws, the largest R-hat is "
+            f"{record['r_hat']:.3f}, the smallest effective sample size is {record['ess']:,.0f}, "
+            f"and {record['divergences']} steps diverged."
+        )
+    with contextlib.suppress(InputError):
+        caption = (
+            "Each dot compares the start of the chains with their end. About 1 in 20 falls outside "
+            "the band by chance; many more mean that the chains had not settled. Fixes whose "
+            "state is hardly in doubt have no score."
+        )
+        blocks.append(picture(plots.geweke(fit), "Geweke scores", caption))
+    with contextlib.suppress(InputError):
+        caption = "Each line should end level, apart from the noise of sampling."
+        blocks.append(
+            picture(plots.paths(fit), "The objective and parameters by iteration", caption)
+        )
+    if record.get("acceptance"):
+        rows = [[move, f"{rate:.0%}"] for move, rate in record["acceptance"].items()]
+        blocks.append(Table(["Move", "Accepted"], rows, f"The kernel was {record['kernel']}."))
+    if not blocks:
+        raise InputError("There is nothing to say of this inference.")
+    return Section("Convergence", blocks)
