@@ -95,7 +95,7 @@ def from_curvature(
     return Estimate(
         objective.target,
         point,
-        point + noise @ objective.scale(hessian, widest=WALL / 2),
+        point + noise @ objective.scale(hessian, widest=WALL / 2).T,
         hessian - penalty,
         penalty if objective.use_prior else np.diag(spread**-2.0),
         bool((np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()),

@@ -124,7 +124,7 @@ class Objective:
         return (hessian + hessian.T) / 2
 
     def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
-        """A square root of the inverse Hessian, at most `widest` prior spreads in any direction."""
+        """S, with S @ S.T the inverse Hessian, held to `widest` prior spreads in any direction."""
         spread = self.box.spread
         values, vectors = np.linalg.eigh(hessian * np.outer(spread, spread))
         return (
