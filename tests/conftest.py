@@ -1,7 +1,24 @@
+import os
 from pathlib import Path
 
 import jax
 import pytest
+
+
+def pytest_configure(config):
+    # Compiling is most of the cost, so workers, subprocesses and later runs share what is compiled.
+    folder = str(config.rootpath / ".pytest_cache" / "jax")
+    jax.config.update(
+        "jax_compilation_cache_dir", os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each file on one worker, where its fixtures are, unless its tests name their groups."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture

@@ -1,0 +1,45 @@
+"""What the backends share: labels and minibatches."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from small_data import counts, simulated
+
+import movezoo
+from movezoo.inference import labels
+from movezoo.inference.backends import svi
+from movezoo.inference.mode import around_mode, objective_for
+from movezoo.inference.target import Target
+
+pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("counts")]
+
+
+@pytest.fixture
+def target():
+    return Target(counts, movezoo.read_series(simulated(counts)), (("states", 2),))
+
+
+def test_swapped_draws_and_their_sequences_get_their_labels_back(target):
+    estimate = around_mode(target, 0, use_prior=True)
+    draws, swapped = estimate.draws[:2, :10], np.arange(20).reshape(2, 10, 1) % 3 == 0
+    states = np.broadcast_to(np.array([0, 0, 1], np.int8), (2, 10, 3))
+    mixed = replace(
+        estimate,
+        draws=np.where(swapped, draws[..., [1, 0, 2]], draws),  # two rates and a mean
+        sequences=np.where(swapped, 1 - states, states),
+    )
+    mended = labels.aligned(objective_for(target, use_prior=True), mixed)
+    np.testing.assert_allclose(mended.draws, draws)
+    np.testing.assert_array_equal(mended.sequences, states)
+
+
+def test_minibatches_average_to_the_whole_and_agree_at_the_mode(target, monkeypatch):
+    monkeypatch.setattr(svi, "BATCH", 200)
+    objective, mode = objective_for(target, use_prior=True), np.log([2, 12, 450])
+    batches = svi._minibatches(objective, mode)
+    assert len(batches) == 2
+    away = np.array([np.hstack(batch(mode + 0.2)) for batch in batches])
+    np.testing.assert_allclose(away.mean(axis=0), np.hstack(objective(mode + 0.2)), rtol=1e-4)
+    assert not np.allclose(*away)
+    np.testing.assert_allclose(*(np.hstack(batch(mode)) for batch in batches))

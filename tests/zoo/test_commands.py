@@ -1,0 +1,141 @@
+import json
+import sys
+
+import pandas as pd
+import pytest
+from small_data import simulated
+
+from movezoo.cli.app import main
+
+OWN = """
+import numpyro
+import numpyro.distributions as dist
+import movezoo
+
+def steps(series, states=2):
+    with numpyro.plate("state", states):
+        mu = numpyro.sample("mu", dist.Normal(0.0, 5.0))
+    z = numpyro.sample("states", movezoo.bouts(series, states, dwell="markov"))
+    emission = movezoo.Switching(z, dist.Normal(mu, 1.2), series.clock)
+    numpyro.sample("y", emission, obs=series.values[:, 0])
+
+def level(series):
+    mu = numpyro.sample("mu", dist.Normal(0.0, 5.0))
+    numpyro.sample("y", dist.Normal(mu, 2.0), obs=series.values[:, 0])
+
+def broken(series):
+    return 1 / 0
+
+def discrete(series):
+    numpyro.sample("y", dist.Normal(numpyro.sample("k", dist.Poisson(2.0))), obs=series.values)
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command among some files, and give its status and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    tracks = simulated("hsmm-iou")
+    tracks.to_csv("tracks.csv", index=False)
+    tracks.head(12).to_csv("few.csv", index=False)
+    tracks.assign(x=5e5, y=4e6).to_csv("still.csv", index=False)
+    tracks.drop(columns="y").to_csv("half.csv", index=False)
+    (tmp_path / "own.py").write_text(OWN)
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["movezoo", *command.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("fit hsmm-iou absent.csv", "absent.csv"),
+        ("fit hsmm-iou half.csv", "--y"),
+        ("fit hsmm tracks.csv", "no model 'hsmm'"),
+        ("fit hsmm-iou few.csv", "Too few observations"),
+        ("fit hsmm-iou still.csv", "No animal ever moves"),
+        ("fit hsmm-iou tracks.csv --states 0", "from 1 to 12"),
+        ("fit hsmm-iou tracks.csv --states 5000", "from 1 to 12"),
+        ("fit hsmm-iou tracks.csv --states 12", "fewer states"),
+        ("fit hsmm-iou tracks.csv --method em", "no method 'em'"),
+        ("fit hsmm-iou tracks.csv --seed -1", "seed"),
+        ("fit hsmm-iou tracks.csv --set colour=red", "no option or parameter 'colour'"),
+        ("fit hsmm-iou tracks.csv --set velocity", "NAME=VALUE"),
+        ("fit hsmm-iou tracks.csv --set velocity=keep", "reset or carry"),
+        ("fit hsmm-iou tracks.csv --set dwell=pareto", "gamma, lognormal"),
+        ("fit hsmm-iou tracks.csv --set shared_dwell=maybe", "true or false"),
+        ("fit hsmm-iou tracks.csv --set shortest_bout=1h", "a number"),
+        ("fit hsmm-iou tracks.csv --set shortest_bout=nan", "0 or more"),
+        ("fit hsmm-iou tracks.csv --set tau=1,2,3", "not 3"),
+        ("fit hsmm-iou tracks.csv --set tau=-1", "above 0"),
+        ("fit hsmm-iou tracks.csv --set speed=3", "derived"),
+        ("fit hsmm-iou tracks.csv --set shortest_bout=60 --set dwell_mean=30", "above 60"),
+        ("fit hsmm-iou tracks.csv --prior error=Normal(50,-5)", "cannot be read"),
+        ("fit hsmm-iou tracks.csv --prior error=Normal(open('x','w'),1)", "cannot be read"),
+        ("fit hsmm-iou tracks.csv --prior error=Uniform(-5,-1)", "above 0"),
+        ("fit hsmm-iou tracks.csv --prior error=Normal(5,1) --set error=5", "both"),
+        ("fit hsmm-iou tracks.csv --kernel exact", "for mcem and gibbs"),
+        ("fit hsmm-iou tracks.csv --method gibbs --kernel quick", "quick"),
+        ("fit hsmm-iou tracks.csv --method svi --guide quick", "no guide"),
+        ("fit hsmm-iou tracks.csv --method nuts --draws 3", "--draws"),
+        ("fit hsmm-iou tracks.csv --cluster herd", "day or a column"),
+        ("fit hsmm-iou tracks.csv --cluster id", "2 cluster(s)"),
+        ("fit hsmm-iou tracks.csv --report-timezone Mars", "--report-timezone"),
+        ("fit hsmm-iou tracks.csv --columns x", "does not apply"),
+        ("fit absent.py:steps tracks.csv", "does not exist"),
+        ("fit own.py:absent tracks.csv", "no function 'absent'"),
+        ("fit own.py:broken tracks.csv", "ZeroDivisionError: division by zero (line 18)"),
+        ("fit own.py:discrete tracks.csv", "'k' is discrete"),
+        ("decode . tracks.csv", "no fit"),
+        ("simulate hsmm-iou --fixes 1", "2 or more"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(run, tmp_path, command, cause):
+    before = set(tmp_path.iterdir())
+    status, out, errors = run(f"{command} --out out")
+    (message,) = [line for line in errors.splitlines() if not line.startswith("[")]
+    assert (status, out) == (2, "")
+    assert cause in message
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_models_and_priors_are_listed(run):
+    assert "methods:  mle, laplace, mcem, gibbs, nuts, svi" in run("models")[1]
+    assert (
+        "Normal(50, 5)" in run("fit cthmm tracks.csv --show-priors --prior error=Normal(50,5)")[1]
+    )
+
+
+def test_simulate_replaces_only_its_own_file(run, tmp_path):
+    command = "simulate gaussian-hsmm --fixes 250 --animals 2 --set mu=0,100 --out"
+    assert run(f"{command} new.csv")[0] == run(f"{command} new.csv --seed 1")[0] == 0
+    means = pd.read_csv("new.csv").groupby("state")["value"].mean()
+    assert means.tolist() == pytest.approx([0, 100], abs=0.5)
+    assert run(f"{command} own.py")[0] == 2
+    assert (tmp_path / "own.py").read_text() == OWN
+
+
+def test_own_model_is_fitted_compared_and_passed_again_to_decode(run):
+    simulated("gaussian-hsmm").to_csv("series.csv", index=False)
+    for name in ("level", "steps"):
+        assert run(f"fit own.py:{name} series.csv --out {name}")[0] == 0
+    best, other = json.loads(run("compare level steps --json")[1])
+    assert (best["name"], best["model"], best["elpd_diff"], best["dse"]) == (
+        "steps",
+        "own.py:steps",
+        0,
+        0,
+    )
+    assert other["elpd_diff"] == pytest.approx(other["elpd"] - best["elpd"])
+    assert "steps predicts best" in run("compare level steps")[1]
+
+    assert "--model" in run("decode steps series.csv --out again")[2]
+    assert "own folder" in run("decode steps series.csv --out steps")[2]
+    assert "parameters of" in run("decode steps series.csv --out again --model own.py:level")[2]
+    assert run("decode steps series.csv --out again --model own.py:steps")[0] == 0
+    pd.testing.assert_frame_equal(*(pd.read_csv(f"{f}/states.csv") for f in ("steps", "again")))

@@ -1,0 +1,55 @@
+"""Every model on every method that claims it."""
+
+import arviz as az
+import numpy as np
+import pytest
+from small_data import counts, simulated
+
+import movezoo
+
+CLAIMS = dict(movezoo.list_models()[["model", "methods"]].to_numpy())
+CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
+
+
+def own_worker(model):
+    name = getattr(model, "__name__", model)
+    return pytest.param(model, id=name, marks=pytest.mark.xdist_group(name))
+
+
+@pytest.mark.parametrize("model", map(own_worker, CLAIMS))
+def test_every_method_gives_one_result(model, tmp_path):
+    table = simulated(model)
+    fits = {
+        method: movezoo.fit(model, table, method=method, chains=2, draws=50, progress=False)
+        for method in CLAIMS[model]
+    }
+    reference = fits["laplace"].parameters
+    for method, fit in fits.items():
+        found = fit.parameters
+        assert np.isfinite(found[["estimate", "sd", "lower", "upper"]]).all(axis=None), method
+        assert found[["parameter", "state", "term"]].equals(
+            reference[["parameter", "state", "term"]]
+        )
+        assert (abs(found["estimate"] - reference["estimate"]) <= 1.5 * reference["sd"]).all(), (
+            method
+        )
+        assert (fit.states["state"] == table["state"]).mean() > 0.9, method
+        np.testing.assert_allclose(fit.states[["p_1", "p_2"]].sum(axis=1), 1)
+
+        assert {"posterior", "sample_stats", "observed_data", "log_likelihood"} <= {*fit.tree}
+        assert np.isfinite(az.summary(fit.tree, round_to="none")["mean"]).all()
+        (terms,) = fit.tree["log_likelihood"].data_vars.values()
+        assert terms.shape[:2] == (2, 50)
+        # A draw lies below the peak by about half a nat for each parameter.
+        loss = fit.summary["log_likelihood"] - terms.sum("observation").mean()
+        assert -1 < loss < fit.summary["free_parameters"] + 2, method
+        # A hundred draws are too few to judge, and the fit must say so.
+        assert fit.converged == (method not in ("gibbs", "nuts")), fit.warnings
+        assert fit.converged or "did not converge" in fit.warnings[0]
+
+    for method in ("gibbs", "mcem"):
+        fits[method].save(tmp_path / method)
+        assert movezoo.load(tmp_path / method).tree.identical(fits[method].tree)
+        assert "Accepted" in (tmp_path / method / "report.html").read_text("utf-8")
+    ranking = movezoo.compare(fits)
+    assert ranking["elpd_diff"].between(-6, 0).all()

@@ -1,0 +1,108 @@
+"""Models with no hidden states, whose answers are known in closed form."""
+
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from scipy import stats
+
+import movezoo
+
+RNG = np.random.default_rng(0)
+X = np.c_[np.ones(80), RNG.normal(1.0, 1.0, 80)]
+DATA = {"x": X, "y": X @ [1.0, 2.0] + RNG.normal(size=80)}
+COVARIANCE = np.linalg.inv(X.T @ X + np.eye(2) / 9)
+MEAN, SD = COVARIANCE @ X.T @ DATA["y"], np.sqrt(np.diag(COVARIANCE))
+
+
+def line(data, used=2):
+    slope = numpyro.sample("slope", dist.Normal(0.0, 3.0).expand([used]))
+    numpyro.sample("y", dist.Normal(data["x"][:, :used] @ slope, 1.0), obs=data["y"])
+
+
+def level(series):
+    mean = numpyro.sample("mean", dist.Normal(0.0, 100.0))
+    numpyro.sample("y", dist.Normal(mean, 1.0), obs=series.values[:, 0])
+
+
+def fitted(model=line, data=DATA, **settings):
+    return movezoo.fit(model, data, progress=False, **settings)
+
+
+@pytest.mark.parametrize("method", ["mle", "laplace", "nuts", "svi"])
+def test_each_method_finds_the_exact_posterior(method):
+    fit = fitted(method=method)
+    assert fit.converged, fit.warnings
+    assert fit.warnings == []
+    assert (abs(fit.parameters["estimate"] - MEAN) < 0.15 * SD).all()
+    np.testing.assert_allclose(fit.parameters["sd"], SD, rtol=0.1)
+    np.testing.assert_allclose(fit.parameters["upper"], MEAN + 1.96 * SD, atol=0.3 * SD.min())
+    draws = fit.tree["posterior"]["slope"].values
+    exact = stats.norm.logpdf(DATA["y"], draws @ X.T)
+    stored = fit.tree["log_likelihood"]["y"].values
+    np.testing.assert_allclose(stored.mean(axis=(0, 1)), exact.mean(axis=(0, 1)), atol=0.005)
+    np.testing.assert_allclose(stored.sum(axis=-1), exact.sum(axis=-1), atol=0.5)
+
+
+@pytest.mark.parametrize("guide", ["diagonal", "low-rank", "flow"])
+def test_guides(guide):
+    fit = fitted(method="svi", guide=guide)
+    # A guide with no correlations finds the spread of each slope given the other.
+    sd = np.diag(np.linalg.inv(COVARIANCE)) ** -0.5 if guide == "diagonal" else SD
+    assert (abs(fit.parameters["estimate"] - MEAN) < 0.25 * SD).all()
+    np.testing.assert_allclose(fit.parameters["sd"], sd, rtol=0.15)
+
+
+def test_comparison_equals_exact_leave_one_out():
+    def left_out(x):
+        spread = np.linalg.inv(x.T @ x + np.eye(x.shape[1]) / 9)
+        rest = 1 - np.einsum("ij,jk,ik->i", x, spread, x)
+        errors = (DATA["y"] - x @ spread @ x.T @ DATA["y"]) / rest
+        return stats.norm.logpdf(errors, scale=rest**-0.5)
+
+    ranking = movezoo.compare({"flat": fitted(used=1, method="mle"), "line": fitted()})
+    better, worse = left_out(X), left_out(X[:, :1])
+    assert list(ranking["name"]) == ["line", "flat"]
+    np.testing.assert_allclose(ranking["elpd"], [better.sum(), worse.sum()], atol=0.6)
+    assert ranking["dse"][1] == pytest.approx(np.sqrt(80) * (better - worse).std(), rel=0.03)
+    assert ranking["aic"].isna().tolist() == [True, False]
+
+
+def test_a_posterior_that_is_no_gaussian_is_noticed():
+    def ridge(data):
+        a, b = numpyro.sample("ab", dist.Normal(0.5, 2.0).expand([2]))
+        numpyro.sample("y", dist.Normal(a * b, 1.0), obs=data["y"])
+
+    assert any("Pareto k" in warning for warning in fitted(ridge).warnings)
+
+
+def test_clusters_give_the_spread_of_their_means():
+    rng, day = np.random.default_rng(1), np.arange(40 * 24) // 24
+    time = pd.date_range("2024-01-01", periods=len(day), freq="h")
+    table = pd.DataFrame({"time": time, "y": rng.normal(size=40)[day] + rng.normal(size=len(day))})
+    plain, clustered = fitted(level, table), fitted(level, table, cluster="day")
+    low, high = stats.ttest_1samp(table.groupby(day)["y"].mean(), 0).confidence_interval()
+    assert plain.parameters["sd"].item() == pytest.approx(len(day) ** -0.5, rel=0.05)
+    width = (clustered.parameters["upper"] - clustered.parameters["lower"]).item()
+    assert width == pytest.approx(high - low, rel=0.06)
+
+    fits = {"fitted": plain, "fixed": fitted(level, table, mean=1.0)}
+    gain = stats.norm.logpdf(table["y"], table["y"].mean()) - stats.norm.logpdf(table["y"], 1.0)
+    by_day = np.sqrt(40) * pd.Series(gain).groupby(day).sum().std()
+    assert movezoo.compare(fits, cluster="day")["dse"][1] == pytest.approx(by_day, rel=0.06)
+    assert movezoo.compare(fits)["dse"][1] < by_day / 2
+    assert movezoo.compare(fits | {"fitted": clustered})["dse"][1] > 0.8 * by_day
+
+
+def test_a_replaced_prior_is_used_and_named_as_the_source():
+    fit = fitted(priors={"slope": dist.Normal(5.0, 0.001)})
+    np.testing.assert_allclose(fit.parameters["estimate"], 5, atol=0.01)
+    assert fit.summary["priors"] == {"slope": "Normal(5, 0.001)"}
+    assert "set by the prior" in fit.warnings[0]
+
+
+@pytest.mark.parametrize("method", ["gibbs", "mcem"])
+def test_methods_that_need_states_name_those_that_do_not(method):
+    with pytest.raises(movezoo.InputError, match=r"site 'y' .* mle, laplace, nuts, svi"):
+        fitted(method=method)
