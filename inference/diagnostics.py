@@ -46,10 +46,8 @@ def judge(
     draws: dict[str, np.ndarray], diverging: np.ndarray | None, of_states: xr.Dataset
 ) -> Verdict:
     """Judge each named quantity's (chain, draw) draws, and the scores from `state_scores`."""
-    details, faults, record = of_states, [], {}
-    if draws:
-        details = of_states.merge(measured := _measure(draws))
-        faults, record = _faults(measured)
+    measured = _measure(draws) if draws else xr.Dataset()
+    details, (faults, record) = of_states.merge(measured), _faults(measured) if draws else ([], {})
     for name in ("geweke", "geweke_fix", "geweke_time"):
         if name in details and (each := details[name].values.ravel()).size:
             beyond = int((abs(each) > 2).sum())

@@ -70,6 +70,8 @@ def _prior_draws(target: Target) -> Array:
 def prior_box(target: Target) -> Box:
     """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
     draws = np.array(_prior_draws(target))
+    if not draws.size:
+        return Box(np.zeros(0), np.zeros(0))
     draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
     low, middle, high = np.nanquantile(
         np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0

@@ -1,7 +1,7 @@
 """All that is reported about the hidden states at one value of the parameters."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -85,10 +85,11 @@ def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
         return np.asarray(best)[0], draw_sequences(target, point, key, draws)
 
     jobs = [lambda: jax.device_get(_smooth(target, point, jnp.asarray(minutes))), paths]
-    (probabilities, forecasts, scored, survival), sequences = side_by_side(lambda f: f(), jobs)
+    done: list[Any] = side_by_side(lambda job: job(), jobs)
+    (probabilities, forecasts, scored, survival), (best, sampled) = done
     quantiles = np.empty((len(scored), 0)) if forecasts.quantiles is None else forecasts.quantiles
     residuals = np.where(scored[:, None], special.ndtri(quantiles.clip(1e-15, 1 - 1e-15)), np.nan)
     probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
     return States(
-        probabilities, *sequences, forecasts.log_density, residuals, scored, minutes, survival
+        probabilities, best, sampled, forecasts.log_density, residuals, scored, minutes, survival
     )

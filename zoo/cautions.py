@@ -143,7 +143,7 @@ def _about_certainty(decoded: xr.Dataset) -> list[str]:
 def _about_residuals(decoded: xr.Dataset) -> list[str]:
     residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
     if not residuals.size:
-        return found
+        return []
     wild = (abs(residuals) > 4).any(axis=1).sum()
     if wild > 3 + 0.001 * count * residuals.shape[1]:
         found.append(

@@ -142,7 +142,7 @@ def _clusters(fits: dict[str, Fit], name: str | None) -> np.ndarray | None:
     """(row,) the cluster of each row, as asked for or as stored with a fit."""
     for fit in fits.values():
         if fit.summary["cluster"] and name in (None, fit.summary["cluster"]):
-            return fit.tree["constant_data"]["cluster"].values
+            return fit.tree["constant_data"].to_dataset()["cluster"].values
     fit = next(iter(fits.values()))
     if name is None:
         return None

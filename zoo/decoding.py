@@ -90,7 +90,8 @@ def rebind(fit: Fit, data: Any, model: Any, **reading: Any) -> Target:
             raise InputError(f"The fit's columns are {fitted}, in that order, not {given}.")
     # The rounding belongs to the new file. The other scales are part of the model as fitted.
     scales = {k: np.asarray(v) for k, v in summary["scales"].items() if k != "rounding"}
-    target = bind(found, replace(data, scales=data.scales._replace(**scales)), summary["options"])
+    options = {name: value for name, value in summary["options"].items() if name in found.defaults}
+    target = bind(found, replace(data, scales=data.scales._replace(**scales)), options)
 
     run, estimate = target.outline(), fit.tree["estimate"]
     if {k: site.shape for k, site in run.sites.items()} != {
@@ -114,7 +115,7 @@ def _same_model(summary: dict[str, Any], model: Any) -> Model:
 
 
 def _fitted_to(fit: Fit) -> dict[str, Any]:
-    record, ids = fit.summary["data"], fit.tree["constant_data"]["id"].values.tolist()
+    record, ids = fit.summary["data"], fit.tree["constant_data"].to_dataset()["id"].values.tolist()
     kept = {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
     return kept | {"ids": ids, "cluster": fit.summary["cluster"]}
 

@@ -63,7 +63,7 @@ def collar_export(seed: int) -> pd.DataFrame:
     with jax.enable_x64():
         xy = np.asarray(_walk(jax.random.key(seed), table["state"].to_numpy(), clock))
     xy = xy + rng.normal(0, 30, (_SHEEP, 2))[table["number"]]
-    lon, lat = pyproj.Proj(proj="aeqd", lon_0=-3.5, lat_0=42.0)(*xy.T, inverse=True)
+    lon, lat = pyproj.Proj(proj="aeqd", lon_0=-3.5, lat_0=42.0)(xy[:, 0], xy[:, 1], inverse=True)
     export = {
         "id": "sim-" + (table["number"] + 1).astype(str),
         "time": pd.Timestamp("2025-04-01", tz="UTC")
@@ -78,7 +78,9 @@ def collar_export(seed: int) -> pd.DataFrame:
 
 @jax.jit
 def _walk(key: jax.Array, states: jax.Array, clock: Clock) -> jax.Array:
-    return Switching(states, IntegratedOU(_TAU, _SIGMA, _ERROR), clock).sample(key)
+    return Switching(
+        states, IntegratedOU(*map(jax.numpy.asarray, (_TAU, _SIGMA, _ERROR))), clock
+    ).sample(key)
 
 
 def _schedule(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,7 @@ def without_locations(fit: Fit) -> Fit:
     private = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
     for group in private.keys() & tree.children.keys():
         tree[group] = tree[group].to_dataset().drop_vars(private[group], errors="ignore")
-    summary = fit.summary | {"locations": False}
+    summary: dict[str, Any] = fit.summary | {"locations": False}
     summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
     if summary["data"]:
         summary["data"]["projection"] = None
@@ -48,19 +48,22 @@ def without_locations(fit: Fit) -> Fit:
 
 def csv(table: pd.DataFrame) -> bytes:
     """UTF-8 with times in ISO 8601, and no text that a spreadsheet would run as a formula."""
-    columns = {}
-    for name, column in zip(_as_text(table.columns.to_series()), table.items(), strict=True):
-        values = column[1]
-        if values.dtype.kind == "M":
-            times = values.dt.tz_localize(None).to_numpy()
-            unit = next(
-                u for u in ("s", "ms", "us", "ns") if (times.astype(f"M8[{u}]") == times).all()
-            )
-            values = np.datetime_as_string(times, unit, timezone="UTC")
-        elif values.dtype.kind == "O":
-            values = _as_text(values)
-        columns[name] = values
+    written = {"M": _as_iso, "O": _as_text}
+    columns = {
+        name: written.get(column.dtype.kind, pd.Series)(column)
+        for name, (_, column) in zip(
+            _as_text(table.columns.to_series()), table.items(), strict=True
+        )
+    }
     return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").encode(errors="replace")
+
+
+def _as_iso(column: pd.Series) -> pd.Series:
+    """With as few decimals as hold every time."""
+    times = column.dt.tz_localize(None).to_numpy()
+    coarser = (times.astype(f"M8[{unit}]") for unit in ("s", "ms", "us"))
+    times = next((each for each in coarser if (each == times).all()), times)
+    return pd.Series(np.datetime_as_string(times, timezone="UTC"), column.index)
 
 
 def _as_text(text: pd.Series) -> pd.Series:

@@ -59,7 +59,7 @@ class Job:
             more["constant_data"] = xr.Dataset({"cluster": ("observation", codes)})
         target, draws = estimate.target, stored_draws(estimate, options)
         parameters = name_parameters(estimate, draws.shape[:2], time_unit(data))
-        summary = provenance(self.model, target) | {
+        summary: dict[str, Any] = provenance(self.model, target) | {
             "method": method,
             "seed": int(self.seed),
             "converged": estimate.converged,

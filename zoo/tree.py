@@ -93,7 +93,7 @@ def decoded(states: States, data: Data) -> xr.Dataset:
 def _residual_checks(residuals: np.ndarray, opens: np.ndarray) -> tuple[xr.DataArray, xr.DataArray]:
     """Quantiles against the normal's, and autocorrelations within bursts. Neither shows a path."""
     present = ~np.isnan(residuals)
-    edge = -special.ndtri(0.5 / max(present.any(axis=1).sum(), 2))
+    edge = -special.ndtri(0.5 / max(int(present.any(axis=1).sum()), 2))
     normal = np.linspace(-edge, edge, 201)
     quantiles = np.empty((len(normal), residuals.shape[1]))
     for part, column in enumerate(residuals.T):

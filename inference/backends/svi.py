@@ -135,7 +135,7 @@ def _minibatches(objective: Objective, mode: np.ndarray) -> list[Callable]:
     if not run.hidden or run.observed:
         return [objective]
     opens, edges = objective.target.data.clock.opens, [0]
-    for row in np.flatnonzero(opens):
+    for row in np.flatnonzero(opens).tolist():
         if min(row - edges[-1], len(opens) - row) >= BATCH:
             edges.append(row)
     batch = np.searchsorted(edges, np.arange(len(opens)), side="right")

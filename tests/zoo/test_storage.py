@@ -31,7 +31,7 @@ def held(folder):
 
 
 def test_a_fit_opens_whole_and_replaces_an_earlier_one(folder):
-    fit = synthetic_fit(ids=("007", "Ærø/1", "NA"), seed=2)
+    fit = synthetic_fit(ids=("007", "Ærø/1", "a b"), seed=2)
     fit.save(folder)
     opened = movezoo.load(folder)
     assert opened.tree.identical(fit.tree)

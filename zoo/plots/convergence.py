@@ -14,7 +14,7 @@ def geweke(fit: Fit) -> Figure:
     """Geweke's scores for the parameters and, if states were sampled, for the states."""
     if "diagnostics" not in fit.tree:
         raise InputError(f"{fit.summary['method']} runs no chains, so it has no Geweke scores.")
-    found = fit.tree["diagnostics"]
+    found = fit.tree["diagnostics"].to_dataset()
     headings = {
         "geweke": "Parameters",
         "geweke_fix": "Each fix's state",
@@ -48,7 +48,7 @@ def paths(fit: Fit) -> Figure:
     """A stochastic optimiser's objective and parameters at each iteration."""
     if "path" not in fit.tree:
         raise InputError(f"{fit.summary['method']} keeps no path.")
-    path = fit.tree["path"]
+    path = fit.tree["path"].to_dataset()
     lines = [("objective", path["objective"].values)]
     lines += zip(path["quantity"].values, path["value"].values, strict=True)
     lines = lines[:_MOST_PANELS]
