@@ -78,9 +78,8 @@ def collar_export(seed: int) -> pd.DataFrame:
 
 @jax.jit
 def _walk(key: jax.Array, states: jax.Array, clock: Clock) -> jax.Array:
-    return Switching(
-        states, IntegratedOU(*map(jax.numpy.asarray, (_TAU, _SIGMA, _ERROR))), clock
-    ).sample(key)
+    tau, sigma, error = map(jax.numpy.asarray, (_TAU, _SIGMA, _ERROR))
+    return Switching(states, IntegratedOU(tau, sigma, error), clock).sample(key)
 
 
 def _schedule(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -52,13 +52,13 @@ class Fit:
         """The rows of states.csv: each observation's state and the probability of each state."""
         if "constant_data" not in self.tree:
             return pd.DataFrame(columns=["id", "time"])
-        data, found = self.tree["constant_data"], {}
+        data, found = self.tree["constant_data"].to_dataset(), {}
 
         def label(name: str) -> Any:
             return pd.array(data[name].values, dtype="str").take(data[f"{name}_index"].values)
 
         if "decoded" in self.tree:
-            decoded = self.tree["decoded"]
+            decoded = self.tree["decoded"].to_dataset()
             found["state"] = decoded["best_state"].values.astype(int)
             found |= {f"p_{k}": p for k, p in enumerate(decoded["probability"].values.T, 1)}
         found |= {name: data[name].values for name in ("burst", "row")}

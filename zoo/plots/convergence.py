@@ -27,7 +27,7 @@ def geweke(fit: Fit) -> Figure:
     for name, axes in zip(shown, cells, strict=True):
         scores = found[name].values.ravel().clip(-8, 8)
         place = found["fix"].values if name == "geweke_fix" else np.arange(len(scores))
-        reach = 1.1 * max(3.5, abs(scores).max())
+        reach = 1.1 * abs(scores).max(initial=3.5)
         axes.axhspan(-2, 2, color=FAINT, alpha=0.5, lw=0)
         axes.plot(place, scores, "o", color=INK, ms=4 if len(scores) < 100 else 1.5, mew=0)
         axes.set_ylim(-reach, reach)
