@@ -13,7 +13,7 @@ from jax import Array
 
 from movezoo.inference.target import Target
 
-SLOW = 3.0
+SLOW = 2.0
 """The c from which the move repays its two passes of the filter."""
 _FREEDOM = 5
 

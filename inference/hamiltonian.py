@@ -16,19 +16,19 @@ def hamiltonian(
 ) -> tuple[np.ndarray, dict[str, float]]:
     """One move, and its statistics by ArviZ's names. `density` gives a log density and gradient.
 
-    The path lasts a quarter of the normal's period on average, which makes draws independent. Its
-    length and step vary, so that no direction resonates and some paths can enter a narrow region.
+    A quarter of the normal's period would make draws independent; a little more makes up for
+    rejections. Length and step vary, so that nothing resonates and some paths enter narrow places.
     """
     step_size *= rng.uniform(0.5, 1.0)
-    steps = int(np.clip(round(np.pi / 2 * rng.uniform(0.6, 1.4) / step_size), 1, _MOST_STEPS))
+    steps = int(np.clip(round(np.pi / 2 * rng.uniform(0.8, 1.5) / step_size), 1, _MOST_STEPS))
     momentum, position = rng.normal(size=axes.shape[1]), point
     first, slope = density(point)
     energy = momentum @ momentum / 2 - first
     for _ in range(steps):
-        momentum = momentum + step_size / 2 * slope @ axes
-        position = position + step_size * axes @ momentum
+        momentum = momentum + step_size / 2 * (slope @ axes)
+        position = position + step_size * (axes @ momentum)
         value, slope = density(position)
-        momentum = momentum + step_size / 2 * slope @ axes
+        momentum = momentum + step_size / 2 * (slope @ axes)
         error = momentum @ momentum / 2 - value - energy
         if not np.isfinite(error):
             break

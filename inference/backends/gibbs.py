@@ -17,12 +17,18 @@ from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.mode import around_mode
 from movezoo.inference.objective import side_by_side
-from movezoo.inference.progress import announce
+from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
 WARM_UP = 150
 _AT_ONCE = 25  # iterations between reports, and so between chances to interrupt
+
+
+class _Plan(NamedTuple):
+    axes: np.ndarray  # along which the parameters, given a sequence, have unit spread
+    slow: Slow | None  # the directions of a move with the states summed out
+    stride: int  # iterations that one sequence serves
 
 
 class _Draw(NamedTuple):
@@ -52,16 +58,17 @@ def sample(start: Estimate, seed: int, kernel: Kernel, chains: int, draws: int) 
     """Run the chains from Laplace's approximation."""
     rng, target = np.random.default_rng([seed, 1]), start.target
     announce("Compiling the sampler")
-    axes, slow = _geometry(start, kernel, rng)
+    plan = _plan(start, kernel, rng)
     kept = min(draws, complete.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
     running = [
-        _chain(target, kernel, _scattered(start, each), axes, slow, keep, each)
+        _chain(target, kernel, _scattered(start, each), plan, keep, each)
         for each in rng.spawn(chains)
     ]
     made: list[list[_Draw]] = [[] for _ in running]
+    warming, drawing = Counter("Warming up", WARM_UP), Counter("Drawing", draws)
     while (done := len(made[0]) - WARM_UP) < draws:
-        announce("Warming up" if done < 0 else f"Drawing {done + 1} of {draws} in each chain")
+        (warming if done < 0 else drawing).reached(done + WARM_UP * (done < 0))
         turns = [islice(chain, min(_AT_ONCE, draws - done)) for chain in running]
         for old, new in zip(made, side_by_side(list, turns), strict=True):
             old.extend(new)
@@ -89,8 +96,7 @@ def _chain(
     target: Target,
     kernel: Kernel,
     point: np.ndarray,
-    axes: np.ndarray,
-    slow: Slow | None,
+    plan: _Plan,
     keep: set[int],
     rng: np.random.Generator,
 ) -> Iterator[_Draw]:
@@ -98,22 +104,22 @@ def _chain(
     for iteration in count():
         tuning = (iteration + 10) ** -0.5 if iteration < WARM_UP else 0.0
         counts: Counts = {}
-        if slow:
-            point, chance = collapsed(target, point, slow, turn, rng)
+        if plan.slow:
+            point, chance = collapsed(target, point, plan.slow, turn, rng)
             turn = min(turn * np.exp(tuning * (chance - 0.35)), 1.0)
             counts["summed out"] = chance, 1
-        states, moves = complete.advance(kernel, target, point, states, rng)
+        if iteration % plan.stride == 0:
+            states, moves = complete.advance(kernel, target, point, states, rng)
+            counts |= moves
         density = partial(complete.density, target, states)
-        point, stats = hamiltonian(density, point, axes, step_size, rng)
+        point, stats = hamiltonian(density, point, plan.axes, step_size, rng)
         step_size = min(step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
         counts["parameters"] = stats["acceptance_rate"], 1
-        yield _Draw(point, states if iteration in keep else None, stats, moves | counts)
+        yield _Draw(point, states if iteration in keep else None, stats, counts)
 
 
-def _geometry(
-    start: Estimate, kernel: Kernel, rng: np.random.Generator
-) -> tuple[np.ndarray, Slow | None]:
-    """Axes of unit spread for the parameters given a sequence, and the slow directions."""
+def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
+    """Compare the curvature given a sequence with the posterior's, in every direction."""
     target, point, size = start.target, start.point, len(start.point)
     offsets = np.concatenate(start.draws) - point
     root = np.linalg.cholesky(offsets.T @ offsets / len(offsets))
@@ -127,13 +133,12 @@ def _geometry(
     curvature = np.mean(curvatures, axis=0)
     ratios, directions = np.linalg.eigh((curvature + curvature.T) / 2)
     axes, slow = root @ directions, ratios > SLOW
-
-    fresh = kernel is exact and not _carries(target)
-    measure = np.linalg.inv(axes)[slow]
-    return (
-        axes / np.sqrt(np.maximum(ratios, 1.0)),
-        Slow(point, axes[:, slow], measure) if fresh and slow.any() else None,
-    )
+    given = axes / np.sqrt(np.maximum(ratios, 1.0))
+    if kernel is not exact or _carries(target):
+        return _Plan(given, None, 1)
+    if not slow.any():  # a new sequence then changes little, and costs more than all the rest
+        return _Plan(given, None, 2)
+    return _Plan(given, Slow(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
 
 
 def _carries(target: Target) -> bool:

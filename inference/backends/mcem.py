@@ -17,6 +17,7 @@ from movezoo.inference import complete, cutoffs, labels, starts
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.kernel import Counts, Kernel
+from movezoo.inference.kernels.posterior import IMPOSSIBLE
 from movezoo.inference.minibatches import Batch, join, minibatches
 from movezoo.inference.mode import NO_START, from_curvature, objective_for
 from movezoo.inference.objective import WALL, Objective, side_by_side
@@ -60,7 +61,8 @@ def mcem(target: Target, seed: int, *, kernel: str | Kernel = "exact") -> Estima
 
     announce("Drawing state sequences")
     sequences, path = climb.sequences(point), np.array(climb.points)
-    if (order := labels.ordering(objective, point)) is not None and (np.diff(order) < 0).any():
+    order = labels.ordering(objective, point)
+    if order is not None and not np.allclose(labels.relabel(objective.target, point, order), point):
         point, *rest = (labels.relabel(objective.target, x, order) for x in (point, *path))
         path, sequences = np.array(rest), np.argsort(order).astype(np.int8)[sequences]
         hessian = objective.curvature(point)
@@ -105,7 +107,7 @@ class _Climb:
         rng: np.random.Generator,
     ) -> None:
         self.objective, self.batches, self.kernel = objective, batches, kernel
-        self.point, self.rng = point, rng
+        self.point, self.rng, self.passes = point, rng, 0
         self.states = [complete.begin(kernel, batch.target, point, rng) for batch in batches]
         self.latest = [self._density(b, point)[0] for b in range(len(batches))]
         self.points: list[np.ndarray] = []
@@ -129,9 +131,10 @@ class _Climb:
     def one_pass(self) -> float:
         """An E step and an M step on each batch. Returns the objective."""
         count, objective = len(self.batches), self.objective
-        if len(self.points) % (_RESCALE * count) == 0:
+        if self.passes % _RESCALE == 0:
             self.scale = objective.scale(objective.curvature(self.point, self._descent), 0.25)
             self.moments = _adam_init(self.point)
+        self.passes += 1
         for b in self.rng.permutation(count):
             self._move(b)
             self.latest[b], slope = self._density(b, self.point)
@@ -174,7 +177,9 @@ def _share(whole: Target, batch: Batch, states: Array, count: int, point: Array)
         run = whole.run(point)
         terms = complete.posterior_of(batch.target.run(point)).terms(states.astype(int))
         common = run.log_prior + run.plain_log_likelihood()
-        return jnp.where(batch.rows >= 0, terms, 0.0).sum() + common / count
+        return (
+            jnp.where((batch.rows >= 0) & (terms > IMPOSSIBLE), terms, 0.0).sum() + common / count
+        )
 
     return jax.value_and_grad(share)(point)
 

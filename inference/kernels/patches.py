@@ -101,6 +101,6 @@ def patchwise(
         turns = jnp.arange(ROUNDS), jax.random.split(key, (ROUNDS, 3))
         counts: Array
         (states, _), counts = lax.scan(one_round, (states, posterior.terms(states)), turns)
-        return states, dict(zip(moves, map(tuple, counts.sum(axis=0)), strict=True))
+        return states, {name: (yes, n) for name, (yes, n) in zip(moves, counts.sum(0), strict=True)}
 
     return Kernel(name, step)

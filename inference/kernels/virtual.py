@@ -14,45 +14,49 @@ from jaxtyping import Float
 
 from movezoo.inference.kernels.patches import Proposal, Propose, Spans, patchwise
 from movezoo.inference.kernels.posterior import Posterior
-from movezoo.models.parts.markov import ContinuousMarkovChain
 
 MOVES = ("virtual",)
 STRAY = 0.3
-"""The chance that a real state leads to another, not to the virtual one. The virtual state ends
-at this share of the rate of the state that it copies."""
+"""The chance that a real state leads to another and not to the virtual one, and the virtual
+state's rate of ending as a share of theirs."""
 
 
-def _matrices(posterior: Posterior) -> Float[Array, "copied row old new"]:
-    """The chain's moves into each row, for each state that might be copied there."""
-    count, clock = posterior.states, posterior.clock
-    minutes = clock.step.sum() * np.append(0.0, np.geomspace(1e-8, 1.0, 200))
-    mean = jnp.trapezoid(posterior.hidden.chain.bout_survival(minutes), minutes, axis=0)
-    real = np.c_[STRAY * (1 - np.eye(count)) / (count - 1), np.full(count, 1 - STRAY)]
-    rows, initial = jnp.arange(len(clock.step)), np.append(np.full(count, STRAY / count), 1 - STRAY)
+def _matrices(posterior: Posterior) -> Float[Array, "row old new"]:
+    """The chain's moves into each row, with the real states counted on from the one copied there.
 
-    def copying(state: Array) -> Array:
-        leads_to = jnp.vstack([real, jax.nn.one_hot(state, count + 1)])
-        law = ContinuousMarkovChain(jnp.append(mean, mean[state] / STRAY), leads_to, clock).law()
-        stay = jnp.exp(-law.first_hazard(rows))[..., None]
-        matrix = stay * np.eye(count + 1) + (1 - stay) * jnp.exp(law.destination(rows))
-        return jnp.where(clock.opens[:, None, None], initial, matrix)
+    All real states end at one rate, so one generator serves whichever state is copied.
+    """
+    count, (step, opens) = posterior.states, posterior.clock
+    minutes = step.sum() * np.append(0.0, np.geomspace(1e-8, 1.0, 200))
+    bout = jnp.trapezoid(posterior.hidden.chain.bout_survival(minutes).mean(axis=1), minutes)
+    gap = jnp.where(jnp.roll(step, 1) > 0, (jnp.roll(step, 1) + step) / 2, 0.0)
 
-    return jax.vmap(copying)(jnp.arange(count))
+    generator = np.zeros((count + 1, count + 1))
+    generator[:count, :count] = STRAY / (count - 1)
+    generator[:count, count], generator[count, 0] = 1 - STRAY, STRAY
+    np.fill_diagonal(generator, [-1] * count + [-STRAY])
+    rates, modes = np.linalg.eig(generator)
+    parts = np.einsum("ik,kj->kij", modes, np.linalg.inv(modes))
+    exponential = jnp.tensordot(jnp.exp(gap[:, None] / bout * rates), parts, 1).real
+    initial = np.append(np.full(count, STRAY / count), 1 - STRAY)
+    return jnp.where(opens[:, None, None], initial, jnp.maximum(exponential, 0.0))
 
 
 def propose(
     matrices: Array, opens: Array, key: Array, states: Array, _: Spans, patches: Spans
 ) -> Proposal:
     """Run the chain through every patch. At a pin it starts in the virtual state."""
-    virtual, rows = len(matrices), jnp.arange(len(states))
-    pinned = (patches.begins & ~opens)[:, None, None]
+    virtual, rows = matrices.shape[-1] - 1, jnp.arange(len(states))
+    pinned = patches.begins & ~opens
 
-    def moves(copied: Array) -> Array:
-        return jnp.where(pinned, np.eye(virtual + 1)[virtual], matrices[copied, rows])
+    def turned(state: Array, by: Array) -> Array:
+        return jnp.where(state == virtual, virtual, (state + by) % virtual)
 
     def log_chance(old: Array, new: Array) -> Array:
         either = jnp.stack([new, jnp.full_like(new, virtual)], axis=1)
-        ways = moves(old)[rows[:, None, None], jnp.roll(either, 1, 0)[..., None], either[:, None]]
+        before, now = (turned(x, -old[:, None]) for x in (jnp.roll(either, 1, axis=0), either))
+        ways = matrices[rows[:, None, None], before[..., None], now[:, None]]
+        ways = jnp.where(pinned[:, None, None], np.array([0.0, 1.0]), ways)
         ways *= jnp.stack([jnp.ones(len(new)), new == old], axis=1)[:, None]
 
         def forward(shares: Array, ways: Array) -> tuple[Array, Array]:
@@ -62,10 +66,14 @@ def propose(
 
         return patches.total(jnp.log(lax.scan(forward, jnp.full(2, 0.5), ways)[1]))
 
-    below = jnp.cumsum(moves(states), axis=-1)[..., :-1]
-    following = (below <= jax.random.uniform(key, (len(rows), 1, 1))).sum(axis=-1)
-    path: Array = lax.scan(lambda at, row: (row[at], row[at]), rows[0], following)[1]
-    new = jnp.where(path == virtual, states, path)
+    def move(at: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
+        matrix, copied, pinned, uniform = row
+        drawn = (jnp.cumsum(matrix[turned(at, -copied), :-1]) <= uniform).sum()
+        at = jnp.where(pinned, virtual, turned(drawn, copied))
+        return at, jnp.where(at == virtual, copied, at)
+
+    uniforms = jax.random.uniform(key, rows.shape)
+    new: Array = lax.scan(move, rows[0], (matrices, states, pinned, uniforms))[1]
     back, forth = jax.vmap(log_chance)(jnp.stack([new, states]), jnp.stack([states, new]))
     return Proposal(new, back - forth, 0)
 
