@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import two_levels
+
+from movezoo import InputError, Kernel
+from movezoo.inference import minibatches
+from movezoo.inference.backends import mcem as backend
+from movezoo.inference.backends.mcem import mcem
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+@pytest.mark.parametrize(("least_rows", "batches"), [(2048, 1), (1, 2)])
+@pytest.mark.parametrize("seed", range(2))
+def test_climbs_to_the_mode(least_rows, batches, seed, monkeypatch):
+    monkeypatch.setattr(minibatches, "LEAST_ROWS", least_rows)
+    estimate = mcem(two_levels.target(), seed)
+    mode, _, sd = two_levels.posterior()
+    assert estimate.converged and not estimate.warnings and not estimate.sampled
+    assert (abs(estimate.point - mode) < sd / 2).all()
+    np.testing.assert_allclose(estimate.draws.std(axis=(0, 1)), sd, rtol=0.15)
+    assert estimate.record["batches"] == batches
+    points, values = estimate.path
+    assert points.shape == (len(values), 2) and len(values) == estimate.record["iterations"]
+
+    values = two_levels.series().values[:, 0]
+    assert np.corrcoef(estimate.sequences[0].mean(axis=0), values)[0, 1] > 0.7
+
+
+def test_says_so_when_a_stuck_kernel_keeps_it_from_the_mode(monkeypatch):
+    monkeypatch.setattr(backend, "PATIENCE", (20, 40))
+    stuck = Kernel(
+        "stuck",
+        lambda key, states, posterior: (states, {"none": (0, 1)}),
+        lambda key, posterior: jnp.arange(two_levels.ROWS) // 5 % 2,
+    )
+    estimate = mcem(two_levels.target(), 0, kernel=stuck)
+    assert not estimate.converged and estimate.record["acceptance"] == {"none": 0.0}
+    assert "did not converge" in estimate.warnings[0] and "exact kernel" in estimate.warnings[0]
+
+
+def test_an_unknown_kernel_is_refused_before_the_target_is_touched():
+    with pytest.raises(InputError, match="no kernel"):
+        mcem(None, 0, kernel="shift")
+
+
+@pytest.mark.parametrize(
+    "alter", [lambda values: values + np.ones((two_levels.ROWS, 1)), lambda x: x - x.mean()]
+)
+def test_a_model_that_needs_all_the_rows_gets_one_batch(alter, monkeypatch):
+    monkeypatch.setattr(minibatches, "LEAST_ROWS", 1)
+
+    def model(series, states):
+        two_levels.two_levels(replace(series, values=alter(series.values)), states)
+
+    target = replace(two_levels.target(), model=model)
+    assert len(minibatches.minibatches(target, np.ones(2))) == 1
