@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 # The option's name in Python: its type, what it takes and what it does.
-_FLAGS: dict[str, tuple[type, str, str]] = {
+_FLAGS: dict[str, tuple[Any, str, str]] = {
     "id": (str, "COLUMN", "The column that names the animal, or 'file' for the file's name."),
     "time": (str, "COLUMN", "The column of times, two as DATE,TIME, or 'row' for even steps."),
     "x": (str, "COLUMN", "The column of longitudes or eastings."),
@@ -23,6 +23,9 @@ _FLAGS: dict[str, tuple[type, str, str]] = {
     "to": (str, "TIME", "Drop rows after this time. A bare date includes that day."),
     "deployments": (str, "FILE", "A table of id, start and end. Rows outside them are dropped."),
     "max_speed": (float, "KM/H", "Drop fixes that could only be reached faster than this."),
+    "max_hdop": (float, "HDOP", "Drop fixes whose HDOP is above this."),
+    "exclude": (list[str], "ID", "Leave out an animal. Repeat it, or give several as A,B."),
+    "group": (str, "COLUMN", "The column that names the group, where a file holds several."),
     "max_gap": (float, "MINUTES", "A longer gap starts a new burst. Default: 10 median intervals."),
     "burst": (str, "COLUMN", "The column that labels bursts, in place of the default gap rule."),
 }

@@ -11,7 +11,7 @@ GAP = 10  # median intervals after which a new burst starts
 
 
 def order(rows: Rows) -> None:
-    """Sort by animal and time. Labelled bursts whose times are plain numbers stay apart."""
+    """Sort by animal and time. Groups, and labelled bursts timed by plain numbers, stay apart."""
     time = rows.table["time"].to_numpy()
     since = time - time.min()
     rows.minutes = since / np.timedelta64(1, "m") if rows.unit is None else since * rows.unit
@@ -31,8 +31,9 @@ def order(rows: Rows) -> None:
 
 
 def _own_clocks(rows: Rows) -> bool:
-    """Whether each labelled burst may count its time afresh, as the trials of an experiment do."""
-    return "burst" in rows.account.options and rows.unit is not None and bool(rows.columns["time"])
+    """Whether an id may repeat a time under another label: in another group, or another trial."""
+    trials = "burst" in rows.account.options and rows.unit is not None
+    return "group" in rows.account.options or (trials and bool(rows.columns["time"]))
 
 
 def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None:
@@ -72,6 +73,8 @@ def split(rows: Rows) -> str:
         usual = pd.Series(step).groupby(rows.animal).median().reindex(range(rows.animal[-1] + 1))
         opens |= step > GAP * (1 + 1e-9) * usual.to_numpy()[rows.animal]
         causes.append(f"a gap longer than {GAP} times the animal's median interval")
+    if "group" in options:
+        causes.append("a change of group")
     rows.table["burst"] = np.cumsum(opens) - 1
     return f"{' or '.join(causes)} starts a new burst."
 

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     deployments: File | pd.DataFrame | None
     max_gap: float | None
     burst: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
 
 
 class TrackOptions(Options, total=False):
@@ -39,6 +40,8 @@ class TrackOptions(Options, total=False):
     y: str | None
     crs: Any
     max_speed: float | None
+    max_hdop: float | None
+    group: str | Sequence[str] | None
 
 
 class SeriesOptions(Options, total=False):

@@ -104,7 +104,7 @@ def gather(source: Source, account: Account, content: Callable[[Sheet], Content]
         rows.table = pd.concat([part.table for part in parts])
     rows.table = rows.table.reset_index(drop=True)
     pa.default_memory_pool().release_unused()
-    if "burst" in account.options:
+    if account.options.keys() & {"burst", "group"}:
         rows.table["burst"] = _ranks(rows.table["burst"])
     rows.animal = rows.minutes = np.zeros(len(rows.table))
     rows.drop(np.False_, "")
@@ -124,7 +124,8 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
         raise sheet.lacks("rows below its header", "Export it again.")
     id_columns = _id_columns(sheet, account)
     time_columns = _time_columns(sheet, options.get("time"))
-    burst = sheet.named("burst", options["burst"]) if "burst" in options else []
+    labelled = {o: sheet.named(o, options[o]) for o in ("group", "burst") if o in options}
+    burst = list(dict.fromkeys(column for columns in labelled.values() for column in columns))
     sheet.used.update(id_columns, time_columns, burst)
     # With no times, an empty row among the others is a missing observation and keeps its place.
     padding = sheet.blank if time_columns else np.minimum.accumulate(sheet.blank[::-1])[::-1]
@@ -146,6 +147,8 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
     table = pd.DataFrame({"id": ids, "time": times.values, **found.values}, copy=False)
     table["burst"] = _joined_labels(cells[burst].astype("str").fillna(""), burst) if burst else 0
     table["row"] = cells.index
+    if "group" in labelled:
+        table["group"] = _joined_labels(cells, labelled["group"])
     taken = {*table, *found.details, *RESERVED, *found.reserved}
     others = {
         spare(f"{name}_original" if name in taken else name, taken): natural(sheet, cells[name])
@@ -158,6 +161,7 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
         **found.faults,
         "no_id": ids.isna(),
         "no_time": times.values.isna(),
+        "no_group": table["group"].isna() if "group" in labelled else False,
     }.items():
         if count := int((keep & bad).sum()):
             account.dropped[reason] += count
@@ -167,6 +171,7 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
         if lost := sorted({*ids[~keep].dropna().unique()} - {*table["id"].unique()}):
             account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
     columns = {"id": ",".join(id_columns) or None, "time": times.columns, **found.columns}
+    columns |= labelled
     return Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
 
 

@@ -4,6 +4,7 @@ from typing import Unpack
 
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
+from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, order
 from movezoo.reading.coordinates import is_degrees, read_positions, settle_system
 from movezoo.reading.motion import flag_fast_steps, warn_of_still_ends, wild_fixes
@@ -21,7 +22,7 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
         source: a file, a folder, a DataFrame or GeoDataFrame, or a list of them.
         options: those of `movezoo tracks`, with underscores: `id`, `time`, `x`, `y`, `crs`,
             `timezone`, `date_format`, `time_unit`, `encoding`, `from_`, `to`, `deployments`,
-            `max_speed` (km/h), `max_gap` (minutes) and `burst`.
+            `max_speed` (km/h), `max_hdop`, `max_gap` (minutes), `burst`, `group` and `exclude`.
 
     Returns:
         The usable fixes in metres. Its `record` says what was assumed, dropped and doubted.
@@ -32,6 +33,10 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
     account = open_account(options, TrackOptions, "tracks")
     rows = gather(source, account, lambda sheet: read_positions(sheet, account))
     trim(rows)
+    if "max_hdop" in account.options:
+        if "hdop" not in rows.table:
+            raise InputError("--max-hdop needs a column of numbers named HDOP. Name it so.")
+        rows.drop(rows.table["hdop"] > account.options["max_hdop"], "high_hdop")
     order(rows)
     system = settle_system(rows)
     drop_repeats(rows, imprecision)

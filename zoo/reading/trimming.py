@@ -1,6 +1,7 @@
-"""Drop the rows from when a collar was not on the animal."""
+"""Drop the rows from when a collar was not on the animal, and of animals that are not wanted."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from movezoo.reading.times import read_times
 
 
 def trim(rows: Rows) -> None:
-    """Apply `from_`, `to` and `deployments`."""
+    """Apply `from_`, `to`, `deployments` and `exclude`."""
     options = rows.account.options
     for option in ("from_", "to"):
         if option in options:
@@ -34,6 +35,18 @@ def trim(rows: Rows) -> None:
     if "deployments" in options:
         tables = read_each(options["deployments"], rows.account, lambda s: _deployments(s, rows))
         _deploy(rows, pd.concat(tables))
+    if "exclude" in options:
+        _exclude(rows, options["exclude"])
+
+
+def _exclude(rows: Rows, given: Any) -> None:
+    """Each item is an id or, failing that, several joined by commas."""
+    ids, names = sorted(rows.table["id"].unique()), []
+    for item in map(str, given if isinstance(given, list | tuple | set) else [given]):
+        names += [item] if item in ids else [name.strip() for name in item.split(",")]
+    if unknown := [name for name in names if name not in ids]:
+        raise InputError(f"--exclude names {some(unknown)}, but the ids are {some(ids, 40)}.")
+    rows.drop(rows.table["id"].isin(names), "excluded")
 
 
 def _bounds(sheet: Sheet, column: str, rows: Rows, ends: bool) -> pd.Series:

@@ -41,9 +41,12 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
 }
 
 DROPS = {
+    "excluded": "an excluded id",
     "failed_fix": "no position",
+    "high_hdop": "a high HDOP",
     "impossible_position": "a position off the globe",
     "missing_value": "a missing value",
+    "no_group": "no group",
     "no_id": "no id",
     "no_time": "no time",
     "not_deployed": "a time outside any deployment",
