@@ -22,7 +22,6 @@ if __name__ == "__main__":
         fit = movezoo.load(folder)
     switches = (fit.states.groupby("burst")["state"].diff().fillna(0) != 0).sum()
     days = float(fit.tree["constant_data"]["step"].sum()) / 1440
+    cpu, gigabytes = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9
     print(f"{switches / days:.1f} switches a day;", fit.summary["inference"])
-    print(
-        f"{seconds:.0f} s, {used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 1e6:.2f} GB"
-    )
+    print(f"{seconds:.0f} s, {cpu:.0f} s of CPU, {gigabytes:.2f} GB")
