@@ -19,20 +19,24 @@ def geweke(draws: ArrayLike, first: float = 0.1, last: float = 0.5) -> np.ndarra
     Monte Carlo error, which comes from ArviZ. On chains that have converged it is standard normal.
     A quantity that never varies scores 0.
     """
-    draws = np.asarray(draws, dtype=float)
+    binary, draws = np.asarray(draws).dtype == bool, np.asarray(draws, dtype=float)
     if draws.ndim < 2 or min(first, last) * draws.shape[1] < 4 or first + last > 1:
         raise ValueError("Geweke needs (chain, draw, ...) draws, and 4 or more in each window.")
+
+    def variance(window: np.ndarray) -> np.ndarray:
+        error = np.nan_to_num(array_stats.mcse(window, chain_axis=0, draw_axis=1))
+        if not binary:
+            return error**2
+        # A window may miss a rare event, so it takes its variance from all the draws.
+        own, count = window.var(axis=(0, 1), ddof=1), window.shape[0] * window.shape[1]
+        return draws.var(axis=(0, 1)) * np.where(own > 0, error**2 / own, 1 / count)
+
     length = draws.shape[1]
     early, late = draws[:, : int(first * length)], draws[:, -int(last * length) :]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        errors = [array_stats.mcse(window, chain_axis=0, draw_axis=1) for window in (early, late)]
-    error = np.hypot(*np.nan_to_num(errors))
     change = early.mean(axis=(0, 1)) - late.mean(axis=(0, 1))
-    return np.where(
-        np.ptp(draws, axis=(0, 1)) > 0,
-        change / np.maximum(error, 1e-12 * abs(change) + 1e-300),
-        0.0,
-    )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        scores = np.nan_to_num(change / np.sqrt(variance(early) + variance(late))).clip(-99, 99)
+    return np.where(np.ptp(draws, axis=(0, 1)) > 0, scores, 0.0)
 
 
 class Verdict(NamedTuple):

@@ -22,6 +22,11 @@ def test_geweke_is_standard_normal_on_stationary_chains(rho, chains, draws):
     assert 0.9 < scores.std() < 1.1
 
 
+def test_geweke_keeps_its_level_on_rare_events():
+    scores = geweke(np.random.default_rng(0).random((4, 150, 1000)) < 0.06)
+    assert 0.02 < (abs(scores) > 2).mean() < 0.06
+
+
 def test_geweke_catches_a_drift():
     drift = np.linspace(1.5, 0, 1000)[:, None]
     assert (geweke(autocorrelated(0.8, (4, 1000, 100)) + drift) > 2).all()
