@@ -9,6 +9,7 @@ from jax import Array
 from movezoo.inference.cells import Cutoffs
 from movezoo.inference.forward import in_effect
 from movezoo.inference.target import Target
+from movezoo.inference.terms import terms
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
 
@@ -82,5 +83,5 @@ def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Targ
 
 def settle(target: Target, point: np.ndarray) -> tuple[Target, Check]:
     """Refine the short cuts until they hold at `point`, or can be refined no more."""
-    check, finer = review(target, point, float(_value(target, point)))
+    check, finer = review(target, point, float(terms(target, point).sum()))
     return (target, check) if finer is None else settle(finer, point)

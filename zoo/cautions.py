@@ -9,6 +9,7 @@ import xarray as xr
 from jax import Array
 
 from movezoo.inference.target import Target
+from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
@@ -84,12 +85,17 @@ def about_states(target: Target, point: np.ndarray, decoded: xr.Dataset) -> list
     clock = target.data.clock
     emissions, shortest = jax.device_get(_parts(target, point))
     found = [text for emission in emissions for text in emission.cautions(clock.interval())]
-    if decoded.sizes["state"] > 1:
-        found += _about_bouts(decoded, clock, float(shortest)) + _about_certainty(decoded)
+    return found + about_decoding(decoded, clock, float(shortest))
+
+
+def about_decoding(decoded: xr.Dataset, clock: Clock, shortest: float) -> list[str]:
+    if decoded.sizes["state"] == 1:
+        return _about_residuals(decoded)
+    found = _about_bouts(decoded, clock, shortest) + _about_certainty(decoded)
     return found + _about_residuals(decoded)
 
 
-def _about_bouts(decoded: xr.Dataset, clock: Any, shortest: float) -> list[str]:
+def _about_bouts(decoded: xr.Dataset, clock: Clock, shortest: float) -> list[str]:
     samples, burst, found = decoded["sampled_states"].values[:8], np.cumsum(clock.opens), []
     bouts = pd.concat([runs(states, clock.step, burst) for states in samples])
     for state in decoded["state"].values:

@@ -141,33 +141,22 @@ def test_far_apart_fixes_cannot_measure_tau():
     assert said(fit, "tau")
 
 
-def test_flickering_states_are_called_single_steps():
-    assert said(fitted(simulated("hsmm-iou", dwell_mean=25, dwell_shape=1)), "a single step")
-
-
-def test_more_states_than_the_data_hold_is_said():
-    fit = fitted(simulated("hsmm-iou", tau=40, sigma=30, seed=5))
-    assert said(fit, "fewer") or said(fit, "whole bouts")
-
-
-def test_a_motionless_animal_is_named(table):
-    still = table.copy()
-    still.loc[still["id"] == "sim-2", ["x", "y"]] = 500_000.0
-    assert said(fitted(still), "'sim-2' never changes")
-
-
 def test_one_state_has_the_dense_gaussians_likelihood(table):
     first = table.head(60)
     fit = fitted(first, states=1, method="mle", error=5)
     tau, sigma = (fit.tree["estimate"][name].item() for name in ("tau", "sigma"))
     minutes, xy = 30.0 * np.arange(60), first[["x", "y"]].to_numpy()
-    best = oracle.segment_density(minutes, xy, tau, sigma, 5.0)
+
+    def dense(tau, sigma):
+        return oracle.reset_density([tau], [sigma], 5.0)(np.zeros(59, int), minutes, xy)
+
+    best = dense(tau, sigma)
     assert fit.summary["log_likelihood"] == pytest.approx(best, abs=1e-5)
     assert fit.summary["aic"] == pytest.approx(4 - 2 * best)
     assert fit.summary["bic"] == pytest.approx(2 * np.log(59) - 2 * best)
     for factor in (0.98, 1.02):
-        assert oracle.segment_density(minutes, xy, tau * factor, sigma, 5.0) < best
-        assert oracle.segment_density(minutes, xy, tau, sigma * factor, 5.0) < best
+        assert dense(tau * factor, sigma) < best
+        assert dense(tau, sigma * factor) < best
 
 
 def test_priors_scale_with_the_data_and_can_be_replaced(table):

@@ -1,0 +1,64 @@
+"""The warnings, on made-up decodings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from synthetic_fit import fit_of
+
+import movezoo
+from movezoo import cautions
+
+ROWS = 1200
+
+
+def tracks(step=5.0, animals=1):
+    minutes = np.tile(np.cumsum(np.broadcast_to(step, ROWS)), animals)
+    table = pd.DataFrame({"id": np.repeat(list("abcd"[:animals]), ROWS)})
+    table["time"] = pd.Timestamp("2024-05-01") + pd.to_timedelta(minutes, "min")
+    table[["x", "y"]] = 5000 + np.random.default_rng(0).normal(size=(len(table), 2)).cumsum(axis=0)
+    return table
+
+
+def bouts(*lengths):
+    return np.resize(np.repeat([1, 2], lengths), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("best", "settings", "words"),
+    [
+        (bouts(20, 30), {}, None),
+        (bouts(20, 1), {}, "In state 2, 100% of bouts last a single step"),
+        (bouts(12, 30), {"shortest": 60}, "In state 1, 100% of bouts sit at the shortest"),
+        (bouts(20, 30), {"shortest": 60}, None),
+        (bouts(ROWS - 3, 3), {}, "State 2 holds only 3"),
+        (bouts(300, 300), {}, "fewer than 5 whole bouts"),
+        (bouts(20, 30), {"probability": np.full((ROWS, 2), 0.5)}, "hardly tell"),
+        (bouts(20, 30), {"step": np.resize([5] * 199 + [2000], ROWS)}, "--max-gap"),
+    ],
+)
+def test_bouts(best, settings, words):
+    data = movezoo.read_tracks(tracks(settings.get("step", 5.0)), max_gap=1e4)
+    decoded = fit_of(data, best, probability=settings.get("probability")).tree["decoded"]
+    found = cautions.about_decoding(decoded, data.clock, settings.get("shortest", 0.0))
+    assert words in " ".join(found) if words else found == []
+
+
+def test_animals_that_switch_together():
+    data, rng = movezoo.read_tracks(tracks(animals=4)), np.random.default_rng(0)
+
+    def warned(sequences):
+        best = 1 + np.broadcast_to(sequences, (4, ROWS)).ravel()
+        return bool(cautions.about_flock(data, fit_of(data, best).tree["decoded"].to_dataset()))
+
+    for _ in range(5):
+        apart = (rng.random((4, ROWS)) < 0.03).cumsum(axis=1) % 2
+        assert not warned(apart)
+        assert warned(apart[0])
+
+
+def test_a_motionless_animal_and_a_lone_fix_are_named():
+    table = tracks(animals=3).head(2 * ROWS + 1)
+    table.loc[table["id"] == "b", ["x", "y"]] = 5000.0
+    lone, still = cautions.about_data(movezoo.read_tracks(table))
+    assert "No two fixes of 'c'" in lone
+    assert "'b' never changes" in still
