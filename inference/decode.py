@@ -1,4 +1,4 @@
-"""What the filter says about the states: probabilities, the best sequence, and draws."""
+"""What the filter says about the states: forecasts, the best sequence, and draws."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ class Forecasts(NamedTuple):
     """Each row's observation, judged by the rows before it."""
 
     log_density: Float[Array, "row"]
+    states: Float[Array, "row state"]
     quantiles: Float[Array, "row part"] | None  # uniform if the model is right
 
 
@@ -31,26 +32,14 @@ def one_step_terms(hidden: Hidden, cutoffs: Cutoffs) -> Float[Array, "row"]:
     return forward(hidden, cutoffs, watch=_forecast)[1][0][: len(hidden.chain.clock.step)]
 
 
-def smooth(hidden: Hidden, cutoffs: Cutoffs) -> tuple[Float[Array, "row state"], Forecasts]:
-    """Each row's state probabilities given all the data, and its forecast given the past.
-
-    The backward pass is the gradient of the log likelihood with respect to evidence for each state.
-    """
-    length, states = len(hidden.chain.clock.step), hidden.chain.states
-
-    def total(evidence: Array) -> tuple[Array, tuple]:
-        value, picked = forward(hidden, cutoffs, evidence, _forecast)
-        return value, tuple(x[:length] for x in picked)
-
-    probabilities, picked = jax.grad(total, has_aux=True)(jnp.zeros((length, states)))
-    terms, predicted, moving = picked
+def _forecasts(hidden: Hidden, terms: Array, predicted: Array, moving: Array) -> Forecasts:
     parts = []
     for site, value in hidden.streams.values():
         if site.remembers:
             parts.append(moving)
         elif (each := site.quantiles(value)) is not None:
             parts.append((predicted[..., None] * each).sum(axis=1))
-    return probabilities, Forecasts(terms, jnp.hstack(parts) if parts else None)
+    return Forecasts(terms, predicted, jnp.hstack(parts) if parts else None)
 
 
 def sequences(
@@ -58,8 +47,18 @@ def sequences(
 ) -> tuple[Int[Array, "draw row"], Float[Array, "row state age"]]:
     """Draw state sequences from the filter or, with `best`, repeat the most probable one.
 
+    Also returns the scores that the filter gave to the emission with memory.
+    """
+    return with_forecasts(hidden, cutoffs, key, draws, best)[:2]
+
+
+def with_forecasts(
+    hidden: Hidden, cutoffs: Cutoffs, key: Array, draws: int, best: Array | bool = False
+) -> tuple[Array, Array, Forecasts]:
+    """`sequences`, and the forecasts of the same pass, which mean nothing with `best`.
+
     On the way forward each draw chooses where every cell's weight came from; the way back follows
-    those choices. Also returns the scores that the filter gave to the emission with memory.
+    those choices.
     """
     best = jnp.asarray(best)
 
@@ -73,9 +72,9 @@ def sequences(
     def watch(first: Array, seen: Seen) -> tuple:
         keys = jax.random.split(jax.random.fold_in(key, first), 3)
         choices = tuple(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
-        return seen.retired, choices, seen.scores
+        return seen.retired, choices, seen.scores, _forecast(first, seen)
 
-    _, (retired, choices, scores) = forward(hidden, cutoffs, watch=watch, best=best)
+    _, (retired, choices, scores, forecast) = forward(hidden, cutoffs, watch=watch, best=best)
     opens, each = hidden.chain.clock.opens, jnp.arange(draws)
     first_run = sum(in_effect(cutoffs, hidden).levels)
     born_in = jnp.where(
@@ -95,4 +94,5 @@ def sequences(
     # The padding opens a burst, so any state will do at the very end.
     end = jnp.zeros(draws, jnp.int32), jnp.full(draws, first_run, jnp.int32)
     states: Array = lax.scan(back, end, (born_in, retired, choices), reverse=True)[1]
-    return states[: len(opens)].T, scores[: len(opens)]
+    forecasts = _forecasts(hidden, *(x[: len(opens)] for x in forecast))
+    return states[: len(opens)].T, scores[: len(opens)], forecasts

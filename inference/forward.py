@@ -71,9 +71,14 @@ def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
     return Cutoffs(max(memory, 2), max(memory, 2), memory)
 
 
-def log_likelihood(hidden: Hidden, cutoffs: Cutoffs, evidence: Array | float = 0.0) -> Array:
-    """The log density of the observations with the states summed out."""
-    return forward(hidden, cutoffs, evidence)[0]
+def log_likelihood(
+    hidden: Hidden, cutoffs: Cutoffs, evidence: Array | float = 0.0, smoothing: Array | bool = False
+) -> Array:
+    """The log density of the observations with the states summed out.
+
+    With `smoothing`, its gradient for `evidence` is each state's probability given all the data.
+    """
+    return forward(hidden, cutoffs, evidence, smoothing=smoothing)[0]
 
 
 def forward(
@@ -82,6 +87,7 @@ def forward(
     evidence: Float[Array, "row state"] | float = 0.0,
     watch: Callable[[Array, Seen], Any] | None = None,
     best: Array | None = None,
+    smoothing: Array | bool = False,
 ) -> tuple[Array, Any]:
     """Run the filter.
 
@@ -89,9 +95,9 @@ def forward(
         hidden: the chain and its observations.
         cutoffs: the short cuts to take.
         evidence: log weights added to each row's states.
-        watch: given a block's first row and what its rows met, picks arrays to return. With it,
-            the gradient takes emissions as given, so that for `evidence` is a probability.
+        watch: given a block's first row and what its rows met, picks arrays to return.
         best: if true, keep the best sequence's weight in place of the sum.
+        smoothing: if true, the gradient takes the emissions' scores as given.
 
     Returns:
         The log likelihood, and what `watch` picked. That ends in at least one row of padding,
@@ -134,7 +140,7 @@ def forward(
         scores, quantiles = jnp.zeros((states, 1)), jnp.zeros((2, states, 1))
         if part is not None:
             ways = leaving + chain.goes_to[..., None]
-            ways = lax.stop_gradient(ways) if watch else ways
+            ways = jnp.where(smoothing, lax.stop_gradient(ways), ways)
             beliefs, scores, quantiles = kalman.advance(part, beliefs, ways, *kalman_inputs)
         weight = predicted + by_cell(scores + evidence[:, None], cells)
         seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight, scores, quantiles

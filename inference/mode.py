@@ -1,6 +1,7 @@
 """The mode of a target and the Gaussian that its curvature implies."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from movezoo.inference.estimate import Estimate
 from movezoo.inference.objective import WALL, Objective, prior_box, side_by_side
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.inference.terms import terms
 from movezoo.models.parts.errors import InputError
 
 CHAINS, DRAWS = 4, 1000
@@ -34,9 +36,8 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
 
     announce("Compiling the model")
     target, centre = objective.target, objective.box.centre
-    side_by_side(
-        lambda job: job(), [lambda: objective(centre), lambda: cutoffs.fourfold(target, centre)]
-    )
+    jobs = [objective, partial(cutoffs.fourfold, target), partial(terms, target)]
+    side_by_side(lambda job: job(centre), jobs)  # together, while nothing else can be done
     found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):
         raise InputError(NO_START)

@@ -41,8 +41,20 @@ def side_by_side[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
 
 
 @jax.jit
-def _likelihood(target: Target, point: Array, evidence: Array) -> tuple[Array, Array]:
-    return jax.value_and_grad(lambda x: target.run(x).log_likelihood(evidence))(point)
+def _likelihood(target: Target, point: Array, evidence: Array, smoothing: bool) -> tuple:
+    def total(point: Array, evidence: Array) -> Array:
+        return target.run(point).log_likelihood(evidence, smoothing)
+
+    return jax.value_and_grad(total, argnums=(0, 1))(point, evidence)
+
+
+def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
+    """(row, state) probabilities given all the data, from the pass that was compiled for climbing.
+
+    They are 0 for the rows of a block that holds no step.
+    """
+    evidence = np.zeros((len(target.data.clock.step), states))
+    return np.asarray(_likelihood(target, point, evidence, True)[1][1])
 
 
 @jax.jit
@@ -58,6 +70,10 @@ def _prior_draws(target: Target) -> Array:
         keys = jax.random.split(key, max(len(run.priors), 1))
         values = {}
         for key, (name, prior) in zip(keys, run.priors.items(), strict=False):
+            place = run.sites[name].free
+            if place and place.start == place.stop:  # nothing to draw, so nothing to compile
+                values[name] = run.values[name]
+                continue
             try:
                 values[name] = prior.sample(key).reshape(run.sites[name].shape)
             except NotImplementedError:  # an improper prior
@@ -96,7 +112,7 @@ class Objective:
         return replace(self, target=target)
 
     def log_likelihood(self, point: np.ndarray) -> float:
-        return float(_likelihood(self.target, point, self.evidence)[0])
+        return float(_likelihood(self.target, point, self.evidence, False)[0])
 
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log prior or, without it, a far wall that stops flat directions running off."""
@@ -109,7 +125,7 @@ class Objective:
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and gradient. Where either is not finite, the value is infinite."""
-        value, slope = _likelihood(self.target, point, self.evidence)
+        value, (slope, _) = _likelihood(self.target, point, self.evidence, False)
         penalty, push = self.penalty(point)
         total, gradient = penalty - float(value), push - np.asarray(slope)
         if np.isfinite(total) and total < 1e25 and np.isfinite(gradient).all():

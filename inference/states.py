@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy import special
 
 from movezoo.inference import carry, decode
-from movezoo.inference.objective import side_by_side
+from movezoo.inference.objective import side_by_side, smoothed
 from movezoo.inference.sum_out import Hidden
 from movezoo.inference.target import Target
 
@@ -37,20 +36,17 @@ def _hidden(target: Target, point: Array) -> Hidden:
 
 
 @jax.jit
-def _smooth(target: Target, point: Array, minutes: Array) -> tuple:
+def _scored_and_survival(target: Target, point: Array, minutes: Array) -> tuple[Array, Array]:
     hidden = _hidden(target, point)
-    return (
-        *decode.smooth(hidden, target.cutoffs),
-        hidden.scored(),
-        hidden.chain.bout_survival(minutes),
-    )
+    return hidden.scored(), hidden.chain.bout_survival(minutes)
 
 
 @partial(jax.jit, static_argnames="draws")
 def _sequences(target: Target, point: Array, key: Array, draws: int, best: bool) -> tuple:
     hidden = _hidden(target, point)
-    states, scores = decode.sequences(hidden, target.cutoffs, key, draws, best)
-    return states, scores if hidden.recursive and hidden.recursive.site.emission.carries else None
+    states, scores, forecasts = decode.with_forecasts(hidden, target.cutoffs, key, draws, best)
+    carries = hidden.recursive and hidden.recursive.site.emission.carries
+    return states, scores if carries else None, forecasts
 
 
 @jax.jit
@@ -64,29 +60,35 @@ def _correct(
 
 def draw_sequences(target: Target, point: np.ndarray, key: Array, draws: int) -> np.ndarray:
     """(draw, row) independent state sequences, given the data and the parameters."""
-    keys = jax.random.split(key, 2 * _SWEEPS + 1)
-    states, scores = _sequences(target, point, keys[-1], draws, False)
-    for sweep in range(0 if scores is None else _SWEEPS):
-        proposal, _ = _sequences(target, point, keys[2 * sweep], draws, False)
-        states = _correct(target, point, states, proposal, scores, keys[2 * sweep + 1])
-    return np.asarray(states)
+    return _draw(target, point, key, draws)[0]
+
+
+def _draw(target: Target, point: np.ndarray, key: Array, draws: int) -> tuple[np.ndarray, Any]:
+    states, scores, forecasts = _sequences(target, point, key, draws, False)
+    if scores is not None:
+        for first, second in jax.random.split(jax.random.fold_in(key, 1), (_SWEEPS, 2)):
+            proposal = _sequences(target, point, first, draws, False)[0]
+            states = _correct(target, point, states, proposal, scores, second)
+    return jax.device_get((states, forecasts))
 
 
 def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
-    """Decode every row. There are 64 draws, or as few as 4 to keep them within two million rows."""
+    """Decode every row. There are 64 draws, or as few as 4 to keep them within a million rows."""
     clock, key = target.data.clock, jax.random.key(seed)
-    draws = int(np.clip(2_000_000 // len(clock.step), 4, 64))
+    draws = int(np.clip(1_000_000 // len(clock.step), 4, 64))
     minutes = np.geomspace(
         clock.interval() / 10, 10 * clock.step.sum() + 10 * clock.interval(), 400
     )
 
-    def paths() -> tuple[np.ndarray, np.ndarray]:
-        best = _sequences(target, point, key, draws, True)[0]
-        return np.asarray(best)[0], draw_sequences(target, point, key, draws)
-
-    jobs = [lambda: jax.device_get(_smooth(target, point, jnp.asarray(minutes))), paths]
+    scored, survival = jax.device_get(_scored_and_survival(target, point, minutes))
+    jobs = [
+        lambda: (_draw(target, point, key, draws), _sequences(target, point, key, draws, True)[0]),
+        lambda: smoothed(target, point, survival.shape[1]),
+    ]
     done: list[Any] = side_by_side(lambda job: job(), jobs)
-    (probabilities, forecasts, scored, survival), (best, sampled) = done
+    ((sampled, forecasts), repeated), probabilities = done
+    best = np.asarray(repeated)[0]
+    probabilities = np.where(probabilities.any(axis=1)[:, None], probabilities, forecasts.states)
     quantiles = np.empty((len(scored), 0)) if forecasts.quantiles is None else forecasts.quantiles
     residuals = np.where(scored[:, None], special.ndtri(quantiles.clip(1e-15, 1 - 1e-15)), np.nan)
     probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)

@@ -108,10 +108,12 @@ class Run(Messenger):
     def plain_log_likelihood(self) -> Array:
         return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
 
-    def log_likelihood(self, evidence: Array | float = 0.0) -> Array:
+    def log_likelihood(
+        self, evidence: Array | float = 0.0, smoothing: Array | bool = False
+    ) -> Array:
         total = self.plain_log_likelihood()
         if self.hidden:
-            total += log_likelihood(self.hidden, self.target.cutoffs, evidence)
+            total += log_likelihood(self.hidden, self.target.cutoffs, evidence, smoothing)
         return total
 
 

@@ -10,7 +10,7 @@ from short_tracks import TRANSITION, bursts, case, hidden_for, observed, quick_j
 
 from movezoo.inference import decode
 from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import BLOCK
+from movezoo.inference.forward import BLOCK, log_likelihood
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.semi_markov import SemiMarkovChain
@@ -20,8 +20,16 @@ pytestmark = pytest.mark.usefixtures("x64")
 FIXES = 7
 COPIES = BLOCK // FIXES + 2
 THINNED = Cutoffs(16, 4, 4)
-smooth = quick_jit(decode.smooth, static_argnums=1)
 sequences = quick_jit(decode.sequences, static_argnums=(1, 3))
+
+
+def _smooth(hidden, cutoffs):
+    none = np.zeros((len(hidden.chain.clock.step), hidden.chain.states))
+    probabilities = jax.grad(lambda x: log_likelihood(hidden, cutoffs, x, smoothing=True))(none)
+    return probabilities, decode.with_forecasts(hidden, cutoffs, jax.random.key(0), 1)[2]
+
+
+smooth = quick_jit(_smooth, static_argnums=1)
 
 
 @pytest.fixture(scope="module", params=[(0, 0.0), (1, 0.0), (2, 7.0)], ids=str)
