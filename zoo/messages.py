@@ -5,6 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from movezoo.reading.overview import printable
 
@@ -38,3 +39,13 @@ def showing(progress: bool = True) -> Iterator[None]:
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
+
+
+def say_what_was_read(record: dict[str, Any]) -> None:
+    drops = [f"{count:,} for {why.replace('_', ' ')}" for why, count in record["dropped"].items()]
+    logger.info(
+        f"Kept {record['fixes']:,} rows of {record['animals']:,} animal(s) in "
+        f"{record['bursts']:,} burst(s)" + (f", and dropped {', '.join(drops)}" if drops else "")
+    )
+    for note in record["notes"]:
+        logger.info(note)

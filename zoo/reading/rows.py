@@ -124,7 +124,9 @@ def _parse(sheet: Sheet, account: Account, content: Callable[[Sheet], Content]) 
         raise sheet.lacks("rows below its header", "Export it again.")
     id_columns = _id_columns(sheet, account)
     time_columns = _time_columns(sheet, options.get("time"))
-    labelled = {o: sheet.named(o, options[o]) for o in ("group", "burst") if o in options}
+    labelled: dict[str, Any] = {
+        o: sheet.named(o, options[o]) for o in ("group", "burst") if o in options
+    }
     burst = list(dict.fromkeys(column for columns in labelled.values() for column in columns))
     sheet.used.update(id_columns, time_columns, burst)
     # With no times, an empty row among the others is a missing observation and keeps its place.

@@ -10,6 +10,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.observations import clock_zone
 from movezoo.plots.style import colour
 from movezoo.reading.overview import printable
+from movezoo.report.blocks import Section
 from movezoo.report.record import heading
 from movezoo.report.sections import SECTIONS
 from movezoo.result import Fit
@@ -21,6 +22,11 @@ def render(fit: Fit, timezone: Any = None) -> str:
     for section in SECTIONS:
         with contextlib.suppress(InputError):
             sections.append(section(fit, zone))
+    return fill(heading(fit.summary), sections)
+
+
+def fill(head: dict[str, Any], sections: list[Section]) -> str:
+    """The page, with the fields of `record.heading` at its top."""
     environment = jinja2.Environment(
         autoescape=True,
         finalize=_shown,
@@ -29,7 +35,7 @@ def render(fit: Fit, timezone: Any = None) -> str:
         lstrip_blocks=True,
     )
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    return template.render(heading(fit.summary), sections=sections, colour=colour)
+    return template.render(head, sections=sections, colour=colour)
 
 
 def _shown(value: Any) -> Any:

@@ -16,8 +16,8 @@ def heading(summary: Summary) -> dict[str, Any]:
     facts = {"Model": summary["model"], "Method": summary["method"]}
     if data:
         facts = {
-            "Data": _files(data, 3),
-            "Period": _period(data),
+            "Data": file_names(data, 3),
+            "Period": dates(data),
             _rows(data)[1].title(): f"{data['fixes']:,} in {counted(data['bursts'], 'burst')}",
         } | facts
     lead = summary["description"] or ""
@@ -33,7 +33,7 @@ def heading(summary: Summary) -> dict[str, Any]:
         "converged": summary["converged"],
         "verdict": _verdict(summary),
         "warnings": summary["warnings"],
-        "reading": [_kept(data), *data["notes"]] if data else [],
+        "reading": [kept_rows(data), *data["notes"]] if data else [],
     }
 
 
@@ -65,10 +65,10 @@ def methods(summary: Summary) -> str:
 
 def _data_sentences(summary: Summary) -> list[str]:
     data = summary["data"]
-    period = f" ({_period(data)})" if _period(data) else ""
+    period = f" ({dates(data)})" if dates(data) else ""
     found = [f"We analysed {counted(data['fixes'], *_rows(data))} from {_subject(data)}{period}."]
-    if data["dropped"]:
-        found.append(_kept(data))
+    if data["dropped"] or "tracks" in data:
+        found.append(kept_rows(data))
     if "+proj=stere" in ((data["projection"] or {}).get("proj") or ""):
         found.append("Positions were projected to metres with a local stereographic projection.")
     # The scales of a decoding are those of the fit that it came from.
@@ -106,7 +106,8 @@ def _verdict(summary: Summary) -> str:
     return text + "."
 
 
-def _kept(data: Summary) -> str:
+def kept_rows(data: Summary) -> str:
+    data = data.get("tracks", data)  # those that an order parameter was made from
     drops = [f"{count:,} for {phrases.drop(why)}" for why, count in data["dropped"].items()]
     if not drops:
         return f"All {data['rows']:,} rows were kept."
@@ -118,6 +119,8 @@ def _rows(data: Summary) -> tuple[str, str]:
 
 
 def _subject(data: Summary) -> str:
+    if "tracks" in data:
+        return f"the order parameter of {counted(data['tracks']['animals'], 'animal')}"
     if data["kind"] == "tracks":
         return f"the track{'s' * (data['animals'] > 1)} of {counted(data['animals'], 'animal')}"
     return (
@@ -125,18 +128,18 @@ def _subject(data: Summary) -> str:
     )
 
 
-def _files(data: Summary, most: int) -> str:
+def file_names(data: Summary, most: int) -> str:
     return listed([each["name"] for each in data["inputs"]], most)
 
 
-def _period(data: Summary) -> str:
+def dates(data: Summary) -> str:
     if not isinstance(data["first"], str):
         return ""
     return " to ".join(dict.fromkeys(data[end][:10] for end in ("first", "last"))) + " UTC"
 
 
 def _source(data: Summary) -> str:
-    files = f" in {_files(data, 3)}" if data["inputs"] else ""
+    files = f" in {file_names(data, 3)}" if data["inputs"] else ""
     return f"an earlier fit to {counted(data['fixes'], 'observation')}{files}"
 
 
