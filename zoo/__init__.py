@@ -14,6 +14,8 @@ _HOMES = {
     "decode": "decoding",
     "compare": "comparison",
     "geweke": "inference.diagnostics",
+    "order": "flock.order_parameter",
+    "leaders": "flock.leadership",
     "priors": "fitting",
     "simulate": "simulation",
     "demo": "demonstration",

@@ -19,12 +19,15 @@ from movezoo.inference.estimate import Estimate
 from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hsmm_iou import hsmm_iou
+from movezoo.models.order_hsmm import order_hsmm
+from movezoo.models.parts.data import Order
 from movezoo.models.parts.errors import InputError
 
 MODELS: dict[str, Callable[..., None]] = {
     "hsmm-iou": hsmm_iou,
     "cthmm": cthmm,
     "gaussian-hsmm": gaussian_hsmm,
+    "order-hsmm": order_hsmm,
 }
 METHODS: dict[str, Callable[..., Estimate]] = {
     "mle": mle,
@@ -51,8 +54,10 @@ class Model(NamedTuple):
 
     @property
     def reads(self) -> str | None:
-        """Either "tracks" or "series", if its first argument's annotation or name says which."""
+        """Which of "tracks", "series" and "order" its first argument's annotation or name says."""
         first = next(iter(inspect.signature(self.function).parameters.values()))
+        if first.annotation is Order:
+            return "order"
         clues = f"{first.annotation}".lower(), first.name
         return next((kind for c in clues for kind in ("tracks", "series") if kind in c), None)
 

@@ -42,7 +42,7 @@ def decode(
         model: needed if the fit was of your own model, because a stored fit holds no code.
         seed: for the sampled state sequences.
         progress: whether to say on standard error what is being done.
-        reading: options for reading `data`. The fit's `max_gap` and `columns` are the defaults.
+        reading: options for reading `data`. `max_gap`, `window` and `columns` are the fit's.
     """
     began = time.perf_counter()
     fit = fit if isinstance(fit, Fit) else load(fit)
@@ -76,8 +76,8 @@ def rebind(fit: Fit, data: Any, model: Any, **reading: Any) -> Target:
     if not summary["states"]:
         raise InputError(f"{summary['model']} has no hidden states to decode.")
     found, stored = _same_model(summary, model), summary["data"]
-    if "max_gap" in stored["options"]:
-        reading.setdefault("max_gap", float(stored["options"]["max_gap"]))
+    for name in stored["options"].keys() & {"max_gap", "window"}:
+        reading.setdefault(name, float(stored["options"][name]))
     if stored["kind"] == "series":
         reading.setdefault("columns", stored["columns"]["values"])
     data = data_for(found, data, **reading)

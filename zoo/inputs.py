@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from movezoo.catalogue import Model
-from movezoo.inference.progress import announce
+from movezoo.flock.series import read_order
+from movezoo.messages import say_what_was_read
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.series import read_series
@@ -14,6 +15,10 @@ from movezoo.reading.tracks import read_tracks
 
 def data_for(model: Model, source: Any, **reading: Any) -> Any:
     """Read `source` unless it is read already. Plain arrays go to a model that names no kind."""
+    if model.reads == "order":
+        order = read_order(source, **reading)
+        say_what_was_read(order.record.get("tracks", order.record))
+        return order
     if isinstance(source, Tracks | Series):
         if model.reads not in (None, type(source).__name__.lower()):
             raise InputError(f"{model.name} takes {model.reads}. Use read_{model.reads}.")
@@ -25,21 +30,11 @@ def data_for(model: Model, source: Any, **reading: Any) -> Any:
     else:
         kind = model.reads or ("series" if "columns" in reading else "tracks")
         data = (read_series if kind == "series" else read_tracks)(source, **reading)
-        _say_what_was_read(data.record)
+        say_what_was_read(data.record)
         return data
     if model.reads:
         raise InputError(f"{model.name} takes {model.reads}. Give a file or a DataFrame.")
     return source
-
-
-def _say_what_was_read(record: dict[str, Any]) -> None:
-    drops = [f"{count:,} for {why.replace('_', ' ')}" for why, count in record["dropped"].items()]
-    announce(
-        f"Kept {record['fixes']:,} rows of {record['animals']:,} animal(s) in "
-        f"{record['bursts']:,} burst(s)" + (f", and dropped {', '.join(drops)}" if drops else "")
-    )
-    for note in record["notes"]:
-        announce(note)
 
 
 def time_unit(data: Any) -> str:

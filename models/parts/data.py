@@ -76,6 +76,8 @@ class Series:
 
 
 type Data = Tracks | Series
+type Order = Series
+"""A group's order parameter. A missing window is NaN, and a zero is below `scales.rounding`."""
 
 # Only the arrays enter compiled code, so other data of the same shape reuse it.
 _DROPPED = ["table", "record"]

@@ -6,6 +6,7 @@ import typer
 
 from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
+from movezoo.cli.flock import leaders, order
 from movezoo.cli.models import models, simulate
 from movezoo.cli.tracks import tracks
 from movezoo.models.parts.errors import InputError
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, tracks, models, fit, decode, compare, simulate):
+for command in (demo, tracks, models, fit, decode, compare, simulate, order, leaders):
     app.command()(command)
 
 

@@ -28,6 +28,8 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
     "group": (str, "COLUMN", "The column that names the group, where a file holds several."),
     "max_gap": (float, "MINUTES", "A longer gap starts a new burst. Default: 10 median intervals."),
     "burst": (str, "COLUMN", "The column that labels bursts, in place of the default gap rule."),
+    "window": (float, "MINUTES", "A group's window of time. Default: the usual fix interval."),
+    "min_animals": (int, "N", "The fewest in a group's window. Default: half of those at work."),
 }
 
 

@@ -33,6 +33,8 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
     ("sigma", "m/sqrt(min)"): "how fast the position spreads",
     ("sigma", ""): "standard deviation",
     "mu": "mean",
+    ("mu", "log(m/min)"): "mean of log phi",
+    ("sigma", "log(m/min)"): "standard deviation of log phi",
     "error": "location error of a fix",
     "speed": "mean speed along the path",
     "dwell_mean": "mean length of a bout",

@@ -8,7 +8,7 @@ from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.shares import timeline_in
 from movezoo.plots.traces import series_in
-from movezoo.report import record, tables
+from movezoo.report import order, record, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
 from movezoo.result import Fit
@@ -36,6 +36,8 @@ def tracks(fit: Fit, zone: tzinfo) -> Section:
 
 
 def series(fit: Fit, zone: tzinfo) -> Section:
+    if order.applies(fit):
+        return order.over_time(fit, zone)
     caption = "Each dot is an observation"
     caption += ", in the colour of its most probable state." if fit.summary["states"] else "."
     return Section("Series", [picture(series_in(fit, zone), "The values over time", caption)])
@@ -118,6 +120,7 @@ SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
     budget,
     bouts,
     parameters,
+    order.quantiles,
     residuals,
     convergence,
     methods,

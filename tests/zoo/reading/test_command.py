@@ -23,7 +23,8 @@ def run(monkeypatch, capsys):
 
 
 def test_every_option_has_a_flag():
-    assert {*_FLAGS} == {*TrackOptions.__annotations__, *SeriesOptions.__annotations__}
+    options = {*TrackOptions.__annotations__, *SeriesOptions.__annotations__}
+    assert {*_FLAGS} == options | {"window", "min_animals"}
 
 
 def test_json_goes_to_the_output_and_warnings_to_the_error_stream(run, write):

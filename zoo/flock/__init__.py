@@ -1,0 +1,1 @@
+"""A group as one: its order parameter, and who leads it."""

@@ -1,0 +1,94 @@
+"""A group's order parameter against the fitted states."""
+
+import datetime
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import StrMethodFormatter
+from scipy import special
+
+from movezoo.plots.observations import animals, constants, decoded, given, timing
+from movezoo.plots.style import FAINT, INK, colour, label, legend, panels, title
+from movezoo.plots.time_axis import mark_times, positions
+from movezoo.result import Fit
+
+PANELS = 8
+_ROWS = 1100  # that a panel shows well
+_POINTS = 5000  # in a panel, at most
+
+
+def phi_over_time(fit: Fit, zone: datetime.tzinfo) -> Figure:
+    """Phi on a log scale, over bands whose heights are the states' probabilities."""
+    phi, probability = given(fit, "series").values[:, 0], decoded(fit)["probability"].values
+    when, burst, groups = timing(fit), constants(fit)["burst"].values, animals(fit)
+    parts = [
+        (name, rows)
+        for name, own in islice(groups.items(), PANELS)
+        for rows in np.array_split(
+            np.arange(own.start, own.stop),
+            np.clip(-((own.start - own.stop) // _ROWS), 1, max(PANELS // len(groups), 1)),
+        )
+    ]
+    floor, top = np.nanmin(phi[phi > 0]) / 1.5, np.nanmax(phi) * 1.3
+    figure, grid = panels(len(parts), 1, 1.2 + 1.5 * len(parts))
+    for axes, (name, rows) in zip(grid, parts, strict=True):
+        rows = rows[:: -(-len(rows) // _POINTS)]
+        middle = positions((when.start[rows] + when.end[rows]) / 2, when)
+        columns = np.c_[middle, phi[rows].clip(floor), 0 * middle, probability[rows].cumsum(axis=1)]
+        x, y, *tops = np.insert(columns, 1 + np.flatnonzero(np.diff(burst[rows])), np.nan, axis=0).T
+        for state in range(1, len(tops)):
+            band: dict[str, Any] = {"color": colour(state), "alpha": 0.35, "lw": 0, "step": "mid"}
+            axes.fill_between(
+                x, *tops[state - 1 : state + 1], transform=axes.get_xaxis_transform(), **band
+            )
+        axes.plot(x, y, color=INK, lw=0.5)
+        axes.set(yscale="log", ylim=(floor / 1.1, top))
+        axes.margins(x=0)
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.minorticks_off()
+        axis_name = mark_times(axes, when, zone)
+        axes.xaxis.get_offset_text().set_visible(axes is grid[-1])
+        if len(groups) > 1:
+            title(axes, label(name))
+    grid[-1].set_xlabel(axis_name)
+    figure.supylabel("Order parameter (m/min)", size=10)
+    bands = [
+        Patch(color=colour(k), alpha=0.35, lw=0, label=f"Probability of state {k}")
+        for k in range(1, probability.shape[1] + 1)
+    ]
+    legend(figure, [Line2D([], [], color=INK, lw=1, label="phi"), *bands])
+    return figure
+
+
+def state_quantiles(fit: Fit, state: int) -> tuple[np.ndarray, np.ndarray]:
+    """Expected and observed phi, by rank, in one state of one sampled sequence.
+
+    The most probable sequence would trim each state's tail. Zeros take the lowest ranks.
+    """
+    phi = given(fit, "series").values[:, 0]
+    own = np.sort(phi[(decoded(fit)["sampled_states"].values[0] == state) & ~np.isnan(phi)])
+    mu, sigma = (fit.tree["estimate"].dataset[name].values[state - 1] for name in ("mu", "sigma"))
+    expected = np.exp(mu + sigma * special.ndtri((np.arange(len(own)) + 0.5) / len(own)))
+    return expected[own > 0], own[own > 0]
+
+
+def quantiles_by_state(fit: Fit) -> Figure:
+    states = decoded(fit).sizes["state"]
+    columns = 2 if states in (1, 2, 4) else 3
+    figure, grid = panels(states, columns, 0.6 + 3.1 * -(-states // columns))
+    for state, axes in enumerate(grid, 1):
+        expected, observed = state_quantiles(fit, state)
+        axes.plot(expected, expected, color=FAINT, lw=5, alpha=0.6, solid_capstyle="butt")
+        axes.plot(expected, observed, "o", color=colour(state), ms=3, mew=0)
+        if len(observed):
+            axes.set(xscale="log", yscale="log")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        title(axes, f"State {state} ({len(observed):,} windows)")
+    figure.supxlabel("phi expected from the state's lognormal (m/min)", size=10)
+    figure.supylabel("Observed phi (m/min)", size=10)
+    return figure
