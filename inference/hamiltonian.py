@@ -21,7 +21,7 @@ def hamiltonian(
     """
     step_size *= rng.uniform(0.5, 1.0)
     steps = int(np.clip(round(np.pi / 2 * rng.uniform(0.8, 1.5) / step_size), 1, _MOST_STEPS))
-    momentum, position = rng.normal(size=axes.shape[1]), point
+    momentum, position = rng.normal(size=len(point)), point
     first, slope = density(point)
     energy = momentum @ momentum / 2 - first
     for _ in range(steps):
