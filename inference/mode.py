@@ -15,6 +15,11 @@ from movezoo.models.parts.errors import InputError
 
 CHAINS, DRAWS = 4, 1000
 _LEVEL = 0.01  # nats that a Newton step may still promise at a mode
+NO_PEAK = (
+    "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
+    "estimates or their intervals. Try fewer states, or fix a parameter that the data cannot "
+    "settle."
+)
 NO_START = (
     "The data have no finite likelihood at any start. Look for observations that the model "
     "cannot produce, and at any fixed values and priors."
@@ -55,24 +60,26 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
         point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
 
     announce("Measuring the curvature")
-    for attempt in range(3):
+    polishes, widenings = 2, 12
+    while True:
         point = labels.in_order(objective, point)
         hessian, (value, slope) = objective.curvature(point), objective(point)
-        scale = objective.scale(hessian)
-        promise = np.sum((slope @ scale) ** 2) / 2
-        if promise < _LEVEL or attempt == 2:
+        scale, roomier = objective.scale(hessian), objective.roomier(point, hessian)
+        promise = np.inf if roomier else np.sum((slope @ scale) ** 2) / 2
+        if promise < _LEVEL or not (widenings if roomier else polishes):
             break
+        if roomier:
+            objective, widenings = roomier, widenings - 1
+            scale = objective.scale(hessian)
+        else:
+            polishes -= 1
         point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
 
     estimate = from_curvature(objective, point, hessian, rng)
     converged = bool(estimate.converged and np.isfinite(value) and promise < _LEVEL)
     warnings = check.warnings()
     if not converged:
-        warnings.append(
-            "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
-            "estimates or their intervals. Try fewer states, or fix a parameter that the data "
-            "cannot settle."
-        )
+        warnings.append(NO_PEAK)
     if found.agreed < 2:
         warnings.append(
             f"Only one of {len(found.values)} starts reached this optimum, so a better one may "

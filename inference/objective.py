@@ -85,7 +85,7 @@ def _prior_draws(target: Target) -> Array:
 
 def prior_box(target: Target) -> Box:
     """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
-    draws = np.array(_prior_draws(target))
+    draws = np.array(_prior_draws(target.with_cutoffs(Cutoffs())))
     if not draws.size:
         return Box(np.zeros(0), np.zeros(0))
     draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
@@ -110,6 +110,20 @@ class Objective:
 
     def on(self, target: Target) -> Self:
         return replace(self, target=target)
+
+    def roomier(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
+        """The same with a larger box, if this one holds back the estimate or its intervals."""
+        centre, spread = self.box
+        pressed = (not self.use_prior) & (abs(self.penalty(point)[1]) * spread > 0.05)
+        needed = np.where(pressed, 3 * spread, 0.0)
+        improper = ~np.isfinite(np.asarray(_prior_draws(self.target.with_cutoffs(Cutoffs())))).any(
+            0
+        )
+        if improper.any() and (np.linalg.eigvalsh(hessian) > 0).all():
+            needed = np.maximum(needed, improper * 4 * np.sqrt(np.diag(np.linalg.inv(hessian))))
+        grown = needed > 2 * spread
+        box = Box(np.where(grown, point, centre), np.where(grown, needed, spread))
+        return replace(self, box=box) if grown.any() else None
 
     def log_likelihood(self, point: np.ndarray) -> float:
         return float(_likelihood(self.target, point, self.evidence, False)[0])

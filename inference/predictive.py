@@ -19,6 +19,17 @@ class Drawn(NamedTuple):
     observations: dict[str, Array]
 
 
+class _redrawn(handlers.uncondition):
+    """Draws as many values as were observed, even where the model left that to broadcasting."""
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "sample" and msg["is_observed"]:
+            part, shape = msg["fn"], jnp.shape(msg["value"])
+            batch = jnp.broadcast_shapes(part.batch_shape, shape[: len(shape) - part.event_dim])
+            msg["fn"] = part if batch == part.batch_shape else part.expand(batch)
+        super().process_message(msg)
+
+
 @jax.jit
 def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
     """A data set at the target's times. With no point, free parameters follow their priors."""
@@ -33,7 +44,7 @@ def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
         choice = inside.argmax(axis=0)[(None, ..., *[None] * (tries.ndim - inside.ndim))]
         given[name] = jnp.take_along_axis(tries, choice, axis=0)[0]
 
-    model = handlers.substitute(handlers.seed(handlers.uncondition(target.model), second), given)
+    model = handlers.substitute(handlers.seed(_redrawn(target.model), second), given)
     with ONE_AT_A_TIME:
         trace = handlers.trace(model).get_trace(target.data, **dict(target.options))
     observed = [*(run.hidden.streams if run.hidden else ()), *run.observed]

@@ -62,7 +62,12 @@ class Run(Messenger):
             if msg["value"] is not None:
                 self.observed[name] = msg["fn"], msg["value"], msg["scale"]
                 return
-            msg["value"], free = self._parameter(name, msg["fn"])
+            prior = (
+                msg["fn"].expand_by(extra)
+                if (extra := msg["kwargs"]["sample_shape"])
+                else msg["fn"]
+            )
+            msg["value"], free = self._parameter(name, prior)
         shape = jnp.shape(msg["value"])
         self.values[name] = msg["value"]
         hollow = isinstance(msg.get("fn"), Destinations)
@@ -142,6 +147,9 @@ class Target:
         with ONE_AT_A_TIME, run, summed:
             self.model(self.data, **dict(self.options))
         run.hidden = summed.hidden
+        for name, value in run.values.items():
+            if run.hidden and value is run.hidden.chain.transition:  # whatever its prior
+                run.sites[name] = run.sites[name]._replace(state_axes=(0, 1))
         return run
 
     def outline(self) -> Run:

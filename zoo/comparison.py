@@ -59,7 +59,9 @@ def compare(
     table = rank(scores, method="pseudo-BMA", round_to="none")
     clusters = _clusters(found, cluster)
     if clusters is not None:
-        group = clusters[first[first.dims[0]].values]
+        if (rows := first[first.dims[0]].values).max() >= len(clusters):
+            raise InputError("--cluster needs models whose every term belongs to one row.")
+        group = clusters[rows]
         sums = {
             name: pd.Series(score.elpd_i.values).groupby(group).sum()
             for name, score in scores.items()
@@ -93,6 +95,11 @@ def _refuse_unlike(fits: dict[str, Fit]) -> None:
             raise InputError(
                 f"{name} and {other} have different times or bursts, so they score different "
                 "steps. Read the data with the same options."
+            )
+        if first["cluster"] != summary["cluster"]:
+            raise InputError(
+                f"{name} and {other} were not fitted with the same --cluster, which changes the "
+                "penalty for their parameters. Fit both in the same way."
             )
         if ("fitted_to" in first) != ("fitted_to" in summary):
             raise InputError(f"Of {name} and {other}, one is a fit and one a decoding of new data.")

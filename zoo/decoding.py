@@ -94,9 +94,13 @@ def rebind(fit: Fit, data: Any, model: Any, **reading: Any) -> Target:
     target = bind(found, replace(data, scales=data.scales._replace(**scales)), options)
 
     run, estimate = target.outline(), fit.tree["estimate"]
-    if {k: site.shape for k, site in run.sites.items()} != {
-        k: v.shape for k, v in estimate.items()
-    }:
+    if (
+        any(
+            name not in estimate or estimate[name].shape != run.sites[name].shape
+            for name in run.priors
+        )
+        or run.sites.keys() != estimate.data_vars.keys()
+    ):
         raise InputError(f"{found.name} does not have the parameters of {summary['model']}.")
     fixed = {name: estimate[name].values for name in run.priors}
     return replace(target, fixed=fixed, cutoffs=Cutoffs(**summary["cutoffs"]))

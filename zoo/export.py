@@ -20,7 +20,7 @@ def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, Any], 
         }
         for node in fit.tree.subtree
     }
-    rounded = fit.states.round({name: 6 for name in fit.states if name.startswith("p_")})
+    rounded = fit.states.round({f"p_{k + 1}": 6 for k in range(fit.summary["states"])})
     files = {
         "fit.nc": fit.tree.to_netcdf(engine="h5netcdf", encoding=encoding),
         "parameters.csv": csv(fit.parameters),

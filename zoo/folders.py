@@ -31,11 +31,17 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def _listed(folder: Path) -> dict[str, str] | None:
-    """The hashes in the folder's summary, if it has one of ours."""
+    """The hashes in the folder's summary, if it has one of ours that is unedited."""
     try:
-        return dict(json.loads((folder / SUMMARY).read_bytes())["files"])
-    except (OSError, ValueError, KeyError, TypeError):
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        return summary["files"] if summary["files"].pop(SUMMARY) == _seal(summary) else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
+
+
+def _seal(summary: dict[str, Any]) -> str:
+    """The summary's own hash, taken before that is entered in it."""
+    return hashlib.sha256(json.dumps(summary).encode()).hexdigest()
 
 
 def changed(path: Path) -> bool:
@@ -74,7 +80,9 @@ def write(folder: Path, files: Mapping[str, Any], summary: dict[str, Any]) -> No
     check(folder, files)
     earlier, exists = _listed(folder) or {}, folder.is_dir()
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    text = json.dumps(summary | {"files": earlier | hashes}, indent=2, allow_nan=False)
+    summary = summary | {"files": earlier | hashes}
+    summary["files"][SUMMARY] = _seal(summary)
+    text = json.dumps(summary, indent=2, allow_nan=False)
     files = {**files, SUMMARY: text.encode() + b"\n"}
     incoming = folder / _INCOMING if exists else folder.with_name(f".{folder.name}{_INCOMING}")
     with _writing(folder):

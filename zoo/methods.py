@@ -10,7 +10,7 @@ import numpy as np
 from movezoo.catalogue import DEFAULT_METHOD, METHODS, NEED_STATES
 from movezoo.inference import labels
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import CHAINS, DRAWS, objective_for
+from movezoo.inference.mode import CHAINS, DRAWS, NO_PEAK, objective_for
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -53,7 +53,9 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
     if not (estimate.sampled and run.size):
         return replace(estimate, sampled=False)
     estimate = labels.aligned(objective_for(estimate.target, use_prior=True), estimate)
-    return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)))
+    # The mode was only where the chains began.
+    warnings = [warning for warning in estimate.warnings if warning != NO_PEAK]
+    return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)), warnings=warnings)
 
 
 def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:

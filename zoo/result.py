@@ -15,6 +15,7 @@ from movezoo.models.parts.errors import InputError
 FORMAT = 1
 FILES = ("fit.nc", "parameters.csv", "states.csv", "report.html")
 COLUMNS = ["parameter", "state", "term", "estimate", "sd", "lower", "upper", "unit"]
+_TIMES = xr.coders.CFDatetimeCoder(time_unit="us")  # nanoseconds would not reach every year
 _ESSENTIAL = ("estimate", "parameters")
 
 
@@ -66,7 +67,7 @@ class Fit:
         time = pd.Series(data["time"].values)
         table = {
             "id": label("id"),
-            "time": time.dt.tz_localize("UTC") if time.dtype.kind == "M" else time,
+            "time": time.dt.as_unit("us").dt.tz_localize("UTC") if time.dtype.kind == "M" else time,
         }
         if "given" in data:
             for name, values in zip(
@@ -114,7 +115,7 @@ def load(folder: str | os.PathLike[str]) -> Fit:
         raise InputError(f"There is no fit at {folder}. Give the folder that holds fit.nc.")
     damaged = f"{path} is damaged or is not a movezoo fit. Restore it from a copy, or fit again."
     try:
-        with xr.open_datatree(path, engine="h5netcdf") as stored:
+        with xr.open_datatree(path, engine="h5netcdf", decode_times=_TIMES) as stored:
             version = int(stored.attrs["format"])
             intact = version == FORMAT and not (Path(folder).is_dir() and folders.changed(path))
             fit = Fit(stored.load()) if intact else None

@@ -15,8 +15,20 @@ from movezoo.inference.target import Run, Target
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.prior_text import parse_prior
+from movezoo.reading.options import SeriesOptions, TrackOptions, flag
 
 MOST_STATES = 12
+_AXES = (
+    "axis",
+    "block",
+    "chain",
+    "column",
+    "destination",
+    "draw",
+    "observation",
+    "state",
+    "switch",
+)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -41,6 +53,11 @@ def bind(
             raise InputError(f"{name} cannot both be fixed and have a prior.")
         if name in run.sites and name not in run.priors:
             raise InputError(f"{name} is derived from other parameters. Set those in its place.")
+        if (
+            name not in run.priors
+            and name in TrackOptions.__annotations__ | SeriesOptions.__annotations__
+        ):
+            raise InputError(f"{name} is an option for reading: use {flag(name)}, or read_tracks.")
         if name not in run.priors:
             raise InputError(
                 f"{model.name} has no option or parameter {name!r} here. Its options are "
@@ -74,6 +91,12 @@ def _outline(model: Model, target: Target) -> Run:
     except Exception as error:
         path = getattr(getattr(model.function, "__code__", None), "co_filename", "")
         raise InputError(f"The model {model.name} fails: {blame(error, path)}") from error
+    for name in [*run.sites, *run.observed, *(run.hidden.streams if run.hidden else ())]:
+        if "/" in name or name in _AXES:
+            raise InputError(
+                f"A site called {name!r} cannot be stored. Give it a name with no slash, and none "
+                f"of {', '.join(_AXES)}."
+            )
     if not run.hidden and not run.observed:
         raise InputError(f"The model {model.name} observes nothing. Give a sample site obs=.")
     if run.hidden and not isinstance(target.data, Tracks | Series):

@@ -140,9 +140,9 @@ class IntegratedOU(Distribution):
             )
         if np.min(self.error) < self.rounding:
             found.append(
-                f"The location error is below the rounding of the coordinates ({self.rounding:.2g} "
-                "m), which then sets the floor. Repeated positions do this: a state may describe "
-                "the collar holding its last fix rather than the animal."
+                "The location error is below the rounding of the coordinates, which then sets the "
+                "floor. Repeated positions do this: a state may describe the collar holding its "
+                "last fix rather than the animal."
             )
         return found
 

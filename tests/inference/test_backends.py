@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from small_data import counts, simulated
 
@@ -43,3 +45,18 @@ def test_minibatches_average_to_the_whole_and_agree_at_the_mode(target, monkeypa
     np.testing.assert_allclose(away.mean(axis=0), np.hstack(objective(mode + 0.2)), rtol=1e-4)
     assert not np.allclose(*away)
     np.testing.assert_allclose(*(np.hstack(batch(mode)) for batch in batches))
+
+
+def test_a_transition_matrix_with_any_prior_is_relabelled_on_both_axes():
+    def hmm(series):
+        with numpyro.plate("state", 2):
+            mean = numpyro.sample("mean", dist.Normal())
+            matrix = numpyro.sample("matrix", dist.Dirichlet(np.ones(2)))
+        z = numpyro.sample("states", movezoo.MarkovChain(matrix, series.clock))
+        emission = movezoo.Switching(z, dist.Normal(mean), series.clock)
+        numpyro.sample("y", emission, obs=series.values[:, 0])
+
+    target = Target(hmm, movezoo.read_series(simulated("gaussian-hsmm")))
+    # Two means, then the log odds of going to the first state from each.
+    ordered = labels.in_order(objective_for(target, use_prior=True), np.array([2, -2, 1.0, -3.0]))
+    np.testing.assert_allclose(ordered, [-2, 2, 3, -1])

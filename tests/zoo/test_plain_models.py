@@ -92,7 +92,10 @@ def test_clusters_give_the_spread_of_their_means():
     by_day = np.sqrt(40) * pd.Series(gain).groupby(day).sum().std()
     assert movezoo.compare(fits, cluster="day")["dse"][1] == pytest.approx(by_day, rel=0.06)
     assert movezoo.compare(fits)["dse"][1] < by_day / 2
-    assert movezoo.compare(fits | {"fitted": clustered})["dse"][1] > 0.8 * by_day
+    both = {"fitted": clustered, "fixed": fitted(level, table, mean=1.0, cluster="day")}
+    assert movezoo.compare(both)["dse"][1] == pytest.approx(by_day, rel=0.1)
+    with pytest.raises(movezoo.InputError, match="same --cluster"):
+        movezoo.compare({"plain": plain, "clustered": clustered})
 
 
 def test_a_replaced_prior_is_used_and_named_as_the_source():
@@ -106,3 +109,34 @@ def test_a_replaced_prior_is_used_and_named_as_the_source():
 def test_methods_that_need_states_name_those_that_do_not(method):
     with pytest.raises(movezoo.InputError, match=r"site 'y' .* mle, laplace, nuts, svi"):
         fitted(method=method)
+
+
+@pytest.mark.parametrize(
+    ("prior", "method"),
+    [
+        (dist.Normal(0.0, 1.0), "mle"),
+        (dist.ImproperUniform(dist.constraints.real, (), ()), "laplace"),
+    ],
+)
+def test_an_estimate_far_outside_the_priors_scale_is_reached(prior, method):
+    def far(y):
+        mean = numpyro.sample("mean", prior)
+        numpyro.sample("y", dist.Normal(mean, 200.0), obs=y)
+
+    y = np.random.default_rng(2).normal(900, 200, 16)
+    fit = fitted(far, y, method=method, predictive=4)
+    assert fit.converged
+    assert fit.parameters["estimate"].item() == pytest.approx(y.mean(), abs=5)
+    assert fit.parameters["sd"].item() == pytest.approx(50, rel=0.05)
+    assert fit.tree["posterior_predictive"]["y"].shape == (4, 1, 16)
+
+
+def test_sample_shape_is_kept_and_names_that_cannot_be_stored_are_refused():
+    def model(data, name="slope"):
+        slope = numpyro.sample(name, dist.Normal(0.0, 3.0), sample_shape=(2,))
+        numpyro.sample("y", dist.Normal((data["x"] * slope).sum(axis=1), 1.0), obs=data["y"])
+
+    np.testing.assert_allclose(fitted(model).parameters["estimate"], MEAN, atol=0.01)
+    for name in ("a/b", "draw"):
+        with pytest.raises(movezoo.InputError, match="cannot be stored"):
+            fitted(model, name=name)

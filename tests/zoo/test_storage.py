@@ -56,10 +56,10 @@ def test_fits_of_every_released_format_open(path, tmp_path):
 @pytest.mark.parametrize("name", ["states.csv", "summary.json"])
 def test_a_file_that_was_edited_or_is_foreign_is_kept(folder, tmp_path, name):
     for place in (folder, tmp_path):
-        (place / name).write_text("mine")
+        (place / name).write_text(mine := '{"files": {"a.csv": "collar 1"}}')
         with pytest.raises(movezoo.InputError, match=f"{name} was not written by movezoo"):
             synthetic_fit().save(place)
-        assert (place / name).read_text() == "mine"
+        assert (place / name).read_text() == mine
 
 
 @pytest.mark.parametrize("call", ["fsync", "replace"])
