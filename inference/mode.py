@@ -1,5 +1,6 @@
 """The mode of a target and the Gaussian that its curvature implies."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -41,7 +42,7 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
 
     announce("Compiling the model")
     target, centre = objective.target, objective.box.centre
-    jobs = [objective, partial(cutoffs.fourfold, target), partial(terms, target)]
+    jobs: list[Callable] = [objective, partial(cutoffs.fourfold, target), partial(terms, target)]
     side_by_side(lambda job: job(centre), jobs)  # together, while nothing else can be done
     found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):

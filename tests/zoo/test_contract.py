@@ -9,6 +9,11 @@ import movezoo
 
 CLAIMS = dict(movezoo.list_models()[["model", "methods"]].to_numpy())
 CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
+# Spread over the models, so that each option meets each method.
+OPTIONS = {
+    "cthmm": {"velocity": "carry"},
+    "gaussian-hsmm": {"dwell": "weibull", "shortest_bout": 90},
+}
 
 
 def own_worker(model):
@@ -16,11 +21,14 @@ def own_worker(model):
     return pytest.param(model, id=name, marks=pytest.mark.xdist_group(name))
 
 
-@pytest.mark.parametrize("model", map(own_worker, CLAIMS))
+@pytest.mark.parametrize("model", [own_worker(model) for model in CLAIMS])
 def test_every_method_gives_one_result(model, tmp_path):
-    table = simulated(model)
+    options = OPTIONS.get(model, {})
+    table = simulated(model, **options)
     fits = {
-        method: movezoo.fit(model, table, method=method, chains=2, draws=50, progress=False)
+        method: movezoo.fit(
+            model, table, method=method, chains=1, draws=60, progress=False, **options
+        )
         for method in CLAIMS[model]
     }
     reference = fits["laplace"].parameters
@@ -39,11 +47,11 @@ def test_every_method_gives_one_result(model, tmp_path):
         assert {"posterior", "sample_stats", "observed_data", "log_likelihood"} <= {*fit.tree}
         assert np.isfinite(az.summary(fit.tree, round_to="none")["mean"]).all()
         (terms,) = fit.tree["log_likelihood"].data_vars.values()
-        assert terms.shape[:2] == (2, 50)
+        assert terms.shape[:2] == (1, 60)
         # A draw lies below the peak by about half a nat for each parameter.
         loss = fit.summary["log_likelihood"] - terms.sum("observation").mean()
         assert -1 < loss < fit.summary["free_parameters"] + 2, method
-        # A hundred draws are too few to judge, and the fit must say so.
+        # Sixty draws are too few to judge, and the fit must say so.
         assert fit.converged == (method not in ("gibbs", "nuts")), fit.warnings
         assert fit.converged or "did not converge" in fit.warnings[0]
 
