@@ -51,9 +51,8 @@ def _table_options(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
     wanted = reading.get("columns", "phi")
 
     def look(sheet: Sheet) -> dict[str, Any]:
-        placed = (
-            "x" in reading or "geometry x" in sheet.cells or sheet.best("lon") + sheet.best("x")
-        )
+        placed = "x" in reading or "geometry x" in sheet.cells
+        placed = placed or any([*sheet.known("lon"), *sheet.known("x")])
         try:
             columns = sheet.named("columns", wanted)
         except InputError:

@@ -137,6 +137,7 @@ def test_a_table_may_leave_its_missing_windows_out_or_empty():
     for source, options, message in [
         (table.assign(phi=-table["phi"]), {}, "never negative"),
         (table.rename(columns={"phi": "speed"}), {}, "no order parameter phi and no coordinates"),
+        (walkers()[:0], {}, "no rows below its header"),
         (table, {"window": 10}, "windows are 5 minutes"),
     ]:
         with pytest.raises(movezoo.InputError, match=message):
