@@ -58,13 +58,17 @@ def whole(folder: Path) -> Path:
 
 
 def check(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder into which these files cannot go."""
+    """Refuse a folder into which these files cannot go. The first tells the kind of result."""
     with _writing(folder):
         nearest = next(p for p in [folder, *folder.absolute().parents] if os.path.lexists(p))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"{nearest} is not a folder that can be written. Change --out.")
         _recover(folder)
-        listed = _listed(folder)
+        listed, names = _listed(folder), list(names)
+        if listed and names[0] not in listed:
+            raise InputError(
+                f"{folder} holds another kind of result, which would lose its report. Change --out."
+            )
         for path in (folder / name for name in (SUMMARY, *names)):
             if not os.path.lexists(path) or (listed is not None and path.name == SUMMARY):
                 continue

@@ -22,7 +22,8 @@ def own_worker(model):
 
 
 @pytest.mark.parametrize("model", [own_worker(model) for model in CLAIMS])
-def test_every_method_gives_one_result(model, tmp_path):
+def test_every_method_gives_one_result(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("movezoo.inference.importance._BUDGET", 0)  # the fewest draws
     options = OPTIONS.get(model, {})
     table = simulated(model, **options)
     fits = {

@@ -96,7 +96,7 @@ def test_a_kill_at_any_step_leaves_the_earlier_result(folder):
     for step in range(10):
         assert subprocess.run([sys.executable, "-c", KILL, folder, str(step)]).returncode == 9
         assert movezoo.load(folder).summary["seed"] == 1
-        folders.check(folder, before.keys() - {"notes.txt"})
+        folders.check(folder, ["fit.nc", "parameters.csv", "states.csv", "report.html"])
         assert {name: (folder / name).read_bytes() for name in before} == before
 
 

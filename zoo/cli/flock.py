@@ -46,9 +46,10 @@ def leaders(
     ] = None,
 ) -> None:
     """Find who starts a group's moves, who walks in front and who turns first."""
+    from movezoo import folders
     from movezoo.flock import leadership
 
-    leadership.check_folder(out)
+    folders.check(out, leadership.FILES)
     chosen = flags.by_name("--set", settings)
     for name in chosen.keys() - leadership.SETTINGS:
         raise InputError(f"--set takes {', '.join(leadership.SETTINGS)} here, not {name!r}.")

@@ -42,7 +42,7 @@ class Leaders:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the folder, whole or not at all. An earlier one of this kind is replaced."""
-        check_folder(Path(folder))
+        folders.check(Path(folder), FILES)
         page = render(self.table, self.network, self.summary).encode(errors="replace")
         files = dict(zip(FILES, (csv(self.table), csv(self.network), page), strict=True))
         folders.write(Path(folder), files, self.summary)
@@ -51,12 +51,6 @@ class Leaders:
         shown = self.table.drop(columns=self.table.filter(regex="_(lower|upper)$").columns)
         table = shown.to_string(index=False, na_rep="", float_format="{:.3g}".format)
         return f"{table}\n\n{verdict(self.table, self.summary)}"
-
-
-def check_folder(folder: Path) -> None:
-    folders.check(folder, FILES)
-    if (folder / "fit.nc").exists():
-        raise InputError(f"{folder} holds a fit, which would lose its report. Change --out.")
 
 
 def leaders(
