@@ -59,13 +59,19 @@ def _checked(states: Array, posterior: Posterior) -> Array:
     return states.astype(jnp.int8)
 
 
+def tally(totals: Counts, counts: Counts) -> None:
+    """Add these counts to the totals."""
+    for move, (taken, tried) in counts.items():
+        before = totals.get(move, (0.0, 0.0))
+        totals[move] = before[0] + float(taken), before[1] + float(tried)
+
+
 def acceptance(counts: Iterable[Counts]) -> dict[str, float]:
     """Each move's acceptance rate over all these counts, if it was ever tried."""
-    totals: dict[str, np.ndarray] = {}
+    totals: Counts = {}
     for each in counts:
-        for move, pair in each.items():
-            totals[move] = totals.get(move, 0.0) + np.array(pair, dtype=float)
-    return {move: float(taken / tried) for move, (taken, tried) in totals.items() if tried}
+        tally(totals, each)
+    return {move: taken / tried for move, (taken, tried) in totals.items() if tried}
 
 
 def how_many_to_keep(chains: int, rows: int) -> int:

@@ -1,6 +1,8 @@
 """Fit a model."""
 
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,6 +12,8 @@ from movezoo.catalogue import Model, find_model
 from movezoo.inputs import data_for, time_unit
 from movezoo.job import Job, Priors
 from movezoo.messages import showing
+from movezoo.methods import saves_checkpoints, taking
+from movezoo.models.parts.errors import InputError
 from movezoo.parameters import prior_table
 from movezoo.result import Fit
 from movezoo.settings import bind
@@ -28,6 +32,7 @@ def fit(
     guide: str | None = None,
     cluster: str | None = None,
     predictive: int = 0,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Fit:
@@ -45,6 +50,8 @@ def fit(
         guide: for `svi`: "full-rank" (the default), "low-rank", "diagonal" or "flow".
         cluster: "day" or a column. Intervals then allow for dependence within each, as in a flock.
         predictive: how many prior and posterior predictive data sets to draw.
+        checkpoint: a file in which a long method saves its progress. If the file exists, the fit
+            goes on from it. It stays until you delete it.
         progress: whether to say on standard error what is being done.
         settings: the model's options, such as `states=3`, and parameters to fix, as `error=10`.
 
@@ -52,7 +59,10 @@ def fit(
         InputError: if the data, the model or a setting cannot be used.
     """
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
-    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive)
+    path = None if checkpoint is None else Path(checkpoint)
+    if path and not saves_checkpoints(method):
+        raise InputError(f"checkpoint is for {taking('checkpoint')}. Change method, or omit it.")
+    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive, path)
     with showing(progress):
         return job.run(data, {})
 

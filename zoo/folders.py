@@ -57,12 +57,17 @@ def whole(folder: Path) -> Path:
     return folder / _EARLIER if interrupted else folder
 
 
+def unwritable(folder: Path) -> Path | None:
+    """The folder, or the nearest thing above it that exists, if nothing can be written there."""
+    nearest = next(p for p in [folder, *folder.absolute().parents] if os.path.lexists(p))
+    return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
+
+
 def check(folder: Path, names: Iterable[str]) -> None:
     """Refuse a folder into which these files cannot go. The first tells the kind of result."""
     with _writing(folder):
-        nearest = next(p for p in [folder, *folder.absolute().parents] if os.path.lexists(p))
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"{nearest} is not a folder that can be written. Change --out.")
+        if home := unwritable(folder):
+            raise InputError(f"{home} is not a folder that can be written. Change --out.")
         _recover(folder)
         listed, names = _listed(folder), list(names)
         if listed and names[0] not in listed:

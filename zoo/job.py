@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -10,13 +11,15 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from movezoo import cautions, evidence, grouping, tree
+from movezoo import cautions, evidence, grouping, resuming, tree
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
+from movezoo.identity import Identity, identify
 from movezoo.inference import clusters, terms
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.target import Target
 from movezoo.inputs import data_for, time_unit
-from movezoo.methods import check_method, run_method, stored_draws
+from movezoo.methods import check_method, resolved, run_method, stored_draws
 from movezoo.models.parts.errors import InputError
 from movezoo.parameters import name_parameters, named_path, prior_texts
 from movezoo.result import Fit
@@ -31,6 +34,7 @@ class Job:
 
     Attributes:
         options: of the method. Those that are None take its defaults.
+        checkpoint: the file to save in and go on from, for a method that can.
     """
 
     model: Model
@@ -41,6 +45,7 @@ class Job:
     seed: int
     cluster: str | None
     predictive: int
+    checkpoint: Path | None = None
 
     @jax.enable_x64()
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
@@ -52,6 +57,9 @@ class Job:
         target = bind(self.model, data, self.settings, self.priors)
         cautions.refuse_unfit_data(target)
         codes = grouping.clusters_of(data, self.cluster) if self.cluster else None
+        if self.checkpoint:
+            identity = self._identity(target, method, options)
+            options["checkpoint"] = resuming.opened(self.checkpoint, identity)
 
         estimate, more = run_method(method, target, self.seed, options), {}
         if codes is not None:
@@ -82,6 +90,11 @@ class Job:
             observed = tree.observed_data(target)
             more |= evidence.predictions(target, draws, self.predictive, self.seed, observed)
         return assemble(target, estimate.point, parameters, summary, began, more)
+
+    def _identity(self, target: Target, method: str, options: Mapping[str, Any]) -> Identity:
+        choices = {"method": method, "seed": self.seed} | resolved(method, options)
+        choices |= {"cluster": self.cluster, "predictive": self.predictive}
+        return identify(self.model, target, {f"--{name}": each for name, each in choices.items()})
 
 
 def _clustered(estimate: Estimate, codes: np.ndarray) -> Estimate:

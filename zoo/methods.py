@@ -29,8 +29,7 @@ def check_method(method: str | None, options: Mapping[str, Any]) -> str:
             if not (isinstance(value, int | np.integer) and low <= value <= high):
                 raise InputError(f"--{name} must be from {low} to {high:,}, not {value!r}.")
         elif not _takes(METHODS[method], name):
-            able = " and ".join(other for other in METHODS if _takes(METHODS[other], name))
-            raise InputError(f"--{name} is for {able}, not {method}. Change --method.")
+            raise InputError(f"--{name} is for {taking(name)}, not {method}. Change --method.")
     asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
     if not _takes(METHODS[method], "draws") and asked > CHAINS * DRAWS:
         raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")
@@ -39,6 +38,23 @@ def check_method(method: str | None, options: Mapping[str, Any]) -> str:
 
 def _takes(backend: Callable, option: str) -> bool:
     return option in inspect.signature(backend).parameters
+
+
+def taking(option: str) -> str:
+    """The methods that take this option, in words."""
+    *others, last = (name for name, backend in METHODS.items() if _takes(backend, option))
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def saves_checkpoints(method: str | None) -> bool:
+    return _takes(METHODS[check_method(method, {})], "checkpoint")
+
+
+def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with the method's defaults, and a kernel as its name."""
+    _, _, *own = inspect.signature(METHODS[method]).parameters.values()
+    values = {each.name: each.default for each in own if each.name != "checkpoint"} | {**options}
+    return {name: getattr(value, "name", value) for name, value in values.items()}
 
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:

@@ -1,14 +1,13 @@
 """Gibbs sampling: the state sequence and the parameters in turn."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from movezoo.inference import complete
+from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.collapsed import SLOW, Slow, collapsed, log_posterior
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.hamiltonian import hamiltonian
@@ -17,25 +16,39 @@ from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.mode import around_mode
 from movezoo.inference.objective import side_by_side
+from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
 WARM_UP = 150
-_AT_ONCE = 25  # iterations between reports, and so between chances to interrupt
+_AT_ONCE = 25  # iterations between reports, and so between chances to interrupt or save
+
+storable(Slow)
 
 
+@storable
 class _Plan(NamedTuple):
     axes: np.ndarray  # along which the parameters, given a sequence, have unit spread
     slow: Slow | None  # the directions of a move with the states summed out
     stride: int  # iterations that one sequence serves
 
 
-class _Draw(NamedTuple):
+@storable
+@dataclass
+class _Chain:
+    """Where a chain stands, and what it has drawn since its warm-up."""
+
     point: np.ndarray
-    states: np.ndarray | None
-    stats: dict[str, float]
-    counts: Counts
+    states: np.ndarray
+    rng: np.random.Generator
+    iteration: int = 0
+    step_size: float = 0.8
+    turn: float = 1.0
+    points: list[np.ndarray] = field(default_factory=list)
+    sequences: list[np.ndarray] = field(default_factory=list)
+    stats: dict[str, list[float]] = field(default_factory=dict)
+    counts: Counts = field(default_factory=dict)
 
 
 def gibbs(
@@ -45,77 +58,85 @@ def gibbs(
     kernel: str | Kernel = "exact",
     chains: int = 4,
     draws: int = 1000,
+    checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """The full posterior, from a kernel on the states and Hamiltonian moves on the parameters."""
     kernel = find_kernel(kernel)
     for name, number in {"chains": chains, "draws": draws}.items():
         if not (isinstance(number, int | np.integer) and number > 0):
             raise InputError(f"{name} must be a whole number, 1 or more, not {number!r}.")
-    return sample(around_mode(target, seed, use_prior=True), seed, kernel, chains, draws)
+    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
+    return sample(start, seed, kernel, chains, draws, checkpoint)
 
 
-def sample(start: Estimate, seed: int, kernel: Kernel, chains: int, draws: int) -> Estimate:
+def sample(
+    start: Estimate,
+    seed: int,
+    kernel: Kernel,
+    chains: int,
+    draws: int,
+    checkpoint: Checkpoint = NOWHERE,
+) -> Estimate:
     """Run the chains from Laplace's approximation."""
     rng, target = np.random.default_rng([seed, 1]), start.target
-    announce("Compiling the sampler")
-    plan = _plan(start, kernel, rng)
     kept = min(draws, complete.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
-    running = [
-        _chain(target, kernel, _scattered(start, each), plan, keep, each)
-        for each in rng.spawn(chains)
-    ]
-    made: list[list[_Draw]] = [[] for _ in running]
-    warming, drawing = Counter("Warming up", WARM_UP), Counter("Drawing", draws)
-    while (done := len(made[0]) - WARM_UP) < draws:
-        (warming if done < 0 else drawing).reached(done + WARM_UP * (done < 0))
-        turns = [islice(chain, min(_AT_ONCE, draws - done)) for chain in running]
-        for old, new in zip(made, side_by_side(list, turns), strict=True):
-            old.extend(new)
 
-    made = [chain[WARM_UP:] for chain in made]
+    def begin(rng: np.random.Generator) -> _Chain:
+        point = _scattered(start, rng)
+        return _Chain(point, complete.begin(kernel, target, point, rng), rng)
+
+    def advance(chain: _Chain) -> None:
+        for _ in range(min(_AT_ONCE, WARM_UP + draws - chain.iteration)):
+            _iterate(target, kernel, plan, chain, chain.iteration in keep)
+
+    announce("Compiling the sampler")
+    plan = checkpoint.state("plan", lambda: _plan(start, kernel, rng))
+    made = checkpoint.state("chains", lambda: side_by_side(begin, rng.spawn(chains)))
+    warming, drawing = Counter("Warming up", WARM_UP), Counter("Drawing", draws)
+    while (done := made[0].iteration - WARM_UP) < draws:
+        (warming if done < 0 else drawing).reached(done + WARM_UP * (done < 0))
+        side_by_side(advance, made)
+        checkpoint.save_if_due()
+    checkpoint.save()
+
     record = {
         "kernel": kernel.name,
-        "acceptance": complete.acceptance(draw.counts for chain in made for draw in chain),
+        "acceptance": complete.acceptance(chain.counts for chain in made),
         "warm_up": WARM_UP,
     }
     return replace(
         start,
-        draws=np.array([[draw.point for draw in chain] for chain in made]),
+        draws=np.array([chain.points for chain in made]),
         sampled=True,
-        stats={
-            name: np.array([[draw.stats[name] for draw in chain] for chain in made])
-            for name in made[0][0].stats
-        },
-        sequences=np.array([[d.states for d in chain if d.states is not None] for chain in made]),
+        stats={name: np.array([chain.stats[name] for chain in made]) for name in made[0].stats},
+        sequences=np.array([chain.sequences for chain in made]),
         record=start.record | record,
     )
 
 
-def _chain(
-    target: Target,
-    kernel: Kernel,
-    point: np.ndarray,
-    plan: _Plan,
-    keep: set[int],
-    rng: np.random.Generator,
-) -> Iterator[_Draw]:
-    states, step_size, turn = complete.begin(kernel, target, point, rng), 0.8, 1.0
-    for iteration in count():
-        tuning = (iteration + 10) ** -0.5 if iteration < WARM_UP else 0.0
-        counts: Counts = {}
-        if plan.slow:
-            point, chance = collapsed(target, point, plan.slow, turn, rng)
-            turn = min(turn * np.exp(tuning * (chance - 0.35)), 1.0)
-            counts["summed out"] = chance, 1
-        if iteration % plan.stride == 0:
-            states, moves = complete.advance(kernel, target, point, states, rng)
-            counts |= moves
-        density = partial(complete.density, target, states)
-        point, stats = hamiltonian(density, point, plan.axes, step_size, rng)
-        step_size = min(step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
-        counts["parameters"] = stats["acceptance_rate"], 1
-        yield _Draw(point, states if iteration in keep else None, stats, counts)
+def _iterate(target: Target, kernel: Kernel, plan: _Plan, chain: _Chain, keep: bool) -> None:
+    """Move the chain once. With `keep`, it stores its sequence."""
+    point, rng, warm = chain.point, chain.rng, chain.iteration >= WARM_UP
+    tuning = 0.0 if warm else (chain.iteration + 10) ** -0.5
+    counts: Counts = {}
+    if plan.slow:
+        point, chance = collapsed(target, point, plan.slow, chain.turn, rng)
+        chain.turn = min(chain.turn * np.exp(tuning * (chance - 0.35)), 1.0)
+        counts["summed out"] = chance, 1
+    if chain.iteration % plan.stride == 0:
+        chain.states, moves = complete.advance(kernel, target, point, chain.states, rng)
+        counts |= moves
+    density = partial(complete.density, target, chain.states)
+    chain.point, stats = hamiltonian(density, point, plan.axes, chain.step_size, rng)
+    chain.step_size = min(chain.step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
+    chain.iteration += 1
+    if warm:
+        complete.tally(chain.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
+        chain.points.append(chain.point)
+        chain.sequences += [chain.states] * keep
+        for name, value in stats.items():
+            chain.stats.setdefault(name, []).append(value)
 
 
 def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:

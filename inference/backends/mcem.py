@@ -5,7 +5,10 @@ complete-data density. The exact likelihood chooses among starts, judges where t
 and gives the intervals. It never moves the estimate of the climb.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +17,8 @@ import optax
 from jax import Array
 
 from movezoo.inference import complete, cutoffs, labels, starts
+from movezoo.inference.cells import Cutoffs
+from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.kernel import Counts, Kernel
@@ -21,7 +26,8 @@ from movezoo.inference.kernels.posterior import IMPOSSIBLE
 from movezoo.inference.minibatches import Batch, join, minibatches
 from movezoo.inference.mode import NO_START, from_curvature, objective_for
 from movezoo.inference.objective import WALL, Objective, side_by_side
-from movezoo.inference.progress import announce
+from movezoo.inference.packing import storable
+from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -39,28 +45,59 @@ _STARTS, _TRIAL, _RESCALE = 3, 30, 30
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.99, eps=1.0)
 _adam_init, _adam_update = jax.jit(_ADAM.init), jax.jit(_ADAM.update)
 
+storable(optax.ScaleByAdamState)
+storable(cutoffs.Check)
 
-def mcem(target: Target, seed: int, *, kernel: str | Kernel = "exact") -> Estimate:
+
+@storable
+@dataclass
+class _Place:
+    """Where one climb stands, and its history."""
+
+    point: np.ndarray
+    rng: np.random.Generator
+    states: list[np.ndarray] = field(default_factory=list)  # of each batch
+    latest: list[float] = field(default_factory=list)  # each batch's share of the objective
+    passes: int = 0
+    scale: Any = None
+    moments: Any = None
+    best: float | None = None  # since the patience was last raised
+    waited: int = 0
+    points: list[np.ndarray] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    counts: Counts = field(default_factory=dict)
+    drawn: list[np.ndarray] = field(default_factory=list)
+
+
+@storable
+class _Stop(NamedTuple):
+    """What the exact likelihood says of a point where the climb came level."""
+
+    point: np.ndarray
+    cutoffs: Cutoffs
+    check: cutoffs.Check
+    hessian: np.ndarray
+    distance: float
+
+
+def mcem(
+    target: Target, seed: int, *, kernel: str | Kernel = "exact", checkpoint: Checkpoint = NOWHERE
+) -> Estimate:
     """The posterior mode by Monte Carlo EM, and state sequences drawn there."""
-    kernel, rng = find_kernel(kernel), np.random.default_rng(seed)
+    kernel = find_kernel(kernel)
     objective = objective_for(target, use_prior=True)
-    climb = _best_start(objective, kernel, rng)
+    rng, points = checkpoint.state("starts", partial(_starts, objective, seed))
+    climb_from = partial(_Climb, objective, minibatches(objective.target, points[0]), kernel)
+    at = checkpoint.state("climb", partial(_best_start, objective, climb_from, points, rng))
+    climb = climb_from(at)
     for patience in PATIENCE:
-        announce(f"Climbing until {patience} passes bring no improvement")
-        point = climb.until_level(patience)
-        announce("Checking the filter's short cuts and measuring the curvature")
-        while True:
-            check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
-            if finer is None:
-                break
-            objective = climb.objective = objective.on(finer)
-        hessian = objective.curvature(point)
-        distance = _distance(objective, point, hessian)
+        stop = checkpoint.state(f"stop {patience}", partial(climb.stop, patience, checkpoint))
+        point, finest, check, hessian, distance = stop
+        objective = climb.objective = objective.on(objective.target.with_cutoffs(finest))
         if distance < CLOSE:
             break
 
-    announce("Drawing state sequences")
-    sequences, path = climb.sequences(point), np.array(climb.points)
+    sequences, path = climb.sequences(point, checkpoint), np.array(at.points)
     order = labels.ordering(objective, point)
     if order is not None and not np.allclose(labels.relabel(objective.target, point, order), point):
         point, *rest = (labels.relabel(objective.target, x, order) for x in (point, *path))
@@ -79,7 +116,7 @@ def mcem(target: Target, seed: int, *, kernel: str | Kernel = "exact") -> Estima
         )
     record = {
         "kernel": kernel.name,
-        "acceptance": complete.acceptance(climb.counts),
+        "acceptance": complete.acceptance([at.counts]),
         "iterations": len(path),
         "batches": len(climb.batches),
         "distance_from_mode": distance if np.isfinite(distance) else None,
@@ -91,82 +128,90 @@ def mcem(target: Target, seed: int, *, kernel: str | Kernel = "exact") -> Estima
         warnings=warnings,
         record=record,
         sequences=sequences[None],
-        path=(path, np.array(climb.values)),
+        path=(path, np.array(at.values)),
     )
 
 
 class _Climb:
-    """One run of the algorithm, with its history."""
+    """One run of the algorithm. All that it changes is in `at`."""
 
     def __init__(
-        self,
-        objective: Objective,
-        batches: list[Batch],
-        kernel: Kernel,
-        point: np.ndarray,
-        rng: np.random.Generator,
+        self, objective: Objective, batches: list[Batch], kernel: Kernel, at: _Place
     ) -> None:
-        self.objective, self.batches, self.kernel = objective, batches, kernel
-        self.point, self.rng, self.passes = point, rng, 0
-        self.states = [complete.begin(kernel, batch.target, point, rng) for batch in batches]
-        self.latest = [self._density(b, point)[0] for b in range(len(batches))]
-        self.points: list[np.ndarray] = []
-        self.values: list[float] = []
-        self.counts: list[Counts] = []
+        self.objective, self.batches, self.kernel, self.at = objective, batches, kernel, at
+        if not at.states:
+            at.states = [complete.begin(kernel, each.target, at.point, at.rng) for each in batches]
+            at.latest = [self._density(b, at.point)[0] for b in range(len(batches))]
 
     def _density(self, b: int, point: np.ndarray) -> tuple[float, np.ndarray]:
         target, count = self.objective.target, len(self.batches)
-        return complete.finite(*_share(target, self.batches[b], self.states[b], count, point))
+        return complete.finite(*_share(target, self.batches[b], self.at.states[b], count, point))
 
     def _move(self, b: int) -> None:
-        target = self.batches[b].target.with_cutoffs(self.objective.target.cutoffs)
-        self.states[b], counts = complete.advance(
-            self.kernel, target, self.point, self.states[b], self.rng
-        )
-        self.counts.append(counts)
+        at, target = self.at, self.batches[b].target.with_cutoffs(self.objective.target.cutoffs)
+        at.states[b], counts = complete.advance(self.kernel, target, at.point, at.states[b], at.rng)
+        complete.tally(at.counts, counts)
 
     def _descent(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         return 0.0, -np.sum([self._density(b, point)[1] for b in range(len(self.batches))], axis=0)
 
     def one_pass(self) -> float:
         """An E step and an M step on each batch. Returns the objective."""
-        count, objective = len(self.batches), self.objective
-        if self.passes % _RESCALE == 0:
-            self.scale = objective.scale(objective.curvature(self.point, self._descent), 0.25)
-            self.moments = _adam_init(self.point)
-        self.passes += 1
-        for b in self.rng.permutation(count):
+        at, count, objective = self.at, len(self.batches), self.objective
+        if at.passes % _RESCALE == 0:
+            at.scale = objective.scale(objective.curvature(at.point, self._descent), 0.25)
+            at.moments = _adam_init(at.point)
+        at.passes += 1
+        for b in at.rng.permutation(count):
             self._move(b)
-            self.latest[b], slope = self._density(b, self.point)
-            if self.latest[b] == -np.inf and self.points:
-                self.point = self.points[-1]
+            at.latest[b], slope = self._density(b, at.point)
+            if at.latest[b] == -np.inf and at.points:
+                at.point = at.points[-1]
                 continue
-            self.points.append(self.point)
-            self.values.append(sum(self.latest))
-            step, self.moments = _adam_update(count * slope @ self.scale, self.moments)
-            self.point = self.point + self.scale @ np.asarray(step) / np.sqrt(count)
-        return sum(self.latest)
+            at.points.append(at.point)
+            at.values.append(sum(at.latest))
+            step, at.moments = _adam_update(count * slope @ at.scale, at.moments)
+            at.point = at.point + at.scale @ np.asarray(step) / np.sqrt(count)
+        return sum(at.latest)
 
     def average(self, passes: int) -> np.ndarray:
         """The mean of the latest iterates, which takes out most of their Monte Carlo noise."""
-        return np.mean(self.points[-passes * len(self.batches) :], axis=0)
+        return np.mean(self.at.points[-passes * len(self.batches) :], axis=0)
 
-    def until_level(self, patience: int) -> np.ndarray:
-        best, waited = self.one_pass(), 0
-        while waited < patience:
-            value, waited = self.one_pass(), waited + 1
-            if value > best + IMPROVEMENT * abs(best):
-                best, waited = value, 0
-        return self.average(patience)
+    def stop(self, patience: int, checkpoint: Checkpoint) -> _Stop:
+        """Climb until level, and judge the place."""
+        announce(f"Climbing until {patience} passes bring no improvement")
+        at, objective = self.at, self.objective
+        while at.waited < patience:
+            value, at.waited = self.one_pass(), at.waited + 1
+            if at.best is None or value > at.best + IMPROVEMENT * abs(at.best):
+                at.best, at.waited = value, 0
+            checkpoint.save_if_due()
+        point, at.best, at.waited = self.average(patience), None, 0
 
-    def sequences(self, point: np.ndarray) -> np.ndarray:
+        announce("Checking the filter's short cuts and measuring the curvature")
+        while True:
+            check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
+            if finer is None:
+                break
+            objective = objective.on(finer)
+        hessian = objective.curvature(point)
+        distance = _distance(objective, point, hessian)
+        return _Stop(point, objective.target.cutoffs, check, hessian, distance)
+
+    def sequences(self, point: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
         """The sampling phase, with the parameters held at `point`."""
-        self.point, drawn = point, []
-        for _ in range(min(SAMPLES, complete.how_many_to_keep(1, len(self.objective.evidence)))):
+        at, rows = self.at, len(self.objective.target.data.clock.step)
+        at.point, wanted = point, min(SAMPLES, complete.how_many_to_keep(1, rows))
+        counter = Counter("Drawing state sequences", wanted)
+        while len(at.drawn) < wanted:
+            counter.reached(len(at.drawn))
             for b in range(len(self.batches)):
                 self._move(b)
-            drawn.append(join(self.batches, self.states))
-        return np.array(drawn)
+            at.drawn.append(join(self.batches, at.states))
+            checkpoint.save_if_due()
+        checkpoint.save()
+        return np.array(at.drawn)
 
 
 @jax.jit
@@ -184,24 +229,34 @@ def _share(whole: Target, batch: Batch, states: Array, count: int, point: Array)
     return jax.value_and_grad(share)(point)
 
 
-def _best_start(objective: Objective, kernel: Kernel, rng: np.random.Generator) -> _Climb:
-    """Climb a little from each hinted start, and keep the climb that stands highest."""
+def _starts(objective: Objective, seed: int) -> tuple[np.random.Generator, list[np.ndarray]]:
+    """The run's generator, and the hinted starts that have a finite likelihood."""
     announce("Trying starts")
+    rng = np.random.default_rng(seed)
     small = objective.on(starts.subsample(objective.target, rng))
     points = [starts.hinted(small, number, rng) for number in range(_STARTS)]
     points = [point for point in points if np.isfinite(objective(point)[0])]
     if not points:
         raise InputError(NO_START)
-    batches = minibatches(objective.target, points[0])
+    return rng, points
 
-    def trial(start: tuple[np.ndarray, np.random.Generator]) -> tuple[float, _Climb]:
-        climb = _Climb(objective, batches, kernel, *start)
+
+def _best_start(
+    objective: Objective,
+    climb_from: Callable[[_Place], _Climb],
+    points: list[np.ndarray],
+    rng: np.random.Generator,
+) -> _Place:
+    """Climb a little from each point, and keep the climb that stands highest."""
+
+    def trial(at: _Place) -> tuple[float, _Place]:
+        climb = climb_from(at)
         for _ in range(_TRIAL):
             climb.one_pass()
-        return objective(climb.average(_TRIAL // 3))[0], climb
+        return objective(climb.average(_TRIAL // 3))[0], at
 
-    def trials(points: list[np.ndarray]) -> list[tuple[float, _Climb]]:
-        return side_by_side(trial, zip(points, rng.spawn(len(points)), strict=True))
+    def trials(points: list[np.ndarray]) -> list[tuple[float, _Place]]:
+        return side_by_side(trial, map(_Place, points, rng.spawn(len(points))))
 
     best = min(trials(points), key=lambda result: result[0])
     swapped = trials(starts.other_labellings(objective, best[1].point))

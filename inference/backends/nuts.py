@@ -1,6 +1,6 @@
 """The No-U-Turn sampler on the density with the states summed out."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -8,56 +8,88 @@ import jax
 import numpy as np
 from jax import Array
 from numpyro.infer.hmc import HMCState, hmc
+from numpyro.infer.hmc_util import HMCAdaptState
 from numpyro.infer.util import ParamInfo
 
+from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import around_mode, objective_for
 from movezoo.inference.objective import side_by_side
+from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import Target
 
 _WARM_UP, _ROUND = 200, 10
-_STATS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "n_steps": "num_steps",
-    "acceptance_rate": "accept_prob",
-}
+
+storable(HMCState)
+storable(HMCAdaptState)
 
 
-def nuts(target: Target, seed: int, *, chains: int = 4, draws: int = 500) -> Estimate:
+@storable
+@dataclass
+class _Chain:
+    """Where a chain stands, and what it has drawn since its warm-up."""
+
+    state: HMCState
+    points: list[np.ndarray] = field(default_factory=list)
+    stats: dict[str, list[Any]] = field(default_factory=dict)
+
+    def record(self) -> None:
+        state = self.state
+        self.points.append(state.z)
+        stats = {
+            "diverging": state.diverging,
+            "energy": state.energy,
+            "n_steps": state.num_steps,
+            "acceptance_rate": state.accept_prob,
+            "lp": -state.potential_energy,
+            "step_size": state.adapt_state.step_size,
+        }
+        for name, value in stats.items():
+            self.stats.setdefault(name, []).append(value.item())
+
+
+def nuts(
+    target: Target,
+    seed: int,
+    *,
+    chains: int = 4,
+    draws: int = 500,
+    checkpoint: Checkpoint = NOWHERE,
+) -> Estimate:
     """Sample in coordinates where Laplace's approximation is a standard normal."""
-    start = around_mode(target, seed, use_prior=True)
+    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
     if not len(start.point):
         return start
     objective, rng = objective_for(start.target, use_prior=True), np.random.default_rng(seed)
     axes, warm_up = np.linalg.cholesky(start.spread), min(_WARM_UP, draws)
     frame = start.target, start.point, axes
 
-    def begin(key: Array) -> HMCState:
+    def begin(key: Array) -> _Chain:
         """Apart from the other chains, but not where the posterior has fallen away."""
         z, least = 1.5 * rng.normal(size=len(axes)), objective(start.point)[0]
         while (found := objective(start.point + axes @ z))[0] > least + 10 + 3 * len(z):
             z /= 2
-        return _begin(*frame, ParamInfo(z, np.float64(found[0]), found[1] @ axes), key, warm_up)
+        at = ParamInfo(z, np.float64(found[0]), found[1] @ axes)
+        return _Chain(jax.device_get(_begin(*frame, at, key, warm_up)))
 
-    def advance(history: list[HMCState]) -> None:
-        for _ in range(min(_ROUND, warm_up + draws + 1 - len(history))):
-            history.append(jax.block_until_ready(_step(*frame, history[-1], warm_up)))
+    def advance(chain: _Chain) -> None:
+        for _ in range(min(_ROUND, warm_up + draws - chain.state.i)):
+            chain.state = jax.device_get(_step(*frame, chain.state, warm_up))
+            if chain.state.i > warm_up:
+                chain.record()
 
-    histories = [[begin(key)] for key in jax.random.split(jax.random.key(seed), chains)]
+    keys = jax.random.split(jax.random.key(seed), chains)
+    made = checkpoint.state("chains", lambda: [begin(key) for key in keys])
     counter = Counter("Sampling", warm_up + draws)
-    while len(histories[0]) <= warm_up + draws:
-        counter.reached(len(histories[0]) - 1)
-        side_by_side(advance, histories)
+    while (done := int(made[0].state.i)) < warm_up + draws:
+        counter.reached(done)
+        side_by_side(advance, made)
+        checkpoint.save_if_due()
+    checkpoint.save()
 
-    def kept(read: Any) -> np.ndarray:
-        return np.array([[read(state) for state in history[-draws:]] for history in histories])
-
-    stats = {name: kept(lambda s, field=field: getattr(s, field)) for name, field in _STATS.items()}
-    stats["lp"] = -kept(lambda state: state.potential_energy)
-    stats["step_size"] = kept(lambda state: state.adapt_state.step_size)
-    points = start.point + kept(lambda state: state.z) @ axes.T
+    stats = {name: np.array([chain.stats[name] for chain in made]) for name in made[0].stats}
+    points = start.point + np.array([chain.points for chain in made]) @ axes.T
     record = start.record | {"warm_up": warm_up}
     return replace(start, draws=points, sampled=True, stats=stats, record=record)
 

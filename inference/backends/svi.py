@@ -1,7 +1,7 @@
 """Stochastic variational inference with NumPyro's guides."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,11 @@ from numpyro.distributions import Distribution, Normal, biject_to, constraints
 from numpyro.infer import autoguide, init_to_mean
 
 from movezoo.inference import importance
+from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import CHAINS, DRAWS, around_mode, objective_for
 from movezoo.inference.objective import Objective, side_by_side
+from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts.errors import InputError
@@ -35,16 +37,29 @@ BATCH = 4096
 _MOST_SHIFT = 0.3  # standard deviations that the guide may still move in the last quarter
 
 
-def svi(target: Target, seed: int, *, guide: str = "full-rank") -> Estimate:
+@storable
+@dataclass
+class _Ascent:
+    """Where the optimiser stands, and each step's guide and evidence lower bound."""
+
+    leaves: list[np.ndarray]  # of the guide's values and the optimiser's state
+    rng: np.random.Generator
+    steps: int = 0
+    history: list[tuple[Any, float]] = field(default_factory=list)
+
+
+def svi(
+    target: Target, seed: int, *, guide: str = "full-rank", checkpoint: Checkpoint = NOWHERE
+) -> Estimate:
     """Maximise the evidence lower bound, in coordinates scaled by the mode's curvature."""
     if guide not in GUIDES:
         raise InputError(f"There is no guide {guide!r}. Choose {', '.join(GUIDES)}.")
     if guide == "flow" and target.outline().size == 1:
         raise InputError("The flow guide needs two or more parameters. Choose full-rank.")
-    start = around_mode(target, seed, use_prior=True)
+    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
     if not len(start.point):
         return start
-    (kind, correlated, steps), rng = GUIDES[guide], np.random.default_rng(seed)
+    kind, correlated, steps = GUIDES[guide]
     axes = np.linalg.cholesky(start.spread)
     axes = axes if correlated else np.diag(np.diag(np.linalg.inv(start.spread)) ** -0.5)
     batches = _minibatches(objective_for(start.target, use_prior=True), start.point)
@@ -67,15 +82,23 @@ def svi(target: Target, seed: int, *, guide: str = "full-rank") -> Estimate:
         change, state = optimiser.update(jax.grad(loss)(free), state)
         return optax.apply_updates(free, change), state
 
-    state, history, counter = jax.jit(optimiser.init)(free), [], Counter("Fitting the guide", steps)
-    for number in range(steps):
+    first, layout = jax.tree.flatten(jax.device_get((free, jax.jit(optimiser.init)(free))))
+    ascent = checkpoint.state("ascent", lambda: _Ascent(first, np.random.default_rng(seed)))
+    counter = Counter("Fitting the guide", steps)
+    for number in range(ascent.steps, steps):
         counter.reached(number)
+        free, state = jax.tree.unflatten(layout, ascent.leaves)
         z, log_q = jax.device_get(draw(free, number))
-        jobs = zip(rng.choice(len(batches), len(z)), start.point + z @ axes.T, strict=True)
+        jobs = zip(ascent.rng.choice(len(batches), len(z)), start.point + z @ axes.T, strict=True)
         values, slopes = zip(*side_by_side(lambda job: batches[job[0]](job[1]), jobs), strict=True)
         if np.isfinite(values).all():
-            free, state = update(free, state, number, np.array(slopes) @ axes)
-            history.append((jax.device_get(free), -np.mean(values + log_q)))
+            free, state = jax.device_get(update(free, state, number, np.array(slopes) @ axes))
+            ascent.leaves = jax.tree.leaves((free, state))
+            ascent.history.append((free, -np.mean(values + log_q)))
+        ascent.steps += 1
+        checkpoint.save_if_due()
+    checkpoint.save()
+    history = ascent.history
 
     def draws_of(part: list) -> tuple[np.ndarray, np.ndarray]:
         mean = jax.tree.map(lambda *x: np.mean(x, axis=0), *(free for free, _ in part))

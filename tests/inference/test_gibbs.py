@@ -1,9 +1,12 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import two_levels
 from arviz_stats.base import array_stats
+from interruptions import assert_resumes
 
 from movezoo import InputError, Kernel
 from movezoo.inference.backends.gibbs import gibbs
@@ -40,6 +43,10 @@ def test_the_seed_decides_the_draws():
     np.testing.assert_array_equal(first.draws, again.draws)
     np.testing.assert_array_equal(first.sequences, again.sequences)
     assert not np.array_equal(first.draws, other.draws)
+
+
+def test_goes_on_from_any_save_with_the_same_draws(tmp_path):
+    assert_resumes(partial(gibbs, two_levels.target(), 1, chains=2, draws=60), tmp_path)
 
 
 def test_a_local_kernel_draws_the_posterior_and_is_traced_once():

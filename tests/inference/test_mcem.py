@@ -1,9 +1,11 @@
 from dataclasses import replace
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import two_levels
+from interruptions import assert_resumes
 
 from movezoo import InputError, Kernel
 from movezoo.inference import minibatches
@@ -28,6 +30,13 @@ def test_climbs_to_the_mode(least_rows, batches, seed, monkeypatch):
 
     values = two_levels.series().values[:, 0]
     assert np.corrcoef(estimate.sequences[0].mean(axis=0), values)[0, 1] > 0.7
+
+
+def test_goes_on_from_any_save_with_the_same_draws(monkeypatch, tmp_path):
+    monkeypatch.setattr(minibatches, "LEAST_ROWS", 1)
+    for name, value in {"PATIENCE": (10, 20), "CLOSE": 0.0, "SAMPLES": 20}.items():
+        monkeypatch.setattr(backend, name, value)
+    assert_resumes(partial(mcem, two_levels.target(), 0), tmp_path, times=12)
 
 
 def test_says_so_when_a_stuck_kernel_keeps_it_from_the_mode(monkeypatch):

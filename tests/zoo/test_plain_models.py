@@ -1,13 +1,18 @@
 """Models with no hidden states, whose answers are known in closed form."""
 
+from functools import partial
+
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from interruptions import assert_resumes
 from scipy import stats
 
 import movezoo
+from movezoo.catalogue import METHODS, find_model
+from movezoo.settings import bind
 
 RNG = np.random.default_rng(0)
 X = np.c_[np.ones(80), RNG.normal(1.0, 1.0, 80)]
@@ -52,6 +57,13 @@ def test_guides(guide):
     sd = np.diag(np.linalg.inv(COVARIANCE)) ** -0.5 if guide == "diagonal" else SD
     assert (abs(fit.parameters["estimate"] - MEAN) < 0.25 * SD).all()
     np.testing.assert_allclose(fit.parameters["sd"], sd, rtol=0.15)
+
+
+@pytest.mark.parametrize(("method", "times"), [("nuts", 4), ("svi", 1)])
+def test_goes_on_from_a_save_with_the_same_draws(method, times, tmp_path, x64):
+    options = {"chains": 1} if method == "nuts" else {}
+    run = partial(METHODS[method], bind(find_model(line), DATA, {}), 0, **options)
+    assert_resumes(run, tmp_path, times)
 
 
 def test_comparison_equals_exact_leave_one_out():

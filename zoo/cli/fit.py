@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,9 +56,17 @@ def fit(
     predictive: Annotated[
         int, _of_method("N", "Store this many prior and posterior predictive data sets.")
     ] = 0,
+    resume: Annotated[
+        bool,
+        Option(
+            "--resume",
+            help="Go on from the checkpoint that an unfinished run left in --out.",
+            rich_help_panel="Long runs",
+        ),
+    ] = False,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import fitting
+    from movezoo import fitting, methods, resuming
     from movezoo.catalogue import find_model
     from movezoo.job import Job
 
@@ -69,10 +78,17 @@ def fit(
         return show_table(fitting.prior_listing(find_model(model), files, reading, chosen, priors))
     if out is None:
         raise InputError("Name the folder to write with --out DIR.")
-    with _writing(out, report_timezone):
+    saves = methods.saves_checkpoints(method)
+    if resume and not saves:
+        raise InputError(
+            f"--resume is for {methods.taking('checkpoint')}. Give the --method of the unfinished "
+            "run, or leave out --resume."
+        )
+    with _writing(out, report_timezone), resuming.until_written(out, resume) as checkpoint:
         options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
         job = Job(find_model(model), chosen, priors, method, options, seed, cluster, predictive)
-        _finish(job.run(files, reading), out, no_locations, report_timezone)
+        result = replace(job, checkpoint=checkpoint if saves else None).run(files, reading)
+        _finish(result, out, no_locations, report_timezone)
 
 
 @reads_files
