@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 
+from movezoo.inference import passes
 from movezoo.inference.cells import Cutoffs
 from movezoo.inference.forward import in_effect
 from movezoo.inference.target import Target
-from movezoo.inference.terms import terms
+from movezoo.inference.windows import cut
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
 
@@ -34,11 +33,6 @@ class Check(NamedTuple):
         ]
 
 
-@jax.jit
-def _value(target: Target, point: Array) -> Array:
-    return target.run(point).log_likelihood()
-
-
 def first_guess(target: Target) -> Target:
     """Make the depth span the shortest bout, inside which a run would be trapped."""
     hidden = target.outline().hidden
@@ -50,38 +44,50 @@ def first_guess(target: Target) -> Target:
     return target.with_cutoffs(target.cutoffs._replace(depth=depth))
 
 
+def _has_seams(target: Target) -> bool:
+    """Whether the rows fill several windows, whose margins are as long as the depth."""
+    return target.local and len(cut(target)[0]) > 1
+
+
+def takes_short_cuts(target: Target) -> bool:
+    hidden = target.outline().hidden
+    remembers = hidden and hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive)
+    return bool(remembers or _has_seams(target))
+
+
 def fourfold(target: Target, point: np.ndarray) -> float:
     """The log likelihood with every cut-off four times as far. Twice can agree by accident."""
-    return float(_value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point))
+    return passes.value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point)
 
 
 def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
     """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
     hidden = target.outline().hidden
-    if hidden is None or hidden.chain.states == 1 or not (hidden.chain.ages or hidden.recursive):
+    if not (hidden and takes_short_cuts(target)):
         return Check(0.0, 0.0), None
     # The error is a sum of small terms of either sign, so it grows as the root of their number.
-    tolerance = 0.08 * max(1.0, np.sqrt(len(target.data.clock.step) / 25_000))
+    tolerance = 0.08 * max(1.0, np.sqrt(target.rows / 25_000))
     reference = fourfold(target, point)
     check = Check(abs(value - reference), tolerance)
     if check.holds:
         return check, None
 
-    depth, detail, memory = target.cutoffs
+    (depth, detail, memory), seams = target.cutoffs, _has_seams(target)
     finer = Cutoffs(min(4 * depth, _MOST_DEPTH), detail, memory)
     if (
-        not hidden.chain.ages
-        or abs(_value(target.with_cutoffs(finer), point) - reference) > tolerance / 2
+        not (hidden.chain.ages or seams)
+        or depth == _MOST_DEPTH
+        or abs(passes.value(target.with_cutoffs(finer), point) - reference) > tolerance / 2
     ):
         factor = 4 if check.error > 100 * tolerance else 2
         finer = Cutoffs(finer.depth, *(min(factor * c, _MOST_DETAIL) for c in (detail, memory)))
         if finer[1:] == (detail, memory):
             return check, None
-    same = in_effect(finer, hidden) == in_effect(target.cutoffs, hidden)
+    same = not seams and in_effect(finer, hidden) == in_effect(target.cutoffs, hidden)
     return check, None if same else target.with_cutoffs(finer)
 
 
 def settle(target: Target, point: np.ndarray) -> tuple[Target, Check]:
     """Refine the short cuts until they hold at `point`, or can be refined no more."""
-    check, finer = review(target, point, float(terms(target, point).sum()))
+    check, finer = review(target, point, float(passes.terms(target, point).sum()))
     return (target, check) if finer is None else settle(finer, point)

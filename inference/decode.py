@@ -8,7 +8,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from movezoo.inference.cells import Cutoffs, by_cell
-from movezoo.inference.forward import Seen, forward, in_effect, log_sum
+from movezoo.inference.forward import BLOCK, Seen, forward, log_sum
 from movezoo.inference.sum_out import Hidden
 
 
@@ -20,16 +20,19 @@ class Forecasts(NamedTuple):
     quantiles: Float[Array, "row part"] | None  # uniform if the model is right
 
 
-def _forecast(_: Array, seen: Seen) -> tuple[Array, Array, Array]:
-    predicted, filtered = (x.reshape(len(x), -1) for x in (seen.predicted, seen.filtered))
-    weights = jax.nn.softmax(predicted).reshape(seen.predicted.shape)
+def _density(_: Array, seen: Seen) -> Array:
+    return jnp.diff(log_sum(seen.filtered.reshape(BLOCK, -1)), prepend=0.0)
+
+
+def _forecast(first: Array, seen: Seen) -> tuple[Array, Array, Array]:
+    weights = jax.nn.softmax(seen.predicted.reshape(BLOCK, -1)).reshape(seen.predicted.shape)
     quantiles = (weights[:, None] * by_cell(seen.quantiles, weights.shape[-1])).sum(axis=(2, 3))
-    return log_sum(filtered) - log_sum(predicted), weights.sum(axis=-1), quantiles
+    return _density(first, seen), weights.sum(axis=-1), quantiles
 
 
 def one_step_terms(hidden: Hidden, cutoffs: Cutoffs) -> Float[Array, "row"]:
     """The log density of each row given those before it. They sum to the log likelihood."""
-    return forward(hidden, cutoffs, watch=_forecast)[1][0][: len(hidden.chain.clock.step)]
+    return forward(hidden, cutoffs, watch=_density)[1][: len(hidden.chain.clock.step)]
 
 
 def _forecasts(hidden: Hidden, terms: Array, predicted: Array, moving: Array) -> Forecasts:
@@ -76,14 +79,11 @@ def with_forecasts(
 
     _, (retired, choices, scores, forecast) = forward(hidden, cutoffs, watch=watch, best=best)
     opens, each = hidden.chain.clock.opens, jnp.arange(draws)
-    first_run = sum(in_effect(cutoffs, hidden).levels)
-    born_in = jnp.where(
-        jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True), first_run, 0
-    )
+    padded = jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True)
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:
-        (state, cell), (born_in, retired, (from_state, from_cell, inherited)) = at, row
-        born = cell == born_in
+        (state, cell), (opening, retired, (from_state, from_cell, inherited)) = at, row
+        born = opening | (cell == 0)
         before = jnp.where(born, from_state[each, state], state)
         cell = jnp.where(born, from_cell[each, before], cell)
         side = cell - retired
@@ -92,7 +92,7 @@ def with_forecasts(
         return (before, cell), state.astype(jnp.int8)
 
     # The padding opens a burst, so any state will do at the very end.
-    end = jnp.zeros(draws, jnp.int32), jnp.full(draws, first_run, jnp.int32)
-    states: Array = lax.scan(back, end, (born_in, retired, choices), reverse=True)[1]
+    end = (jnp.zeros(draws, jnp.int32),) * 2
+    states: Array = lax.scan(back, end, (padded, retired, choices), reverse=True)[1]
     forecasts = _forecasts(hidden, *(x[: len(opens)] for x in forecast))
     return states[: len(opens)].T, scores[: len(opens)], forecasts

@@ -15,11 +15,12 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
-from movezoo.inference import kalman
+from movezoo.inference import kalman, memoryless
 from movezoo.inference.cells import Cutoffs, Shuffle, beginnings, by_cell, shuffle
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chain import NEVER, Law, log_leave, safe_log
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.markov import Memoryless
 
 BLOCK = 256
 
@@ -72,13 +73,20 @@ def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
 
 
 def log_likelihood(
-    hidden: Hidden, cutoffs: Cutoffs, evidence: Array | float = 0.0, smoothing: Array | bool = False
+    hidden: Hidden,
+    cutoffs: Cutoffs,
+    evidence: Array | float = 0.0,
+    smoothing: Array | bool = False,
+    run_in: Array | int = 0,
 ) -> Array:
-    """The log density of the observations with the states summed out.
+    """The log density of the observations, given the first `run_in` rows, which fill whole blocks.
 
     With `smoothing`, its gradient for `evidence` is each state's probability given all the data.
     """
-    return forward(hidden, cutoffs, evidence, smoothing=smoothing)[0]
+    if isinstance(hidden.chain, Memoryless) and not hidden.recursive:
+        return memoryless.log_likelihood(hidden, evidence, run_in)
+    blocks = forward(hidden, cutoffs, evidence, smoothing=smoothing)[0]
+    return jnp.where(BLOCK * jnp.arange(len(blocks)) < run_in, 0.0, blocks).sum()
 
 
 def forward(
@@ -100,8 +108,8 @@ def forward(
         smoothing: if true, the gradient takes the emissions' scores as given.
 
     Returns:
-        The log likelihood, and what `watch` picked. That ends in at least one row of padding,
-        each of which opens a burst.
+        Each block's log density given those before it, and what `watch` picked. That ends in at
+        least one row of padding, each of which opens a burst, and is 0 in blocks with no step.
     """
     cutoffs, law, states = in_effect(cutoffs, hidden), hidden.chain.law(), hidden.chain.states
     length, cells = len(hidden.chain.clock.step), sum(cutoffs.levels) + 1
@@ -146,6 +154,7 @@ def forward(
         seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight, scores, quantiles
         return (weight, beliefs), Seen(*seen) if watch else None
 
+    @jax.jit  # so that it is traced once
     def block(carry: tuple, inputs: tuple) -> tuple:
         first, clock, anchored, evidence, moves = inputs
         rows = jnp.minimum(first + jnp.arange(BLOCK, dtype=jnp.int32), length - 1)
@@ -156,27 +165,28 @@ def forward(
             kalman_inputs = motion, moves, anchored, clock.opens
         seen: Seen
         (weight, beliefs), seen = lax.scan(row, carry, (chain, evidence, kalman_inputs))
-        top = lax.stop_gradient(weight.max())
-        return (weight - top, beliefs), (top, watch(first, seen) if watch else None)
+        total = add(weight.ravel())
+        return (weight - total, beliefs), (total, watch(first, seen) if watch else None)
+
+    def skip(carry: tuple, inputs: tuple) -> tuple:
+        return carry, jax.tree.map(jnp.zeros_like, block.eval_shape(carry, inputs)[1])
 
     def visit(carry: tuple, inputs: tuple) -> tuple:
-        needed, run = inputs[0], jax.checkpoint(block, prevent_cse=False)
-        if watch:
-            return run(carry, inputs[1:])
-        # Skipping empty blocks lets one compiled pass serve any subsample of the data.
-        return lax.cond(needed, run, lambda c, _: (c, (jnp.zeros(()), None)), carry, inputs[1:])
+        # Skipping empty blocks makes padding free, and lets one compiled pass serve any subsample.
+        run = jax.checkpoint(block, prevent_cse=False)
+        return lax.cond(inputs[0], run, skip, carry, inputs[1:])
 
     weight = jnp.full((states, cells), NEVER).at[0, -1].set(0.0)
     beliefs = None if part is None else part.start(part.motion(jnp.zeros(cutoffs.memory)))
-    needed = blocks((step > 0) | ~jnp.roll(opens, -1)).any(axis=1)
+    held = blocks((step > 0) | ~jnp.roll(opens, -1))
+    needed = (held | jnp.roll(held, 1)).any(axis=1)  # the row after a burst picks its last state
     firsts = jnp.arange(0, length + padding, BLOCK, dtype=jnp.int32)
     clock = Clock(blocks(step), blocks(opens, True))
     inputs = needed, firsts, clock, blocks(jnp.roll(opens, 1)), blocks(evidence), moves
-    tops: Array
+    totals: Array
     picked: Any
-    (weight, _), (tops, picked) = lax.scan(visit, (weight, beliefs), inputs)
-    picked = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), picked)
-    return tops.sum() + add(weight.ravel()), picked
+    totals, picked = lax.scan(visit, (weight, beliefs), inputs)[1]
+    return totals, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), picked)
 
 
 def _moves(

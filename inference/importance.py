@@ -6,15 +6,20 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.passes import terms
 from movezoo.inference.progress import announce
-from movezoo.inference.terms import log_posterior, terms
+from movezoo.inference.terms import log_posterior
+from movezoo.inference.windows import MANY
 
 _BUDGET = 1_500_000  # terms computed in all, unless that gives under 100 draws
 
 
 def checked(estimate: Estimate, log_q: np.ndarray) -> Estimate:
-    """Add the check to an estimate whose (chain, draw) draws have this log density."""
-    if not len(estimate.point):
+    """Add the check to an estimate whose (chain, draw) draws have this log density.
+
+    It takes a hundred passes or more, so data of over `MANY` rows go without.
+    """
+    if not len(estimate.point) or estimate.target.rows > MANY:
         return estimate
     announce("Checking the approximation")
     count = int(np.clip(_BUDGET // len(terms(estimate.target, estimate.point)), 100, 1000))

@@ -55,11 +55,12 @@ def _sizes(target: Target, point: Array) -> Array:
 
 
 def ordering(objective: Objective, point: np.ndarray) -> np.ndarray | None:
-    """The order by a typical step's distance or the first column's mean, if the states allow it."""
+    """The order by a typical step's distance or the first column's mean, if new and allowed."""
     if objective.evidence.shape[1] < 2:
         return None
     order = np.argsort(np.asarray(_sizes(objective.target, point)), kind="stable")
-    return order if interchangeable(objective, point, order) else None
+    sorted_already = (np.diff(order) > 0).all()
+    return None if sorted_already or not interchangeable(objective, point, order) else order
 
 
 def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from movezoo.inference import cutoffs, labels, starts
+from movezoo.inference import cutoffs, labels, passes, samples, starts
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.objective import WALL, Objective, prior_box, side_by_side
+from movezoo.inference.objective import WALL, Objective, no_evidence, prior_box
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
-from movezoo.inference.terms import terms
+from movezoo.inference.windows import MANY
 from movezoo.models.parts.errors import InputError
 
 CHAINS, DRAWS = 4, 1000
@@ -31,7 +32,7 @@ def objective_for(target: Target, use_prior: bool) -> Objective:
     """The objective, with a first guess at the filter's short cuts."""
     target = cutoffs.first_guess(target)
     hidden = target.outline().hidden
-    evidence = np.zeros((len(target.data.clock.step), hidden.chain.states) if hidden else (1, 1))
+    evidence = no_evidence(target, hidden.chain.states if hidden else 1)
     return Objective(target, prior_box(target), use_prior, evidence)
 
 
@@ -41,16 +42,20 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     objective = objective_for(target, use_prior)
 
     announce("Compiling the model")
-    target, centre = objective.target, objective.box.centre
-    jobs: list[Callable] = [objective, partial(cutoffs.fourfold, target), partial(terms, target)]
-    side_by_side(lambda job: job(centre), jobs)  # together, while nothing else can be done
+    _compile(objective)
     found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):
         raise InputError(NO_START)
 
     announce("Climbing to the mode")
-    climbs = [_climb(objective, found, point) for point in found.rivals()]
+    sample = samples.stand_in(objective, rng)
+    climbs = [_climb(sample or objective, found, point) for point in found.rivals()]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
+    point, hessian = labels.in_order(sample or objective, point), None
+    if sample:
+        hessian = sample.curvature(point)
+        announce("Climbing on all the data")
+        point, scale = samples.newton(objective, point, hessian), objective.scale(hessian)
     while True:
         announce("Checking the filter's short cuts")
         check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
@@ -58,13 +63,16 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
             break
         announce("Climbing again with a finer filter")
         objective = objective.on(finer)
-        point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+        if hessian is None:
+            point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+        else:
+            point = samples.newton(objective, point, hessian)
 
     announce("Measuring the curvature")
     polishes, widenings = 2, 12
     while True:
         point = labels.in_order(objective, point)
-        hessian, (value, slope) = objective.curvature(point), objective(point)
+        hessian, (value, slope) = samples.curvature(objective, sample, point, rng), objective(point)
         scale, roomier = objective.scale(hessian), objective.roomier(point, hessian)
         promise = np.inf if roomier else np.sum((slope @ scale) ** 2) / 2
         if promise < _LEVEL or not (widenings if roomier else polishes):
@@ -112,9 +120,19 @@ def from_curvature(
     )
 
 
+def _compile(objective: Objective) -> None:
+    """Compile the passes together, on unscored rows, while nothing else can be done."""
+    target, large = objective.target, objective.target.local and objective.target.rows > MANY
+    blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
+    jobs: list[Callable] = [objective.on(blank)]
+    jobs += [partial(cutoffs.fourfold, blank)] * cutoffs.takes_short_cuts(target)
+    jobs += [objective.on(blank.take(np.full(1, -1))) if large else partial(passes.terms, blank)]
+    side_by_side(lambda job: job(objective.box.centre), jobs)
+
+
 def _climb(
     objective: Objective, found: starts.Found, point: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """Climb on all the data, in steps scaled by the subsample's curvature."""
+    """Climb in steps scaled by the subsample's curvature."""
     scale = objective.scale(found.objective.curvature(point) / found.share)
     return *objective.descend(point, scale, 100, _LEVEL / 10), scale

@@ -1,9 +1,7 @@
 """A target's log density as a plain function of NumPy arrays, for optimisers."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import jax
@@ -12,7 +10,9 @@ import numpy as np
 from jax import Array
 from scipy import optimize
 
+from movezoo.inference import passes
 from movezoo.inference.cells import Cutoffs
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.target import Target
 
 WALL = 5.0
@@ -24,37 +24,6 @@ class Box(NamedTuple):
 
     centre: np.ndarray
     spread: np.ndarray
-
-
-def side_by_side[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
-    """Map over threads. Compiled code releases the interpreter, so this uses several cores."""
-
-    def scoped(job: T) -> R:
-        with jax.enable_x64():  # the caller's scope does not reach other threads
-            return work(job)
-
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        return list(pool.map(scoped, jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@jax.jit
-def _likelihood(target: Target, point: Array, evidence: Array, smoothing: bool) -> tuple:
-    def total(point: Array, evidence: Array) -> Array:
-        return target.run(point).log_likelihood(evidence, smoothing)
-
-    return jax.value_and_grad(total, argnums=(0, 1))(point, evidence)
-
-
-def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
-    """(row, state) probabilities given all the data, from the pass that was compiled for climbing.
-
-    They are 0 for the rows of a block that holds no step.
-    """
-    evidence = np.zeros((len(target.data.clock.step), states))
-    return np.asarray(_likelihood(target, point, evidence, True)[1][1])
 
 
 @jax.jit
@@ -95,21 +64,34 @@ def prior_box(target: Target) -> Box:
     return Box(middle, (high - low) / 1.349)
 
 
+def no_evidence(target: Target, states: int) -> np.ndarray:
+    return np.broadcast_to(0.0, (target.rows, states))
+
+
 @dataclass(frozen=True)
 class Objective:
     """Minus the log posterior or, without `use_prior`, minus the log likelihood.
 
     Attributes:
         evidence: (row, state) log weights that lean the rows towards states.
+        weight: multiplies the log likelihood, so that a sample can stand in for all the data.
     """
 
     target: Target
     box: Box
     use_prior: bool
     evidence: np.ndarray
+    weight: float = 1.0
+    _known: dict[bytes, tuple[float, np.ndarray]] = field(default_factory=dict, init=False)
 
     def on(self, target: Target) -> Self:
-        return replace(self, target=target)
+        """The same for another target, with no evidence."""
+        return replace(self, target=target, evidence=no_evidence(target, self.evidence.shape[1]))
+
+    def _likelihood(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        if (key := point.tobytes()) not in self._known:  # a pass can take many seconds
+            self._known[key] = passes.gradient(self.target, point, self.evidence)
+        return self._known[key]
 
     def roomier(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
         """The same with a larger box, if this one holds back the estimate or its intervals."""
@@ -126,7 +108,7 @@ class Objective:
         return replace(self, box=box) if grown.any() else None
 
     def log_likelihood(self, point: np.ndarray) -> float:
-        return float(_likelihood(self.target, point, self.evidence, False)[0])
+        return self._likelihood(point)[0]
 
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log prior or, without it, a far wall that stops flat directions running off."""
@@ -139,9 +121,9 @@ class Objective:
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and gradient. Where either is not finite, the value is infinite."""
-        value, (slope, _) = _likelihood(self.target, point, self.evidence, False)
+        value, slope = self._likelihood(point)
         penalty, push = self.penalty(point)
-        total, gradient = penalty - float(value), push - np.asarray(slope)
+        total, gradient = penalty - self.weight * value, push - self.weight * slope
         if np.isfinite(total) and total < 1e25 and np.isfinite(gradient).all():
             return total, gradient
         return np.inf, np.zeros_like(point)

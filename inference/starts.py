@@ -8,13 +8,15 @@ import numpy as np
 from scipy import cluster, ndimage
 
 from movezoo.inference import labels
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.forward import BLOCK
-from movezoo.inference.objective import Objective, side_by_side
+from movezoo.inference.objective import Objective
 from movezoo.inference.progress import announce
+from movezoo.inference.samples import stretches
 from movezoo.inference.target import Target
+from movezoo.inference.windows import SHORTEST
 from movezoo.models.parts.data import Data, Tracks
 
-SUBSAMPLE = 4096
 AGREEMENT = 1.0
 """Nats within which two starts count as having found the same optimum."""
 _BATCH, _MOST, _ENOUGH = 4, 16, 3
@@ -41,15 +43,10 @@ class Found(NamedTuple):
 
 
 def subsample(target: Target, rng: np.random.Generator) -> Target:
-    """A few stretches spread over all the data, each filling whole blocks of the filter."""
-    rows, stretch = len(target.data.clock.step), 2 * BLOCK
-    if rows <= 1.5 * SUBSAMPLE:
+    """A few stretches spread over all the data."""
+    if target.rows <= 1.5 * SHORTEST:
         return target
-    keep = np.zeros(rows, dtype=bool)
-    for among in np.array_split(np.arange(rows // stretch), SUBSAMPLE // stretch):
-        first = rng.choice(among) * stretch
-        keep[first + 1 : first + stretch] = True
-    return target.only(keep)
+    return stretches(target, SHORTEST, 2 * BLOCK, rng)
 
 
 def search(objective: Objective, rng: np.random.Generator) -> Found:

@@ -18,6 +18,7 @@ from movezoo.inference.cells import Cutoffs
 from movezoo.inference.forward import log_likelihood
 from movezoo.inference.sum_out import Hidden, sum_out
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
 
@@ -113,12 +114,11 @@ class Run(Messenger):
     def plain_log_likelihood(self) -> Array:
         return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
 
-    def log_likelihood(
-        self, evidence: Array | float = 0.0, smoothing: Array | bool = False
-    ) -> Array:
+    def log_likelihood(self, **settings: Any) -> Array:
+        """`settings` go to `forward.log_likelihood`."""
         total = self.plain_log_likelihood()
         if self.hidden:
-            total += log_likelihood(self.hidden, self.target.cutoffs, evidence, smoothing)
+            total += log_likelihood(self.hidden, self.target.cutoffs, **settings)
         return total
 
 
@@ -132,6 +132,8 @@ class Target:
         data: tracks or a series or, for a model with no hidden states, any arrays.
         fixed: values for parameters that are not to be estimated.
         priors: distributions that replace the model's own.
+        local: whether the model scores any stretch of the rows as it does within the whole, so
+            that the data can be worked on in parts. `locality.is_local` finds out.
     """
 
     model: Callable[..., Any] = field(metadata={"static": True})
@@ -140,6 +142,7 @@ class Target:
     fixed: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, Distribution] = field(default_factory=dict)
     cutoffs: Cutoffs = field(default=Cutoffs(), metadata={"static": True})
+    local: bool = field(default=False, metadata={"static": True})
 
     def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
         """Run the model with its states summed out. With no point, the flat vector is zero."""
@@ -158,6 +161,11 @@ class Target:
         jax.eval_shape(lambda target: runs.append(target.run()), self)
         return runs[0]
 
+    @property
+    def rows(self) -> int:
+        """Of tracks or a series. Plain arrays have none."""
+        return len(self.data.clock.step) if isinstance(self.data, Tracks | Series) else 0
+
     def with_cutoffs(self, cutoffs: Cutoffs) -> Self:
         return replace(self, cutoffs=cutoffs)
 
@@ -165,6 +173,15 @@ class Target:
         """The same arrays' shapes, with the rows outside `keep` unscored."""
         step, opens = self.data.clock
         return replace(self, data=replace(self.data, clock=Clock(step * keep, opens | ~keep)))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows alone, with a burst opening after each jump. Row -1 is unscored padding."""
+        (step, opens), padding = self.data.clock, rows < 0
+        opens, jumps = opens[rows], padding | (np.diff(rows, prepend=-2) != 1)
+        clock = Clock(np.where(padding | (jumps & ~opens), 0.0, step[rows]), opens | jumps)
+        name = "xy" if isinstance(self.data, Tracks) else "values"
+        values = {name: np.take(getattr(self.data, name), rows, axis=0)}
+        return replace(self, data=replace(self.data, clock=clock, **values))
 
 
 def _state_axes(msg: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,43 +1,26 @@
 """The log likelihood as a sum of terms, one for each observation given those before it."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from movezoo.inference.decode import one_step_terms
-from movezoo.inference.objective import side_by_side
+from movezoo.inference.cores import side_by_side
+from movezoo.inference.passes import terms
 from movezoo.inference.target import Target
-from movezoo.models.parts.data import Series, Tracks
 
 _NUDGE = 0.02  # of a standard deviation
 
 
 @jax.jit
-def _terms(target: Target, point: Array) -> tuple[Array, Array, Array]:
-    run, data = target.run(point), target.data
-    rows = len(data.clock.step) if isinstance(data, Tracks | Series) else 0
-    by_row, others = jnp.zeros(rows), [jnp.zeros(0)]
-    if run.hidden:
-        by_row = jnp.where(run.hidden.scored(), one_step_terms(run.hidden, target.cutoffs), 0.0)
-    for each in run.plain_terms().values():
-        if each.shape[:1] == (rows,):
-            by_row += each.reshape(rows, -1).sum(axis=1)
-        else:
-            others.append(each.ravel())
-    return by_row, jnp.concatenate(others), run.log_prior
-
-
-def terms(target: Target, point: np.ndarray) -> np.ndarray:
-    """One for each row of the data, 0 if it is unscored, then any that belong to no row."""
-    return np.concatenate(_terms(target, point)[:2])
+def log_prior(target: Target, points: Array) -> Array:
+    """(n,) at (n, free) points."""
+    return jax.vmap(lambda point: target.run(point).log_prior)(points)
 
 
 def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:
     """(n,) at (n, free) points, up to a constant."""
-    return np.array(
-        side_by_side(lambda x: sum(map(np.sum, jax.device_get(_terms(target, x)))), points)
-    )
+    likelihood = np.array(side_by_side(lambda x: terms(target, x).sum(), points))
+    return likelihood + np.asarray(log_prior(target, points))
 
 
 def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from jax import Array
 
 from movezoo import cautions, evidence, tree
 from movezoo.catalogue import Model
+from movezoo.inference import passes
 from movezoo.inference.progress import announce
 from movezoo.inference.states import describe_states
 from movezoo.inference.target import Target
@@ -79,7 +80,8 @@ def assemble(
         if not summary["cluster"] and "fitted_to" not in summary:
             warnings += cautions.about_flock(data, groups["decoded"])
     if "log_likelihood" not in groups:
-        groups["log_likelihood"] = evidence.at_estimate(target, point)
+        each = passes.terms(target, point) if run.observed else groups["decoded"]["log_density"]
+        groups["log_likelihood"] = evidence.at_estimate(target, np.asarray(each))
     if summary["method"] == "mle" and "fitted_to" not in summary:
         count = np.count_nonzero(data.clock.step) if run.hidden else observations
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():

@@ -132,6 +132,10 @@ def _score(name: str, fit: Fit) -> ELPDData:
                 f"In {name}, {poor} term(s) sway the parameters too much to be left out reliably "
                 "(Pareto k above 0.7). Score held-out animals as a check."
             )
+    elif terms.size == each.size and "fitted_to" not in fit.summary:
+        # Terms at the estimate alone: on so many data, leaving one out tends to Akaike's penalty.
+        penalty = float(fit.summary["free_parameters"])
+        each = each - penalty / each.size
     return ELPDData(
         elpd=float(each.sum()),
         se=float(each.std() * np.sqrt(each.size)),

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from movezoo import grouping
-from movezoo.inference import diagnostics, terms
+from movezoo.inference import diagnostics, passes, terms
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.predictive import draw_data
 from movezoo.inference.progress import announce
@@ -24,22 +24,17 @@ def _sampled(values: dict[str, Any], **coords: Any) -> xr.Dataset:
     return dataset.assign_coords({d: np.arange(dataset.sizes[d]) for d in _DRAWS})
 
 
-@jax.jit
-def _log_prior(target: Target, points: jax.Array) -> jax.Array:
-    return jax.vmap(lambda point: target.run(point).log_prior)(points)
-
-
 def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
     """`log_likelihood` and `sample_stats` for the stored (chain, draw, free) draws."""
     announce("Scoring each observation")
     target, point, flat = estimate.target, estimate.point, np.concatenate(draws)
-    groups = grouping.blocks(target.data, terms.terms(target, point) != 0)
+    groups = grouping.blocks(target.data, passes.terms(target, point) != 0)
     if estimate.sampled:
         values = terms.summed(target, flat, groups)
     else:
         values = terms.expanded(target, point, flat, estimate.spread, groups)
     shape = draws.shape[:2]
-    stats = {"lp": (values.sum(axis=1) + np.asarray(_log_prior(target, flat))).reshape(shape)}
+    stats = {"lp": (values.sum(axis=1) + np.asarray(terms.log_prior(target, flat))).reshape(shape)}
     stats |= estimate.stats if estimate.sampled else {}
 
     values = values.astype(np.float32).astype(float)  # seven digits, which halves the file
@@ -49,10 +44,10 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
     }
 
 
-def at_estimate(target: Target, point: np.ndarray) -> xr.Dataset:
-    """`log_likelihood` as a single draw, where no parameter was fitted to these data."""
-    groups = grouping.blocks(target.data, terms.terms(target, point) != 0)
-    return _log_likelihood(target, terms.summed(target, point[None], groups)[None], groups)
+def at_estimate(target: Target, each: np.ndarray) -> xr.Dataset:
+    """`log_likelihood` as a single draw, from each term at the estimate."""
+    groups = grouping.blocks(target.data, each != 0)
+    return _log_likelihood(target, np.bincount(groups + 1, each)[None, None, 1:], groups)
 
 
 def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:

@@ -15,9 +15,10 @@ from movezoo import cautions, evidence, grouping, resuming, tree
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
 from movezoo.identity import Identity, identify
-from movezoo.inference import clusters, terms
+from movezoo.inference import clusters, passes
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
+from movezoo.inference.windows import MANY
 from movezoo.inputs import data_for, time_unit
 from movezoo.methods import check_method, resolved, run_method, stored_draws
 from movezoo.models.parts.errors import InputError
@@ -84,7 +85,8 @@ class Job:
             summary["inference"] |= verdict.record
         if estimate.path:
             more["path"] = named_path(target, *estimate.path)
-        if len(estimate.point):
+        # Terms for each draw take two passes for each parameter, so large fits wait to be asked.
+        if len(estimate.point) and (target.rows <= MANY or estimate.sampled or "draws" in options):
             more |= evidence.likelihood(estimate, draws)
         if self.predictive:
             observed = tree.observed_data(target)
@@ -98,7 +100,7 @@ class Job:
 
 
 def _clustered(estimate: Estimate, codes: np.ndarray) -> Estimate:
-    scored = terms.terms(estimate.target, estimate.point) != 0
+    scored = passes.terms(estimate.target, estimate.point) != 0
     if len(scored) > len(codes):
         raise InputError("--cluster needs a model whose every term belongs to one row of the data.")
     return clusters.widen(estimate, grouping.numbered(codes, scored))

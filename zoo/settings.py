@@ -11,6 +11,7 @@ from jax import Array
 from numpyro.distributions import Distribution
 
 from movezoo.catalogue import Model, blame
+from movezoo.inference.locality import is_local
 from movezoo.inference.target import Run, Target
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
@@ -64,7 +65,7 @@ def bind(
                 f"{', '.join(options) or 'none'}; its parameters are {', '.join(run.priors)}."
             )
     if not fixed and not priors:
-        return target
+        return _in_parts(model, target)
     target = replace(
         target,
         fixed={name: _numbers(name, value) for name, value in fixed.items()},
@@ -75,7 +76,12 @@ def bind(
         if not allowed:
             what = f"{name}={settings[name]}" if name in fixed else f"The prior for {name}"
             raise InputError(f"{what} is outside what {name} can be: {_in_words(support)}.")
-    return target
+    return _in_parts(model, target)
+
+
+def _in_parts(model: Model, target: Target) -> Target:
+    """Finding out takes some compiling, so the tests do it for the catalogue's models."""
+    return replace(target, local=is_local(target) if model.own else bool(target.outline().hidden))
 
 
 def check_seed(seed: Any) -> None:

@@ -3,12 +3,12 @@
 import hashlib
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import special
 
+from movezoo.inference import passes
 from movezoo.inference.states import States
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Data, Series, Tracks
@@ -16,18 +16,11 @@ from movezoo.models.parts.data import Data, Series, Tracks
 LAGS = 30
 
 
-@jax.jit
-def _observations(target: Target) -> dict[str, jax.Array]:
-    run = target.run()
-    streams = {name: value for name, (_, value) in run.hidden.streams.items()} if run.hidden else {}
-    return streams | {name: value for name, (_, value, _) in run.observed.items()}
-
-
 def observed_data(target: Target) -> xr.Dataset:
     """What each observed site holds."""
     data, variables = target.data, {}
     rows = len(data.clock.step) if isinstance(data, Tracks | Series) else None
-    for name, value in jax.device_get(_observations(target)).items():
+    for name, value in passes.observed(target).items():
         dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
         if value.shape[:1] == (rows,):
             dims[0] = "observation"

@@ -87,7 +87,7 @@ def mcem(
     kernel = find_kernel(kernel)
     objective = objective_for(target, use_prior=True)
     rng, points = checkpoint.state("starts", partial(_starts, objective, seed))
-    climb_from = partial(_Climb, objective, minibatches(objective.target, points[0]), kernel)
+    climb_from = partial(_Climb, objective, minibatches(objective.target), kernel)
     at = checkpoint.state("climb", partial(_best_start, objective, climb_from, points, rng))
     climb = climb_from(at)
     for patience in PATIENCE:

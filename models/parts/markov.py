@@ -1,7 +1,5 @@
 """States with no memory, in continuous or discrete time."""
 
-from collections.abc import Callable
-
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
@@ -12,7 +10,40 @@ from movezoo.models.parts.clock import Clock
 _SQUARINGS = 24
 
 
-class ContinuousMarkovChain(Chain):
+class Memoryless(Chain):
+    """A chain that moves into each row by the identity matrix plus `change`."""
+
+    def initial(self) -> Float[Array, "state"]:
+        """The probability of a burst's first state."""
+        raise NotImplementedError
+
+    def change(self, minutes: Float[Array, "n"]) -> Float[Array, "n state state"]:
+        """Between the midpoints of steps that lie so far apart."""
+        raise NotImplementedError
+
+    def apart(self, rows: Array) -> Array:
+        """Minutes between the midpoints of these rows' steps and those before them."""
+        return (self.clock.step[rows - 1] + self.clock.step[rows]) / 2
+
+    def _law(self) -> Law:
+        def leaving(rows: Array) -> Array:
+            return self.change(self.apart(rows)) * (1 - jnp.eye(self.states))
+
+        def hazard(rows: Array) -> Array:
+            leave = jnp.minimum(leaving(rows).sum(axis=-1), 1.0)
+            stay = jnp.where(leave < 0.5, jnp.log1p(-jnp.minimum(leave, 0.5)), safe_log(1 - leave))
+            return jnp.where(self.clock.step[rows - 1, None] > 0, -stay, 0.0)
+
+        def destination(rows: Array) -> Array:
+            leave = leaving(rows)
+            total = leave.sum(axis=-1, keepdims=True)
+            return safe_log(leave / jnp.where(total > 0, total, 1.0))
+
+        initial = safe_log(self.initial())
+        return Law(initial, lambda rows, *_: hazard(rows)[:, None], hazard, destination)
+
+
+class ContinuousMarkovChain(Memoryless):
     """A Markov chain in continuous time, seen at each step's midpoint and opening in equilibrium.
 
     Args:
@@ -35,18 +66,15 @@ class ContinuousMarkovChain(Chain):
     def bout_survival(self, minutes: Array) -> Array:
         return jnp.exp(-minutes[:, None] / self.dwell_mean)
 
-    def _law(self) -> Law:
-        step = self.clock.step
-        generator = (self.transition - jnp.eye(self.states)) / self.dwell_mean[:, None]
+    def initial(self) -> Array:
         time_spent = stationary(self.transition) * self.dwell_mean
+        return time_spent / time_spent.sum()
 
-        def change(rows: Array) -> Array:
-            return _expm1(generator, (step[rows - 1] + step[rows]) / 2)
-
-        return _markov_law(time_spent / time_spent.sum(), change, self.clock)
+    def change(self, minutes: Array) -> Array:
+        return _expm1((self.transition - jnp.eye(self.states)) / self.dwell_mean[:, None], minutes)
 
 
-class MarkovChain(Chain):
+class MarkovChain(Memoryless):
     """A Markov chain that moves once a row, however long the step, and opens in equilibrium.
 
     Args:
@@ -59,30 +87,12 @@ class MarkovChain(Chain):
         steps = minutes / jnp.nanmedian(jnp.where(step > 0, step, jnp.nan))
         return jnp.diag(self.transition) ** jnp.floor(steps[:, None] - 0.5).clip(0)
 
-    def _law(self) -> Law:
+    def initial(self) -> Array:
+        return stationary(self.transition)
+
+    def change(self, minutes: Array) -> Array:
         change = self.transition - jnp.eye(self.states)
-        return _markov_law(
-            stationary(self.transition),
-            lambda rows: jnp.broadcast_to(change, (len(rows), *change.shape)),
-            self.clock,
-        )
-
-
-def _markov_law(initial: Array, change: Callable[[Array], Array], clock: Clock) -> Law:
-    """The law of a chain whose transition matrix at given rows is the identity plus `change`."""
-    off_diagonal = 1 - jnp.eye(len(initial))
-
-    def hazard(rows: Array) -> Array:
-        leave = jnp.minimum((change(rows) * off_diagonal).sum(axis=-1), 1.0)
-        stay = jnp.where(leave < 0.5, jnp.log1p(-jnp.minimum(leave, 0.5)), safe_log(1 - leave))
-        return jnp.where(clock.step[rows - 1, None] > 0, -stay, 0.0)
-
-    def destination(rows: Array) -> Array:
-        leave = change(rows) * off_diagonal
-        total = leave.sum(axis=-1, keepdims=True)
-        return safe_log(leave / jnp.where(total > 0, total, 1.0))
-
-    return Law(safe_log(initial), lambda rows, *_: hazard(rows)[:, None], hazard, destination)
+        return jnp.broadcast_to(change, (len(minutes), *change.shape))
 
 
 def _expm1(generator: Float[Array, "state state"], time: Float[Array, "n"]) -> Array:

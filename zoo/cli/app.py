@@ -1,14 +1,17 @@
 """The command's entry point."""
 
+import os
 import sys
 
 import typer
+from platformdirs import user_cache_dir
 
 from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
 from movezoo.cli.flock import leaders, order
 from movezoo.cli.models import models, simulate
 from movezoo.cli.tracks import tracks
+from movezoo.inference.cores import cores
 from movezoo.models.parts.errors import InputError
 
 app = typer.Typer(
@@ -21,8 +24,20 @@ for command in (demo, tracks, models, fit, decode, compare, simulate, order, lea
     app.command()(command)
 
 
+def _settings_for_jax() -> dict[str, object]:
+    """A device for each core, and compiled code kept for the next run."""
+    settings = {"JAX_NUM_CPU_DEVICES": cores(), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
+    cache = {
+        "JAX_COMPILATION_CACHE_DIR": user_cache_dir("movezoo"),
+        "JAX_COMPILATION_CACHE_MAX_SIZE": 500_000_000,
+    }
+    return settings | ({} if "JAX_COMPILATION_CACHE_DIR" in os.environ else cache)
+
+
 def main() -> None:
     """Run the command. Bad input ends with one message and status 2."""
+    for name, value in _settings_for_jax().items():
+        os.environ.setdefault(name, str(value))
     try:
         app()
     except InputError as error:

@@ -1,7 +1,6 @@
 """When a group or an animal is on the move: `order-hsmm` with two states, fitted to its speeds.
 
-One animal's speed is the order parameter of a group of one, so the one model serves both. All data
-go through it in pieces of one length, so that it is compiled once.
+One animal's speed is the order parameter of a group of one, so the one model serves both.
 """
 
 from collections.abc import Mapping
@@ -15,13 +14,13 @@ from movezoo.catalogue import find_model
 from movezoo.flock.outings import MINUTE
 from movezoo.flock.series import scales_of
 from movezoo.flock.steps import Steps
-from movezoo.inference import starts
+from movezoo.inference import passes, starts
 from movezoo.inference.mode import objective_for
-from movezoo.inference.states import draw_sequences
+from movezoo.inference.samples import stretches
 from movezoo.inference.target import Target
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Series, SeriesScales
+from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
 from movezoo.settings import bind
 
@@ -49,12 +48,9 @@ def fit_movement(series: list[Steps], settings: Mapping[str, Any], seed: int) ->
             f"Finding departures takes {_FEWEST} or more windows in which the speed varies, and "
             f"there are {len(np.unique(speed))}. Give more data, or a shorter --window."
         )
-    rows = np.arange(len(speed))
-    if len(rows) > _ROWS:
-        shares = np.array_split(rows, _ROWS // _STRETCH)
-        rng = np.random.default_rng(seed)
-        rows = np.concatenate([s[rng.integers(len(s) - _STRETCH + 1) :][:_STRETCH] for s in shares])
-    target = bind(model, _piece(clock, speed, rows, scales_of(clock, speed)), settings)
+    target = bind(model, Series(clock, speed[:, None], scales_of(clock, speed), ("phi",)), settings)
+    if len(speed) > _ROWS:
+        target = stretches(target, _ROWS, _STRETCH, np.random.default_rng(seed))
     found = starts.search(objective_for(target, use_prior=True), np.random.default_rng(seed))
     target, point = found.objective.target, found.points[0]
     values = jax.device_get(_values(target, point))
@@ -71,24 +67,12 @@ def _values(target: Target, point: jax.Array) -> dict[str, jax.Array]:
 @jax.enable_x64()
 def sample_movement(fit: Movement, series: list[Steps], seed: int) -> list[np.ndarray]:
     """For each of `series`, (sequence, step) whether it is moving in each sampled sequence."""
-    (clock, speed), drawn = _joined(series), []
-    pieces = np.split(np.arange(len(speed)), range(_ROWS, len(speed), _ROWS))
-    for rows, key in zip(pieces, jax.random.split(jax.random.key(seed), len(pieces)), strict=True):
-        target = replace(fit.target, data=_piece(clock, speed, rows, fit.target.data.scales))
-        drawn.append(
-            draw_sequences(target, fit.point, key, SEQUENCES)[:, : len(rows)] == fit.moving
-        )
-    return np.split(np.hstack(drawn), np.cumsum([len(steps.end) for steps in series])[:-1], axis=1)
+    clock, speed = _joined(series)
+    target = replace(fit.target, data=replace(fit.target.data, clock=clock, values=speed[:, None]))
+    drawn = passes.sequences(target, fit.point, seed, SEQUENCES).draws == fit.moving
+    return np.split(drawn, np.cumsum([len(steps.end) for steps in series])[:-1], axis=1)
 
 
 def _joined(series: list[Steps]) -> tuple[Clock, np.ndarray]:
     steps = Steps(*map(np.concatenate, zip(*series, strict=True)))
     return Clock((steps.end - steps.start) / MINUTE, steps.opens), steps.speed
-
-
-def _piece(clock: Clock, speed: np.ndarray, rows: np.ndarray, scales: SeriesScales) -> Series:
-    """These rows, padded with some that are not scored."""
-    padding = 0, _ROWS - len(rows)
-    opens = clock.opens[rows] | (np.diff(rows, prepend=-2) != 1)
-    own = Clock(np.pad(clock.step[rows], padding), np.pad(opens, padding, constant_values=True))
-    return Series(own, np.pad(speed[rows], padding, mode="edge")[:, None], scales, ("phi",))

@@ -1,0 +1,33 @@
+"""Run `movezoo fit` in a process of its own, and measure it."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    gigabytes: float
+    compiled: int  # programs that were not in the cache
+
+    def __str__(self) -> str:
+        return f"{self.seconds:5.0f} s {self.cpu:5.0f} s of CPU {self.gigabytes:5.2f} GB {self.compiled:4} compiled"
+
+
+def fit(*arguments: object, cache: Path, cores: int | None = None) -> Cost:
+    """`cache` holds compiled code, so an empty folder gives a first run. Linux only."""
+    command = ["movezoo", "fit", *map(str, arguments)]
+    if cores:
+        allowed = sorted(os.sched_getaffinity(0))[:cores]
+        command = ["taskset", "--cpu-list", ",".join(map(str, allowed)), *command]
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+    before, began = len(list(cache.glob("*-cache"))), time.perf_counter()
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed.")
+    seconds, compiled = time.perf_counter() - began, len(list(cache.glob("*-cache"))) - before
+    return Cost(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9, compiled)

@@ -1,0 +1,46 @@
+"""Whether a model can be given its data in parts."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from movezoo.inference.complete import posterior_of
+from movezoo.inference.target import Target
+
+_STRETCH, _SETTLED = 1024, 128
+
+
+def is_local(target: Target) -> bool:
+    """Whether a stretch of rows, moved and padded, scores as it does within the whole.
+
+    It does not if the model holds arrays of its own for the rows, measures the data, counts from
+    their start or reads across bursts. Sites that depend on no hidden state cannot be padded.
+    """
+    run = target.outline()
+    if not run.hidden or run.observed:
+        return False
+    opens, point = target.data.clock.opens, np.random.default_rng(0).normal(0, 0.5, run.size)
+    whole = np.arange(len(opens))
+    # The end of one burst, which is entered part-way, and the start of another.
+    starts = np.flatnonzero(opens)
+    late = whole[len(whole) // 2 :][:_STRETCH]
+    early = whole[starts[(len(starts) - 1) // 3] :][:_STRETCH]
+    rows = np.r_[late, [-1] * 8, early, [-1] * (2 * _STRETCH - len(late) - len(early))]
+    expected, _, expected_prior = _probe(target, point, whole)
+    try:
+        found, scored, prior = jax.device_get(_probe(target.take(rows), point, rows))
+    except (IndexError, TypeError, ValueError):
+        return False
+    judged = (rows >= 0) & (np.arange(len(rows)) >= min(_SETTLED, len(late)))
+    same = np.allclose(found[judged], np.asarray(expected)[rows[judged]], 1e-6, 1e-5)
+    return bool(same and not scored[rows < 0].any() and np.isclose(prior, expected_prior, 1e-9))
+
+
+@jax.jit
+def _probe(target: Target, point: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Each row's term under a sequence that visits every state, which are scored, and the prior."""
+    run = target.run(point)
+    posterior = posterior_of(run)
+    states = jnp.maximum(rows, 0) // 8 % posterior.states
+    return posterior.terms(states), posterior.hidden.scored(), run.log_prior

@@ -1,0 +1,139 @@
+"""The passes of the filter over all of a target's rows, from NumPy arrays to NumPy arrays."""
+
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from movezoo.inference import carry, decode
+from movezoo.inference.target import Target
+from movezoo.inference.windows import Window, joined, spliced, sweep
+
+_SWEEPS = 4
+
+
+def _run_in(window: Window, _: Any = None) -> np.ndarray:
+    return np.array(window.begin - window.first)
+
+
+@jax.jit
+def _value(target: Target, run_in: Array, point: Array) -> Array:
+    return target.run(point).log_likelihood(run_in=run_in)
+
+
+def value(target: Target, point: np.ndarray) -> float:
+    """The log likelihood."""
+    return float(sum(found for _, found in sweep(_value, target, point, own=_run_in)))
+
+
+@jax.jit
+def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tuple:
+    def total(point: Array, evidence: Array) -> tuple[Array, Any]:
+        run = target.run(point)
+        found = run.log_likelihood(evidence=evidence, smoothing=smoothing, run_in=own[0])
+        return found, run.hidden.scored().any() if run.hidden and target.local else True
+
+    both = jax.value_and_grad(total, argnums=(0, 1), has_aux=True)
+    (found, scored), (slope, probabilities) = both(point, own[1])
+    return found, jnp.where(scored, slope, 0.0), probabilities  # all-missing values give NaN
+
+
+def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log likelihood and its gradient, with (row, state) log weights added to the states."""
+    done = sweep(_gradient, target, point, False, own=lambda w, rows: (_run_in(w), evidence[rows]))
+    return float(sum(found[0] for _, found in done)), sum(found[1] for _, found in done)
+
+
+def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
+    """(row, state) probabilities given all the data, from the pass that was compiled for climbing.
+
+    They are 0 for the rows of a block that holds no step.
+    """
+    none = np.broadcast_to(0.0, (target.rows, states))
+    done = sweep(
+        _gradient,
+        target,
+        point,
+        True,
+        own=lambda _, rows: (np.array(0), none[rows]),
+        hindsight=True,
+    )
+    return joined([(window, found[2]) for window, found in done])
+
+
+@jax.jit
+def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
+    run, rows = target.run(point), target.rows
+    by_row, others = jnp.zeros(rows), [jnp.zeros(0)]
+    if run.hidden:
+        found = decode.one_step_terms(run.hidden, target.cutoffs)
+        by_row = jnp.where(run.hidden.scored(), found, 0.0)
+    for each in run.plain_terms().values():
+        if each.shape[:1] == (rows,):
+            by_row += each.reshape(rows, -1).sum(axis=1)
+        else:
+            others.append(each.ravel())
+    return by_row, jnp.concatenate(others)
+
+
+def terms(target: Target, point: np.ndarray) -> np.ndarray:
+    """One for each row of the data, 0 if it is unscored, then any that belong to no row."""
+    done = sweep(_terms, target, point)
+    return np.concatenate([joined([(window, found[0]) for window, found in done]), done[0][1][1]])
+
+
+class Sequences(NamedTuple):
+    best: np.ndarray  # (row,)
+    draws: np.ndarray  # (draw, row) independent, given the data and the parameters
+    forecasts: decode.Forecasts
+    scored: np.ndarray  # (row,)
+
+
+def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Array) -> tuple:
+    """The best sequence, then the draws, then any Metropolis sweeps, all from one compiled pass."""
+    hidden, key = target.run(point).hidden, jax.random.fold_in(jax.random.key(seed), first)
+    assert hidden
+    carries = bool(hidden.recursive and hidden.recursive.site.emission.carries)
+
+    def one(now: Array, turn: Array) -> tuple:
+        keys = jax.random.split(jax.random.fold_in(key, turn), 1 + draws)
+        new, scores, seen = decode.with_forecasts(hidden, target.cutoffs, keys[0], draws, turn == 0)
+        if carries:
+            correct = jax.vmap(lambda a, b, key: carry.correct(hidden, a, b, scores, key))
+            new = lax.cond(turn > 1, correct, lambda _, new, __: new, now, new, keys[1:])
+        return new, (new[0], seen)
+
+    none = jnp.zeros((draws, target.rows), jnp.int8)
+    drawn, (firsts, forecasts) = lax.scan(one, none, jnp.arange(2 + _SWEEPS * carries))
+    rest = jax.tree.map(lambda x: x[1], forecasts), hidden.scored()
+    return jnp.vstack([firsts[0], drawn]), rest
+
+
+@cache
+def _drawing(draws: int) -> Any:
+    return jax.jit(partial(_sequences, draws))
+
+
+def sequences(target: Target, point: np.ndarray, seed: int, draws: int) -> Sequences:
+    """The most probable state sequence, sampled ones, and each row's forecast."""
+    done = sweep(
+        _drawing(draws), target, point, seed, own=lambda w, _: np.array(w.first), hindsight=True
+    )
+    states = spliced([(window, found[0]) for window, found in done])
+    return Sequences(states[0], states[1:], *joined([(w, found[1]) for w, found in done]))
+
+
+@jax.jit
+def _observed(target: Target, _: tuple) -> dict[str, Array]:
+    run = target.run()
+    streams = {name: value for name, (_, value) in run.hidden.streams.items()} if run.hidden else {}
+    return streams | {name: value for name, (_, value, _) in run.observed.items()}
+
+
+def observed(target: Target) -> dict[str, np.ndarray]:
+    """What each observed site holds."""
+    done = sweep(_observed, target)
+    return joined(done) if target.local else done[0][1]

@@ -1,0 +1,148 @@
+"""The rows cut into overlapping windows of one length, which are worked on side by side.
+
+A window answers for its own rows. The rows before them let the filter forget where it began, and
+those after them give the decoder hindsight; both margins are as long as the filter's depth. So one
+compiled shape serves any data, memory does not grow with them, and one long track divides as
+evenly as many short ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh, PartitionSpec
+
+from movezoo.inference.cores import side_by_side
+from movezoo.inference.forward import BLOCK
+from movezoo.inference.target import Target
+
+SHORTEST = 4096
+MANY = 2**17
+"""Rows from which longer windows repay their compiling, by wasting less on their margins."""
+_ACCELERATOR_WIDTH = 256
+
+
+class Window(NamedTuple):
+    """It holds the rows from `first` up to `last`, and answers for `begin` up to `end`."""
+
+    first: int
+    begin: int
+    end: int
+    last: int
+
+
+def width() -> int:
+    """Windows that a device takes at once. A CPU core is fastest on one."""
+    return 1 if jax.default_backend() == "cpu" else _ACCELERATOR_WIDTH
+
+
+def cut(target: Target) -> tuple[list[Window], int]:
+    """The windows, and their length with any padding."""
+    rows, margin = target.rows, BLOCK * -(-target.cutoffs.depth // BLOCK)
+    longest = margin * (128 if rows > MANY and width() == 1 else 16)
+    length = min(max(SHORTEST, 1 << (rows - 1).bit_length()), longest)
+    if rows <= length:
+        return [Window(0, 0, rows, rows)], length
+    seams = [0, *range(length - margin, rows - margin, length - 2 * margin), rows]
+    windows = [
+        Window(max(begin - margin, 0), begin, end, min(end + margin, rows))
+        for begin, end in pairwise(seams)
+    ]
+    return windows, length
+
+
+def sweep(
+    work: Callable[..., Any],
+    target: Target,
+    *shared: Any,
+    own: Callable[[Window, Any], Any] = lambda *_: (),
+    hindsight: bool = False,
+) -> list[tuple[Window, Any]]:
+    """Each window, with the NumPy arrays that `work(its target, its own, *shared)` returns.
+
+    Args:
+        work: a jitted function.
+        target: if it is not local, its data are one window, with no padding.
+        shared: arrays that every window gets.
+        own: gives a window's own arrays, from the window and an index of its rows.
+        hindsight: whether `work` needs the rows after the window's own.
+    """
+    if not target.local:
+        whole = Window(0, 0, target.rows, target.rows)
+        return [(whole, jax.device_get(work(target, own(whole, slice(None)), *shared)))]
+
+    (windows, length), devices = cut(target), jax.local_devices()
+    slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
+    mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
+
+    def inputs(window: Window) -> tuple:
+        rows = window.first + np.arange(length)
+        rows[rows >= (window.last if hindsight else window.end)] = -1
+        return target.take(rows).data, own(window, rows)
+
+    def chunk(first: int) -> list[tuple[Window, Any]]:
+        held = windows[first : first + slots]
+        each = [inputs(window) for window in held]
+        stacked = jax.tree.map(lambda *x: np.stack(x + x[:1] * (slots - len(x))), *each)
+        found = _sharded(work, mesh, bare, np.arange(slots) < len(held), stacked, shared)
+        found = jax.device_get(found)
+        return [(w, jax.tree.map(lambda x, i=i: x[i], found)) for i, w in enumerate(held)]
+
+    return [pair for done in side_by_side(chunk, range(0, len(windows), slots)) for pair in done]
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _sharded(
+    work: Any, mesh: Mesh, bare: Target, filled: Array, stacked: tuple, shared: tuple
+) -> Any:
+    def on_device(bare: Target, filled: Array, stacked: tuple, shared: tuple) -> Any:
+        def one(inputs: tuple) -> Any:
+            arguments = replace(bare, data=inputs[0]), inputs[1], *shared
+            return work(*arguments)
+
+        if len(filled) > 1:
+            return jax.vmap(one)(stacked)
+        inputs = jax.tree.map(lambda x: x[0], stacked)
+        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, inputs))
+        return jax.tree.map(lambda x: x[None], lax.cond(filled[0], one, lambda _: nothing, inputs))
+
+    split, same = PartitionSpec("window"), PartitionSpec()
+    specs = {"in_specs": (same, split, split, same), "out_specs": split}
+    return jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False)(
+        bare, filled, stacked, shared
+    )
+
+
+def joined(done: list[tuple[Window, Any]]) -> Any:
+    """Arrays over all the rows, from each window's arrays over its rows."""
+    own = [
+        jax.tree.map(lambda x, w=w: x[w.begin - w.first : w.end - w.first], found)
+        for w, found in done
+    ]
+    return jax.tree.map(lambda *x: np.concatenate(x), *own)
+
+
+def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
+    """(draw, row) state sequences over all the rows, from each window's.
+
+    Two draws that begin the same state at the same row can swap all that follows, so one gives way
+    to the next at the first such row after the seam. Failing that, it is where their states agree.
+    """
+    whole = np.empty((len(done[0][1]), done[-1][0].last), dtype=np.int8)
+    for window, states in done:
+        margin = window.begin - window.first
+        shared = slice(window.begin, window.begin + margin // 2)
+        old = whole[:, shared].copy()
+        whole[:, window.begin : window.last] = states[:, margin : window.last - window.first]
+        if margin:
+            new = whole[:, shared]
+            switch = (np.diff([old, new], prepend=np.array([old, new])[..., :1]) != 0).all(axis=0)
+            at = ((old == new) * (1 + switch)).argmax(axis=1)
+            whole[:, shared] = np.where(np.arange(margin // 2) < at[:, None], old, new)
+    return whole
