@@ -14,7 +14,7 @@ class Cost(NamedTuple):
     compiled: int  # programs that were not in the cache
 
     def __str__(self) -> str:
-        return f"{self.seconds:5.0f} s {self.cpu:5.0f} s of CPU {self.gigabytes:5.2f} GB {self.compiled:4} compiled"
+        return "{:5.0f} s {:5.0f} s of CPU {:5.2f} GB {:4} compiled".format(*self)
 
 
 def fit(*arguments: object, cache: Path, cores: int | None = None) -> Cost:

@@ -2,8 +2,8 @@
 
     taskset -c 0 uv run --group benchmarks python benchmarks/floor.py
 
-Each goes from the parameters and a million observations, in 64 bits. dynamax is timed on its E step,
-which is what a gradient needs, and on `hmm_smoother` alone; hmmlearn on `score_samples`.
+Each goes from the parameters and a million observations, in 64 bits. dynamax is timed on
+`hmm_smoother`, with the observations' densities, and hmmlearn on `score_samples`.
 """
 
 import time
@@ -19,7 +19,7 @@ from movezoo.inference import passes
 from movezoo.inference.objective import no_evidence
 from movezoo.settings import bind
 
-POINTS, REPEATS = 300_000, 2
+POINTS, REPEATS = 1_000_000, 3
 MEANS, SPREADS = np.array([0.0, 3.0, 6.0]), np.array([1.0, 1.2, 1.5])
 INITIAL, MATRIX = np.full(3, 1 / 3), 0.97 * np.eye(3) + 0.01
 
@@ -57,13 +57,17 @@ def main():
         "hsmm-iou, uneven times": ours("hsmm-iou", tracks),
     }
     times = np.zeros((1 + REPEATS, len(work)))  # they take turns, and the first round compiles
-    for repeat, (index, function) in ((r, w) for r in range(1 + REPEATS) for w in enumerate(work.values())):
+    for repeat, (index, function) in (
+        (r, w) for r in range(1 + REPEATS) for w in enumerate(work.values())
+    ):
         began = time.process_time()
         function()
         times[repeat, index] = time.process_time() - began
     least = times[1:].min(axis=0) / POINTS * 1e6
     for name, each in zip(work, least, strict=True):
-        print(f"{name:24} {each:6.3f} CPU microseconds a point, {each / least[0]:5.2f} times dynamax")
+        print(
+            f"{name:24} {each:6.3f} CPU microseconds a point, {each / least[0]:5.2f} times dynamax"
+        )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def is_local(target: Target) -> bool:
     starts = np.flatnonzero(opens)
     late = whole[len(whole) // 2 :][:_STRETCH]
     early = whole[starts[(len(starts) - 1) // 3] :][:_STRETCH]
-    rows = np.r_[late, [-1] * 8, early, [-1] * (2 * _STRETCH - len(late) - len(early))]
+    rows = np.r_[late, np.full(8, -1), early, np.full(2 * _STRETCH - len(late) - len(early), -1)]
     expected, _, expected_prior = _probe(target, point, whole)
     try:
         found, scored, prior = jax.device_get(_probe(target.take(rows), point, rows))

@@ -44,7 +44,8 @@ def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tup
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
     """The log likelihood and its gradient, with (row, state) log weights added to the states."""
     done = sweep(_gradient, target, point, False, own=lambda w, rows: (_run_in(w), evidence[rows]))
-    return float(sum(found[0] for _, found in done)), sum(found[1] for _, found in done)
+    values, slopes, _ = zip(*(found for _, found in done), strict=True)
+    return float(sum(values)), np.sum(slopes, axis=0)
 
 
 def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
@@ -107,6 +108,8 @@ def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Arr
         return new, (new[0], seen)
 
     none = jnp.zeros((draws, target.rows), jnp.int8)
+    firsts: Array
+    forecasts: decode.Forecasts
     drawn, (firsts, forecasts) = lax.scan(one, none, jnp.arange(2 + _SWEEPS * carries))
     rest = jax.tree.map(lambda x: x[1], forecasts), hidden.scored()
     return jnp.vstack([firsts[0], drawn]), rest

@@ -1,5 +1,6 @@
 """All that is reported about the hidden states at one value of the parameters."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
     minutes = np.geomspace(clock.interval() / 10, longest, 400)
     survival = np.asarray(_survival(sample, point, minutes))
 
-    jobs = [
+    jobs: list[Callable] = [
         partial(passes.sequences, target, point, seed, draws),
         partial(passes.smoothed, target, point, survival.shape[1]),
     ]

@@ -25,6 +25,7 @@ from movezoo.inference.target import Target
 SHORTEST = 4096
 MANY = 2**17
 """Rows from which longer windows repay their compiling, by wasting less on their margins."""
+_MARGINS = 16, 128  # in a window, with fewer rows than that and with more
 _ACCELERATOR_WIDTH = 256
 
 
@@ -45,7 +46,7 @@ def width() -> int:
 def cut(target: Target) -> tuple[list[Window], int]:
     """The windows, and their length with any padding."""
     rows, margin = target.rows, BLOCK * -(-target.cutoffs.depth // BLOCK)
-    longest = margin * (128 if rows > MANY and width() == 1 else 16)
+    longest = margin * _MARGINS[rows > MANY and width() == 1]
     length = min(max(SHORTEST, 1 << (rows - 1).bit_length()), longest)
     if rows <= length:
         return [Window(0, 0, rows, rows)], length
@@ -77,7 +78,11 @@ def sweep(
         whole = Window(0, 0, target.rows, target.rows)
         return [(whole, jax.device_get(work(target, own(whole, slice(None)), *shared)))]
 
-    (windows, length), devices = cut(target), jax.local_devices()
+    # Sharded calls run one after another, so small data keep to one device and use threads.
+    (windows, length), devices = (
+        cut(target),
+        jax.local_devices()[: None if target.rows > MANY else 1],
+    )
     slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
     mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
 
@@ -113,10 +118,10 @@ def _sharded(
         return jax.tree.map(lambda x: x[None], lax.cond(filled[0], one, lambda _: nothing, inputs))
 
     split, same = PartitionSpec("window"), PartitionSpec()
-    specs = {"in_specs": (same, split, split, same), "out_specs": split}
-    return jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False)(
-        bare, filled, stacked, shared
+    each = jax.shard_map(
+        on_device, mesh=mesh, in_specs=(same, split, split, same), out_specs=split, check_vma=False
     )
+    return each(bare, filled, stacked, shared)
 
 
 def joined(done: list[tuple[Window, Any]]) -> Any:

@@ -1,16 +1,15 @@
 import os
 from pathlib import Path
 
-import jax
 import pytest
 
 
 def pytest_configure(config):
     # Compiling is most of the cost, so workers, subprocesses and later runs share what is compiled.
     folder = str(config.rootpath / ".pytest_cache" / "jax")
-    jax.config.update(
-        "jax_compilation_cache_dir", os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
-    )
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder)
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,6 +25,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def x64():
+    import jax  # it reads its settings when it is first imported
+
     with jax.enable_x64():
         yield
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("x64")
 @pytest.mark.parametrize("seed", range(2))
 def test_climbs_to_the_mode(least_rows, batches, seed, monkeypatch):
     monkeypatch.setattr(minibatches, "LEAST_ROWS", least_rows)
-    estimate = mcem(two_levels.target(), seed)
+    estimate = mcem(replace(two_levels.target(), local=batches > 1), seed)
     mode, _, sd = two_levels.posterior()
     assert estimate.converged and not estimate.warnings and not estimate.sampled
     assert (abs(estimate.point - mode) < sd / 2).all()
@@ -54,16 +54,3 @@ def test_says_so_when_a_stuck_kernel_keeps_it_from_the_mode(monkeypatch):
 def test_an_unknown_kernel_is_refused_before_the_target_is_touched():
     with pytest.raises(InputError, match="no kernel"):
         mcem(None, 0, kernel="shift")
-
-
-@pytest.mark.parametrize(
-    "alter", [lambda values: values + np.ones((two_levels.ROWS, 1)), lambda x: x - x.mean()]
-)
-def test_a_model_that_needs_all_the_rows_gets_one_batch(alter, monkeypatch):
-    monkeypatch.setattr(minibatches, "LEAST_ROWS", 1)
-
-    def model(series, states):
-        two_levels.two_levels(replace(series, values=alter(series.values)), states)
-
-    target = replace(two_levels.target(), model=model)
-    assert len(minibatches.minibatches(target, np.ones(2))) == 1

@@ -1,0 +1,155 @@
+"""Passes over windows, against the same passes over the whole and against a NumPy filter."""
+
+from dataclasses import replace
+from functools import cache
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from scipy import optimize, special, stats
+from small_data import simulated
+
+import movezoo
+from movezoo import Clock, MarkovChain, Series, Switching
+from movezoo.catalogue import MODELS, find_model
+from movezoo.inference import mode, passes, samples, windows
+from movezoo.inference.locality import is_local
+from movezoo.inference.minibatches import minibatches
+from movezoo.inference.objective import no_evidence
+from movezoo.inference.target import Target
+from movezoo.inputs import data_for
+from movezoo.models.parts.data import SeriesScales
+from movezoo.settings import bind
+
+pytestmark = pytest.mark.usefixtures("x64")
+POINT = np.array([-3.0, 1.5])
+SHAPES = {"one track": [9000], "uneven": [1, 3839, 1, 2, 4000, *[1] * 600, *range(2, 40)]}
+
+
+def levels(series):
+    leave = numpyro.sample("leave", dist.Beta(2.0, 6.0))
+    gap = numpyro.sample("gap", dist.Normal(0.0, 10.0))
+    z = numpyro.sample("states", MarkovChain(leave + (1 - 2 * leave) * np.eye(2), series.clock))
+    emission = Switching(z, dist.Normal(gap * np.arange(2.0)), series.clock)
+    numpyro.sample("value", emission, obs=series.values[:, 0])
+
+
+def bound(bursts):
+    rng, rows = np.random.default_rng(0), sum(bursts)
+    values = (1.5 * (np.cumsum(rng.random(rows) < 0.05) % 2) + rng.normal(size=rows))[:, None]
+    clock = Clock.of_series(np.arange(rows), np.repeat(np.arange(len(bursts)), bursts))
+    scales = SeriesScales.measure(clock, values, np.zeros(1))
+    return Target(levels, Series(clock, values, scales, ("value",)), local=True)
+
+
+def by_hand(target, point):
+    """Each row's term, and the smoothed chance of the second state."""
+    matrix = special.expit(point[0] * np.array([[-1, 1], [1, -1]]))
+    seen, opens = stats.norm.pdf(target.data.values, [0, point[1]]), target.data.clock.opens
+    ahead, behind = np.empty_like(seen), np.ones_like(seen)
+    for t in range(len(seen)):
+        ahead[t] = seen[t] * (0.5 if opens[t] else ahead[t - 1] @ matrix / ahead[t - 1].sum())
+    for t in np.flatnonzero(~opens)[::-1]:
+        behind[t - 1] = matrix @ (seen[t] * behind[t]) / ahead[t].sum()
+    return np.log(ahead.sum(axis=1)), (ahead * behind)[:, 1] / ahead.sum(axis=1)
+
+
+@cache
+def answers(shape):
+    target = bound(SHAPES[shape])
+    slope = optimize.approx_fprime(POINT, lambda x: by_hand(target, x)[0].sum(), 1e-7)
+    return target, *by_hand(target, POINT), slope
+
+
+@pytest.mark.parametrize("rows", [1, 4096, 4097, 7680, 7681, 131_073, 1_000_003])
+def test_windows_answer_for_each_row_once_and_waste_little(rows):
+    cut, length = windows.cut(bound([rows]))
+    assert [w.begin for w in cut] + [rows] == [0] + [w.end for w in cut]
+    assert all(w.first <= w.begin < w.end <= w.last <= w.first + length for w in cut)
+    assert all(w.begin - w.first == 256 for w in cut[1:])
+    assert sum(w.end - w.first for w in cut) < (1.01 if rows > windows.MANY else 1.08) * rows
+
+
+@pytest.mark.parametrize("layout", ["threads", "sharded", "sharded and wide"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_value_gradient_and_probabilities(shape, layout, monkeypatch):
+    if layout != "threads":
+        assert jax.local_device_count() > 1
+        monkeypatch.setattr(windows, "MANY", 0)
+        monkeypatch.setattr(windows, "_MARGINS", (16, 16))
+    if layout == "sharded and wide":  # as on a GPU
+        monkeypatch.setattr(windows, "width", lambda: 256)
+    target, terms, smoothed, slope = answers(shape)
+    assert len(windows.cut(target)[0]) == 3
+    value, found = passes.gradient(target, POINT, no_evidence(target, 2))
+    assert value == pytest.approx(terms.sum(), abs=1e-7)
+    np.testing.assert_allclose(found, slope, atol=2e-3)
+    np.testing.assert_allclose(passes.smoothed(target, POINT, 2)[:, 1], smoothed, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_terms_and_sequences(shape):
+    target, terms, smoothed, _ = answers(shape)
+    np.testing.assert_allclose(passes.terms(target, POINT), terms, atol=1e-9)
+    draws = passes.sequences(target, POINT, 0, 400).draws
+    count = draws.sum(axis=0, dtype=int)
+    tails = np.minimum(
+        stats.binom.cdf(count, 400, smoothed), stats.binom.sf(count - 1, 400, smoothed)
+    )
+    assert tails.min() > 1e-3 / len(tails)
+    if shape == "one track":  # draws that were merely laid end to end would switch at the seams
+        seams = [w.begin for w in windows.cut(target)[0][1:]]
+        assert (np.diff(draws)[:, np.subtract(seams, 1)] != 0).mean() < 0.1
+
+
+def test_bouts_and_velocity_carry_over_the_seams():
+    table = movezoo.simulate("hsmm-iou", animals=1, fixes=9000, dwell="weibull", dwell_mean=200.0)
+    target = bind(find_model("hsmm-iou"), movezoo.read_tracks(table), {"dwell": "weibull"})
+    values = {name: np.array(value) for name, value in table.attrs["parameters"].items()}
+    point = np.asarray(jax.jit(lambda t: t.run(given=values).flatten(values))(target))
+    whole = passes.terms(replace(target, local=False), point)
+    np.testing.assert_allclose(passes.terms(target, point), whole, atol=1e-4)
+    assert passes.value(target, point) == pytest.approx(whole.sum(), abs=1e-3)
+
+
+def test_other_data_of_a_like_size_compile_nothing():
+    def work(target):
+        passes.gradient(target, POINT, no_evidence(target, 2))
+        passes.terms(target, POINT)
+        return windows._sharded._cache_size()
+
+    assert work(bound([5000, 4000])) == work(bound([10, 17_000, 300]))
+
+
+@pytest.mark.parametrize("odd", [False, True])
+def test_a_fit_guided_by_a_sample_has_the_mode_and_curvature_of_the_whole(odd, monkeypatch):
+    target = bound([20_000] * 3)
+    expected = mode.around_mode(target, 0, use_prior=True)
+    monkeypatch.setattr(samples, "MANY", 0)
+    monkeypatch.setattr(samples, "STAND_IN", 2**14)
+    if odd:  # a sample that is unlike the rest must be found out
+        real = samples.stand_in
+        monkeypatch.setattr(samples, "stand_in", lambda *given: replace(real(*given), weight=9.0))
+    found = mode.around_mode(target, 0, use_prior=True)
+    sd = expected.draws.std(axis=(0, 1))
+    assert found.converged and (abs(found.point - expected.point) < 0.15 * sd).all()
+    np.testing.assert_allclose(found.draws.std(axis=(0, 1)), sd, rtol=0.08)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "spp-fpe"])
+def test_the_catalogues_models_are_local_as_assumed(name):
+    model, options = find_model(name), {} if name == "cthmm" else {"dwell": "exponential"}
+    target = bind(model, data_for(model, simulated(name)), options)
+    assert target.local and is_local(target)
+
+
+@pytest.mark.parametrize("alter", [lambda x: x + np.ones((5000, 1)), lambda x: x - x.mean()])
+def test_a_model_that_needs_all_the_rows_gets_them(alter):
+    def model(series):
+        levels(replace(series, values=alter(series.values)))
+
+    data = bound([2500, 2500]).data
+    assert len(minibatches(bind(find_model(levels), data, {}))) == 2
+    assert len(minibatches(bind(find_model(model), data, {}))) == 1
