@@ -9,13 +9,13 @@ import numpy as np
 from movezoo.inference import complete
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.collapsed import SLOW, Slow, collapsed, log_posterior
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.hamiltonian import hamiltonian
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.mode import around_mode
-from movezoo.inference.objective import side_by_side
 from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target

@@ -19,13 +19,14 @@ from jax import Array
 from movezoo.inference import complete, cutoffs, labels, starts
 from movezoo.inference.cells import Cutoffs
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import IMPOSSIBLE
 from movezoo.inference.minibatches import Batch, join, minibatches
 from movezoo.inference.mode import NO_START, from_curvature, objective_for
-from movezoo.inference.objective import WALL, Objective, side_by_side
+from movezoo.inference.objective import WALL, Objective
 from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target

@@ -12,9 +12,9 @@ from numpyro.infer.hmc_util import HMCAdaptState
 from numpyro.infer.util import ParamInfo
 
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import around_mode, objective_for
-from movezoo.inference.objective import side_by_side
 from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import Target

@@ -17,9 +17,10 @@ from numpyro.infer import autoguide, init_to_mean
 
 from movezoo.inference import importance
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import CHAINS, DRAWS, around_mode, objective_for
-from movezoo.inference.objective import Objective, side_by_side
+from movezoo.inference.objective import Objective
 from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
