@@ -9,10 +9,14 @@ import numpy as np
 from jax import Array, lax
 
 from movezoo.inference import carry, decode
+from movezoo.inference.packing import storable
+from movezoo.inference.sharing import shared
 from movezoo.inference.target import Target
-from movezoo.inference.windows import Window, joined, spliced, sweep
+from movezoo.inference.windows import Share, Window, joined, spliced, sweep
 
 _SWEEPS = 4
+
+storable(decode.Forecasts)
 
 
 def _run_in(window: Window, _: Any = None) -> np.ndarray:
@@ -24,9 +28,14 @@ def _value(target: Target, run_in: Array, point: Array) -> Array:
     return target.run(point).log_likelihood(run_in=run_in)
 
 
+@shared
+def _each_value(share: Share, target: Target, point: np.ndarray) -> list:
+    return [found for _, found in sweep(_value, target, point, own=_run_in, share=share)]
+
+
 def value(target: Target, point: np.ndarray) -> float:
     """The log likelihood."""
-    return float(sum(found for _, found in sweep(_value, target, point, own=_run_in)))
+    return float(sum(_each_value(target, point)))
 
 
 @jax.jit
@@ -41,11 +50,28 @@ def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tup
     return found, jnp.where(scored, slope, 0.0), probabilities  # all-missing values give NaN
 
 
+@shared
+def _each_gradient(share: Share, target: Target, point: np.ndarray, evidence: np.ndarray) -> list:
+    def own(window: Window, rows: Any) -> tuple:
+        return _run_in(window), np.broadcast_to(evidence, (target.rows, evidence.shape[1]))[rows]
+
+    return [found[:2] for _, found in sweep(_gradient, target, point, False, own=own, share=share)]
+
+
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
     """The log likelihood and its gradient, with (row, state) log weights added to the states."""
-    done = sweep(_gradient, target, point, False, own=lambda w, rows: (_run_in(w), evidence[rows]))
-    values, slopes, _ = zip(*(found for _, found in done), strict=True)
+    evidence = evidence if evidence.any() else evidence[:1]  # other processes get it
+    values, slopes = zip(*_each_gradient(target, point, evidence), strict=True)
     return float(sum(values)), np.sum(slopes, axis=0)
+
+
+@shared
+def _each_smoothed(share: Share, target: Target, point: np.ndarray, states: int) -> list:
+    def own(_: Window, rows: Any) -> tuple:
+        return np.array(0), np.broadcast_to(0.0, (target.rows, states))[rows]
+
+    done = sweep(_gradient, target, point, True, own=own, hindsight=True, share=share)
+    return [(window, found[2]) for window, found in done]
 
 
 def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
@@ -53,16 +79,7 @@ def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
 
     They are 0 for the rows of a block that holds no step.
     """
-    none = np.broadcast_to(0.0, (target.rows, states))
-    done = sweep(
-        _gradient,
-        target,
-        point,
-        True,
-        own=lambda _, rows: (np.array(0), none[rows]),
-        hindsight=True,
-    )
-    return joined([(window, found[2]) for window, found in done])
+    return joined(_each_smoothed(target, point, states))
 
 
 @jax.jit
@@ -80,9 +97,14 @@ def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
     return by_row, jnp.concatenate(others)
 
 
+@shared
+def _each_terms(share: Share, target: Target, point: np.ndarray) -> list:
+    return sweep(_terms, target, point, share=share)
+
+
 def terms(target: Target, point: np.ndarray) -> np.ndarray:
     """One for each row of the data, 0 if it is unscored, then any that belong to no row."""
-    done = sweep(_terms, target, point)
+    done = _each_terms(target, point)
     return np.concatenate([joined([(window, found[0]) for window, found in done]), done[0][1][1]])
 
 
@@ -120,11 +142,17 @@ def _drawing(draws: int) -> Any:
     return jax.jit(partial(_sequences, draws))
 
 
+@shared
+def _each_sequences(share: Share, target: Target, point: np.ndarray, seed: int, draws: int) -> list:
+    def own(window: Window, _: Any) -> np.ndarray:
+        return np.array(window.first)
+
+    return sweep(_drawing(draws), target, point, seed, own=own, hindsight=True, share=share)
+
+
 def sequences(target: Target, point: np.ndarray, seed: int, draws: int) -> Sequences:
     """The most probable state sequence, sampled ones, and each row's forecast."""
-    done = sweep(
-        _drawing(draws), target, point, seed, own=lambda w, _: np.array(w.first), hindsight=True
-    )
+    done = _each_sequences(target, point, seed, draws)
     states = spliced([(window, found[0]) for window, found in done])
     return Sequences(states[0], states[1:], *joined([(w, found[1]) for w, found in done]))
 

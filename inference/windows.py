@@ -20,6 +20,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from movezoo.inference.cores import side_by_side
 from movezoo.inference.forward import BLOCK
+from movezoo.inference.packing import storable
 from movezoo.inference.target import Target
 
 SHORTEST = 4096
@@ -29,6 +30,7 @@ _MARGINS = 16, 128  # in a window, with fewer rows than that and with more
 _ACCELERATOR_WIDTH = 256
 
 
+@storable
 class Window(NamedTuple):
     """It holds the rows from `first` up to `last`, and answers for `begin` up to `end`."""
 
@@ -36,6 +38,20 @@ class Window(NamedTuple):
     begin: int
     end: int
     last: int
+
+
+class Share(NamedTuple):
+    """One of several nearly equal runs of the windows. By default it is all of them."""
+
+    number: int = 0
+    among: int = 1
+
+    def of(self, windows: list[Window]) -> list[Window]:
+        first, end = (-(-len(windows) * n // self.among) for n in (self.number, self.number + 1))
+        return windows[first:end]
+
+
+ALL = Share()
 
 
 def width() -> int:
@@ -64,6 +80,7 @@ def sweep(
     *shared: Any,
     own: Callable[[Window, Any], Any] = lambda *_: (),
     hindsight: bool = False,
+    share: Share = ALL,
 ) -> list[tuple[Window, Any]]:
     """Each window, with the NumPy arrays that `work(its target, its own, *shared)` returns.
 
@@ -73,16 +90,16 @@ def sweep(
         shared: arrays that every window gets.
         own: gives a window's own arrays, from the window and an index of its rows.
         hindsight: whether `work` needs the rows after the window's own.
+        share: the windows to work on, if the target is local.
     """
     if not target.local:
         whole = Window(0, 0, target.rows, target.rows)
         return [(whole, jax.device_get(work(target, own(whole, slice(None)), *shared)))]
 
+    windows, length = cut(target)
+    windows = share.of(windows)
     # Sharded calls run one after another, so small data keep to one device and use threads.
-    (windows, length), devices = (
-        cut(target),
-        jax.local_devices()[: None if target.rows > MANY else 1],
-    )
+    devices = jax.local_devices()[: None if target.rows > MANY else 1]
     slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
     mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
 

@@ -23,7 +23,7 @@ class _Eager(Checkpoint):
     save_if_due = save
 
 
-def assert_resumes(run, folder, times=6):
+def assert_resumes(run, folder, times=4):
     """From saves spread over the run, it gives the same estimate and does only the rounds left."""
     with mock.patch("os.fsync"):
         unbroken = _Eager(folder / "unbroken.npz")

@@ -38,6 +38,7 @@ METHODS: dict[str, Callable[..., Estimate]] = {
     "svi": svi,
 }
 NEED_STATES = ("mcem", "gibbs")
+SHAREABLE = ("mle", "laplace")  # among processes: their work is in `inference.passes`
 DEFAULT_METHOD = "laplace"
 
 

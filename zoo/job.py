@@ -11,13 +11,14 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from movezoo import cautions, evidence, grouping, resuming, tree
+from movezoo import cautions, evidence, grouping, resuming, teamwork, tree
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
 from movezoo.identity import Identity, identify
 from movezoo.inference import clusters, passes
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
+from movezoo.inference.team import Team
 from movezoo.inference.windows import MANY
 from movezoo.inputs import data_for, time_unit
 from movezoo.methods import check_method, resolved, run_method, stored_draws
@@ -36,6 +37,7 @@ class Job:
     Attributes:
         options: of the method. Those that are None take its defaults.
         checkpoint: the file to save in and go on from, for a method that can.
+        team: the processes that share the work. Rank 0 calls `run`, and the others `assist`.
     """
 
     model: Model
@@ -47,13 +49,12 @@ class Job:
     cluster: str | None
     predictive: int
     checkpoint: Path | None = None
+    team: Team | None = None
 
     @jax.enable_x64()
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
         began = time.perf_counter()
-        options = {name: value for name, value in self.options.items() if value is not None}
-        method = check_method(self.method, options | {"predictive": self.predictive})
-        check_seed(self.seed)
+        method, options = self._checked()
         data = data_for(self.model, source, **reading)
         target = bind(self.model, data, self.settings, self.priors)
         cautions.refuse_unfit_data(target)
@@ -61,6 +62,8 @@ class Job:
         if self.checkpoint:
             identity = self._identity(target, method, options)
             options["checkpoint"] = resuming.opened(self.checkpoint, identity)
+        if self.team:
+            teamwork.lead(self.team, target, self._identity(target, method, options))
 
         estimate, more = run_method(method, target, self.seed, options), {}
         if codes is not None:
@@ -92,6 +95,21 @@ class Job:
             observed = tree.observed_data(target)
             more |= evidence.predictions(target, draws, self.predictive, self.seed, observed)
         return assemble(target, estimate.point, parameters, summary, began, more)
+
+    @jax.enable_x64()
+    def assist(self, source: Any, reading: dict[str, Any]) -> None:
+        assert self.team
+        method, options = self._checked()
+        # Mapping keeps the arrays that a model reads, and lets the table go.
+        data = jax.tree.map(lambda x: x, data_for(self.model, source, **reading))
+        target = bind(self.model, data, self.settings, self.priors)
+        teamwork.follow(self.team, target, self._identity(target, method, options))
+
+    def _checked(self) -> tuple[str, dict[str, Any]]:
+        options = {name: value for name, value in self.options.items() if value is not None}
+        method = check_method(self.method, options | {"predictive": self.predictive})
+        check_seed(self.seed)
+        return method, options
 
     def _identity(self, target: Target, method: str, options: Mapping[str, Any]) -> Identity:
         choices = {"method": method, "seed": self.seed} | resolved(method, options)

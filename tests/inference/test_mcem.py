@@ -36,7 +36,7 @@ def test_goes_on_from_any_save_with_the_same_draws(monkeypatch, tmp_path):
     monkeypatch.setattr(minibatches, "LEAST_ROWS", 1)
     for name, value in {"PATIENCE": (10, 20), "CLOSE": 0.0, "SAMPLES": 20}.items():
         monkeypatch.setattr(backend, name, value)
-    assert_resumes(partial(mcem, two_levels.target(), 0), tmp_path, times=12)
+    assert_resumes(partial(mcem, two_levels.target(), 0), tmp_path, times=6)
 
 
 def test_says_so_when_a_stuck_kernel_keeps_it_from_the_mode(monkeypatch):

@@ -1,14 +1,14 @@
 """The commands that write a fit's folder."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from movezoo.cli import flags
+from movezoo.cli import flags, processes
 from movezoo.cli.output import show_fit, show_table
 from movezoo.cli.reading import reads_files
 from movezoo.models.parts.errors import InputError
@@ -64,11 +64,15 @@ def fit(
             rich_help_panel="Long runs",
         ),
     ] = False,
+    coordinator: processes.Coordinator = None,
+    count: processes.Count = None,
+    rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import fitting, methods, resuming
+    from movezoo import fitting, methods, resuming, teamwork
     from movezoo.catalogue import find_model
     from movezoo.job import Job
+    from movezoo.messages import showing
 
     chosen, priors = (
         flags.by_name("--set", settings, states=states),
@@ -84,11 +88,20 @@ def fit(
             f"--resume is for {methods.taking('checkpoint')}. Give the --method of the unfinished "
             "run, or leave out --resume."
         )
-    with _writing(out, report_timezone), resuming.until_written(out, resume) as checkpoint:
-        options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
-        job = Job(find_model(model), chosen, priors, method, options, seed, cluster, predictive)
-        result = replace(job, checkpoint=checkpoint if saves else None).run(files, reading)
-        _finish(result, out, no_locations, report_timezone)
+    options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
+    job = Job(find_model(model), chosen, priors, method, options, seed, cluster, predictive)
+    with showing(), ExitStack() as together:
+        if place := processes.place(coordinator, count, rank):
+            from movezoo.cli.joining import joined
+
+            teamwork.check_shareable(method)
+            job = replace(job, team=together.enter_context(joined(place)))
+            if place.rank:
+                return job.assist(files, reading)
+        with _writing(out, report_timezone), resuming.until_written(out, resume) as checkpoint:
+            result = replace(job, checkpoint=checkpoint if saves else None).run(files, reading)
+            together.close()  # from here on, a process that is lost costs nothing
+            _finish(result, out, no_locations, report_timezone)
 
 
 @reads_files

@@ -1,0 +1,52 @@
+"""The flags that give a process its place among several."""
+
+import os
+from typing import Annotated, Any, NamedTuple
+
+from typer import Option
+
+from movezoo.models.parts.errors import InputError
+
+
+def _flag(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel="Long runs")
+
+
+Coordinator = Annotated[
+    str | None,
+    _flag("--coordinator", "HOST:PORT", "Share the fit among processes. Rank 0 listens here."),
+]
+Count = Annotated[
+    int | None, _flag("--processes", "N", "How many there are. Default: Slurm's count.")
+]
+Rank = Annotated[int | None, _flag("--rank", "R", "Which this is, from 0. Default: Slurm's rank.")]
+
+
+class Place(NamedTuple):
+    coordinator: str
+    processes: int
+    rank: int
+
+
+def place(coordinator: str | None, processes: int | None, rank: int | None) -> Place | None:
+    """None for a process that works alone."""
+    if coordinator is None:
+        if processes is None and rank is None:
+            return None
+        raise InputError("--processes and --rank need --coordinator HOST:PORT, where rank 0 is.")
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"--coordinator takes HOST:PORT, as node1:7700, not {coordinator!r}.")
+    processes = _of_slurm("--processes", "SLURM_NTASKS") if processes is None else processes
+    rank = _of_slurm("--rank", "SLURM_PROCID") if rank is None else rank
+    if processes < 1:
+        raise InputError(f"--processes must be 1 or more, not {processes}.")
+    if not 0 <= rank < processes:
+        raise InputError(f"--rank must be from 0 to {processes - 1}, not {rank}.")
+    return Place(coordinator, processes, rank) if processes > 1 else None
+
+
+def _of_slurm(flag: str, variable: str) -> int:
+    if not (value := os.environ.get(variable, "")).isdecimal():
+        raise InputError(f"--coordinator needs {flag}, unless Slurm's srun starts the command.")
+    return int(value)
