@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from movezoo.inference.emulator import Emulation
 from movezoo.inference.target import Target
 
 
@@ -23,6 +24,7 @@ class Estimate:
         stats: (chain, draw) statistics of a sampler, by ArviZ's names, or a Gaussian's `log_q`.
         sequences: (chain, kept, row) states from evenly spaced draws, in the chains' order.
         path: an optimiser's (iteration, free) points and its (iteration,) objective.
+        emulation: what stood in for the likelihood, if anything did.
     """
 
     target: Target
@@ -37,6 +39,7 @@ class Estimate:
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     sequences: np.ndarray | None = None
     path: tuple[np.ndarray, np.ndarray] | None = None
+    emulation: Emulation | None = None
 
     @property
     def spread(self) -> np.ndarray:

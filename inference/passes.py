@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from movezoo.inference import carry, decode
+from movezoo.inference import batches, carry, decode
 from movezoo.inference.packing import storable
 from movezoo.inference.sharing import shared
 from movezoo.inference.target import Target
@@ -84,17 +84,12 @@ def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
 
 @jax.jit
 def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
-    run, rows = target.run(point), target.rows
-    by_row, others = jnp.zeros(rows), [jnp.zeros(0)]
+    run = target.run(point)
+    by_row, others = target.by_row(run.plain_terms().values())
     if run.hidden:
         found = decode.one_step_terms(run.hidden, target.cutoffs)
-        by_row = jnp.where(run.hidden.scored(), found, 0.0)
-    for each in run.plain_terms().values():
-        if each.shape[:1] == (rows,):
-            by_row += each.reshape(rows, -1).sum(axis=1)
-        else:
-            others.append(each.ravel())
-    return by_row, jnp.concatenate(others)
+        by_row += jnp.where(run.hidden.scored(), found, 0.0)
+    return by_row, others
 
 
 @shared
@@ -104,6 +99,8 @@ def _each_terms(share: Share, target: Target, point: np.ndarray) -> list:
 
 def terms(target: Target, point: np.ndarray) -> np.ndarray:
     """One for each row of the data, 0 if it is unscored, then any that belong to no row."""
+    if target.seed is not None:
+        return batches.simulate(target, point[None]).terms[0]
     done = _each_terms(target, point)
     return np.concatenate([joined([(window, found[0]) for window, found in done]), done[0][1][1]])
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -50,12 +50,17 @@ class Run(Messenger):
         self.observed: dict[str, tuple[Distribution, Array, Any]] = {}
         self.hidden: Hidden | None = None
         self.size = 0
+        self.simulated = 0  # how many random keys it took, which make its likelihood noisy
         self.log_prior: Array = jnp.zeros(())  # of the flat vector, so with the Jacobian
         super().__init__()
 
     def process_message(self, msg: dict[str, Any]) -> None:
         if msg["type"] == "param":
             raise InputError(f"Give {msg['name']!r} a prior with numpyro.sample, not param.")
+        if msg["type"] == "prng_key":
+            self.simulated += 1
+            seed = 0 if self.target.seed is None else self.target.seed
+            msg["value"] = jax.random.fold_in(jax.random.key(seed), self.simulated)
         if msg["type"] not in ("sample", "deterministic"):
             return
         name, free = msg["name"], None
@@ -134,6 +139,7 @@ class Target:
         priors: distributions that replace the model's own.
         local: whether the model scores any stretch of the rows as it does within the whole, so
             that the data can be worked on in parts. `locality.is_local` finds out.
+        seed: for a model that simulates its likelihood from `numpyro.prng_key()`.
     """
 
     model: Callable[..., Any] = field(metadata={"static": True})
@@ -143,6 +149,7 @@ class Target:
     priors: dict[str, Distribution] = field(default_factory=dict)
     cutoffs: Cutoffs = field(default=Cutoffs(), metadata={"static": True})
     local: bool = field(default=False, metadata={"static": True})
+    seed: Any = None
 
     def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
         """Run the model with its states summed out. With no point, the flat vector is zero."""
@@ -165,6 +172,16 @@ class Target:
     def rows(self) -> int:
         """Of tracks or a series. Plain arrays have none."""
         return len(self.data.clock.step) if isinstance(self.data, Tracks | Series) else 0
+
+    def by_row(self, terms: Iterable[Array]) -> tuple[Array, Array]:
+        """The (row,) sum of the sites' terms that run over the rows, and the others, flat."""
+        total, others = jnp.zeros(self.rows), [jnp.zeros(0)]
+        for each in terms:
+            if each.shape[:1] == (self.rows,):
+                total += each.reshape(self.rows, -1).sum(axis=1)
+            else:
+                others.append(each.ravel())
+        return total, jnp.concatenate(others)
 
     def with_cutoffs(self, cutoffs: Cutoffs) -> Self:
         return replace(self, cutoffs=cutoffs)

@@ -64,7 +64,7 @@ def assemble(
         **more,
     }
     observations = max(len(np.atleast_1d(value)) for value in observed.values())
-    log_likelihood = float(_without_states(target, point)) if run.observed else 0.0
+    log_likelihood = 0.0 if run.hidden else float(passes.terms(target, point).sum())
     reading = None
     if isinstance(data, Tracks | Series):
         groups["constant_data"] = tree.constant_data(data).assign(more.get("constant_data", {}))
@@ -75,6 +75,7 @@ def assemble(
         announce("Decoding the states")
         states = describe_states(target, point, summary["seed"])
         groups["decoded"] = tree.decoded(states, data)
+        log_likelihood += float(_without_states(target, point)) if run.observed else 0.0
         log_likelihood += float(groups["decoded"]["log_density"].sum())
         warnings += cautions.about_states(target, point, groups["decoded"])
         if not summary["cluster"] and "fitted_to" not in summary:

@@ -14,6 +14,7 @@ from movezoo.inference.backends.laplace import laplace
 from movezoo.inference.backends.mcem import mcem
 from movezoo.inference.backends.mle import mle
 from movezoo.inference.backends.nuts import nuts
+from movezoo.inference.backends.surrogate import surrogate
 from movezoo.inference.backends.svi import svi
 from movezoo.inference.estimate import Estimate
 from movezoo.models.cthmm import cthmm
@@ -22,12 +23,14 @@ from movezoo.models.hsmm_iou import hsmm_iou
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.data import Order
 from movezoo.models.parts.errors import InputError
+from movezoo.models.spp_fpe import spp_fpe
 
 MODELS: dict[str, Callable[..., None]] = {
     "hsmm-iou": hsmm_iou,
     "cthmm": cthmm,
     "gaussian-hsmm": gaussian_hsmm,
     "order-hsmm": order_hsmm,
+    "spp-fpe": spp_fpe,
 }
 METHODS: dict[str, Callable[..., Estimate]] = {
     "mle": mle,
@@ -36,10 +39,13 @@ METHODS: dict[str, Callable[..., Estimate]] = {
     "gibbs": gibbs,
     "nuts": nuts,
     "svi": svi,
+    "surrogate": surrogate,
 }
 NEED_STATES = ("mcem", "gibbs")
 SHAREABLE = ("mle", "laplace")  # among processes: their work is in `inference.passes`
 DEFAULT_METHOD = "laplace"
+FOR_SIMULATED = "surrogate"  # the one method that needs no gradient
+_ONLY = {"spp-fpe": [FOR_SIMULATED]}  # for the listing, which has no data to run a model on
 
 
 class Model(NamedTuple):
@@ -115,6 +121,7 @@ def blame(error: Exception, path: str) -> str:
 def list_models() -> pd.DataFrame:
     """The catalogue: each `model`, its `data`, `methods`, `options` and `description`."""
     rows = [
-        (m.name, m.reads, list(METHODS), m.defaults, m.description) for m in map(find_model, MODELS)
+        (m.name, m.reads, list(_ONLY.get(m.name, METHODS)), m.defaults, m.description)
+        for m in map(find_model, MODELS)
     ]
     return pd.DataFrame(rows, columns=["model", "data", "methods", "options", "description"])

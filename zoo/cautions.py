@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from jax import Array
+from numpyro.distributions import constraints
 
 from movezoo.inference.target import Target
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.parameters import Parameters
 from movezoo.reading.options import some
 from movezoo.runs import runs
 
@@ -71,6 +73,32 @@ def about_priors(table: pd.DataFrame) -> list[str]:
         f"These are set by the prior and not by the data: {listed}. Unless that prior is your own "
         "knowledge, do not report them as measured."
     ]
+
+
+@jax.jit
+def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
+    bases = {k: getattr(v, "base_constraint", v) for k, v in target.run().supports.items()}
+    closed = {k: v for k, v in bases.items() if isinstance(v, constraints.interval)}
+    return {k: (v.lower_bound, v.upper_bound) for k, v in closed.items() if k not in target.fixed}
+
+
+def about_edges(target: Target, parameters: Parameters) -> list[str]:
+    """Name the parameters whose draws crowd against one end of a prior that has two."""
+    found = []
+    for name, ends in jax.device_get(_ends(target)).items():
+        if name not in parameters.posterior:  # the chains never moved
+            continue
+        interval = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
+        for side, end, limit in zip(("lower", "upper"), ends, interval, strict=True):
+            # This ratio is 0.03 for a flat posterior, and 0.09 for a normal cut two sd from its mean.
+            pressed = abs(limit - end) < 0.04 * (interval[1] - interval[0])
+            if pressed.any():
+                edge = np.broadcast_to(end, pressed.shape)[pressed][0]
+                found.append(
+                    f"The posterior of {name} presses on its prior's {side} edge, {edge:g}, so the "
+                    f"data give it no {side} limit. If it can lie beyond, widen the prior."
+                )
+    return found
 
 
 @jax.jit

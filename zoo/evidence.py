@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from movezoo import grouping
+from movezoo import emulation, grouping
 from movezoo.inference import diagnostics, passes, terms
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.predictive import draw_data
@@ -29,7 +29,9 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
     announce("Scoring each observation")
     target, point, flat = estimate.target, estimate.point, np.concatenate(draws)
     groups = grouping.blocks(target.data, passes.terms(target, point) != 0)
-    if estimate.sampled:
+    if estimate.emulation:
+        values = emulation.pointwise(estimate, flat, groups)
+    elif estimate.sampled:
         values = terms.summed(target, flat, groups)
     else:
         values = terms.expanded(target, point, flat, estimate.spread, groups)

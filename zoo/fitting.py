@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,6 @@ from movezoo.catalogue import Model, find_model
 from movezoo.inputs import data_for, time_unit
 from movezoo.job import Job, Priors
 from movezoo.messages import showing
-from movezoo.methods import saves_checkpoints, taking
-from movezoo.models.parts.errors import InputError
 from movezoo.parameters import prior_table
 from movezoo.result import Fit
 from movezoo.settings import bind
@@ -41,7 +40,7 @@ def fit(
     Args:
         model: a catalogue name, a NumPyro function, or "path/to/file.py:function".
         data: what `read_tracks` or `read_series` returns, or anything that they read.
-        method: "laplace" by default; `list_models` gives the others.
+        method: "laplace" by default, or "surrogate" for a simulator. `list_models` gives all.
         seed: the same seed gives the same result.
         priors: replacements by name, as NumPyro distributions or text such as "Normal(50, 5)".
         chains: 4 by default.
@@ -59,10 +58,9 @@ def fit(
         InputError: if the data, the model or a setting cannot be used.
     """
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
-    path = None if checkpoint is None else Path(checkpoint)
-    if path and not saves_checkpoints(method):
-        raise InputError(f"checkpoint is for {taking('checkpoint')}. Change method, or omit it.")
-    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive, path)
+    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive)
+    if checkpoint is not None:
+        job = replace(job, checkpoint=Path(checkpoint), insisting="checkpoint")
     with showing(progress):
         return job.run(data, {})
 

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from movezoo import cautions, evidence, grouping, resuming, teamwork, tree
+from movezoo import cautions, emulation, evidence, grouping, methods, portrait, resuming, teamwork, tree
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
 from movezoo.identity import Identity, identify
@@ -21,7 +21,6 @@ from movezoo.inference.target import Target
 from movezoo.inference.team import Team
 from movezoo.inference.windows import MANY
 from movezoo.inputs import data_for, time_unit
-from movezoo.methods import check_method, resolved, run_method, stored_draws
 from movezoo.models.parts.errors import InputError
 from movezoo.parameters import name_parameters, named_path, prior_texts
 from movezoo.result import Fit
@@ -37,6 +36,7 @@ class Job:
     Attributes:
         options: of the method. Those that are None take its defaults.
         checkpoint: the file to save in and go on from, for a method that can.
+        insisting: the flag or keyword, if any, that makes it an error if the method cannot.
         team: the processes that share the work. Rank 0 calls `run`, and the others `assist`.
     """
 
@@ -49,27 +49,31 @@ class Job:
     cluster: str | None
     predictive: int
     checkpoint: Path | None = None
+    insisting: str | None = None
     team: Team | None = None
 
     @jax.enable_x64()
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
         began = time.perf_counter()
-        method, options = self._checked()
+        self._checked(None)
         data = data_for(self.model, source, **reading)
         target = bind(self.model, data, self.settings, self.priors)
+        method, options = self._checked(target)
         cautions.refuse_unfit_data(target)
+        portrait.refuse_unfit_data(target, self.cluster)
         codes = grouping.clusters_of(data, self.cluster) if self.cluster else None
-        if self.checkpoint:
+        if self.checkpoint and methods.saves_checkpoints(method):
             identity = self._identity(target, method, options)
             options["checkpoint"] = resuming.opened(self.checkpoint, identity)
         if self.team:
             teamwork.lead(self.team, target, self._identity(target, method, options))
 
-        estimate, more = run_method(method, target, self.seed, options), {}
+        estimate, more = methods.run_method(method, target, self.seed, options), {}
+        estimate = emulation.onto_ridge(estimate)
         if codes is not None:
             estimate = _clustered(estimate, codes)
             more["constant_data"] = xr.Dataset({"cluster": ("observation", codes)})
-        target, draws = estimate.target, stored_draws(estimate, options)
+        target, draws = estimate.target, methods.stored_draws(estimate, options)
         parameters = name_parameters(estimate, draws.shape[:2], time_unit(data))
         summary: dict[str, Any] = provenance(self.model, target) | {
             "method": method,
@@ -83,9 +87,18 @@ class Job:
         if estimate.sampled or estimate.sequences is not None:
             verdict = evidence.verdict(estimate, parameters)
             more["diagnostics"] = verdict.details
-            summary["converged"] = verdict.converged and (estimate.sampled or estimate.converged)
+            exact = estimate.sampled and not estimate.emulation  # so only the chains can fail
+            summary["converged"] = verdict.converged and (exact or estimate.converged)
             summary["warnings"] = verdict.warnings + summary["warnings"]
             summary["inference"] |= verdict.record
+        if estimate.emulation:
+            more["emulator"] = emulation.describe(estimate)
+            summary["inference"] |= emulation.spending(estimate)
+        if estimate.sampled:
+            summary["warnings"] += cautions.about_edges(target, parameters)
+        if portrait.site_of(target.outline()):
+            more["dynamics"], doubts = portrait.portray(target, emulation.best_draw(estimate))
+            summary["warnings"] += doubts
         if estimate.path:
             more["path"] = named_path(target, *estimate.path)
         # Terms for each draw take two passes for each parameter, so large fits wait to be asked.
@@ -99,20 +112,27 @@ class Job:
     @jax.enable_x64()
     def assist(self, source: Any, reading: dict[str, Any]) -> None:
         assert self.team
-        method, options = self._checked()
+        self._checked(None)
         # Mapping keeps the arrays that a model reads, and lets the table go.
         data = jax.tree.map(lambda x: x, data_for(self.model, source, **reading))
         target = bind(self.model, data, self.settings, self.priors)
-        teamwork.follow(self.team, target, self._identity(target, method, options))
+        teamwork.follow(self.team, target, self._identity(target, *self._checked(target)))
 
-    def _checked(self) -> tuple[str, dict[str, Any]]:
-        options = {name: value for name, value in self.options.items() if value is not None}
-        method = check_method(self.method, options | {"predictive": self.predictive})
+    def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
+        """The method and its options. A default depends on the target, so it waits for the data."""
         check_seed(self.seed)
+        options = {name: value for name, value in self.options.items() if value is not None}
+        if method := self.method or (methods.default_method(target) if target else ""):
+            methods.check_method(method, options | {"predictive": self.predictive})
+            if self.insisting and not methods.saves_checkpoints(method):
+                raise InputError(
+                    f"{self.insisting} is for {methods.taking('checkpoint')}, not {method}. Give "
+                    "the method of the unfinished run, or leave it out."
+                )
         return method, options
 
     def _identity(self, target: Target, method: str, options: Mapping[str, Any]) -> Identity:
-        choices = {"method": method, "seed": self.seed} | resolved(method, options)
+        choices = {"method": method, "seed": self.seed} | methods.resolved(method, options)
         choices |= {"cluster": self.cluster, "predictive": self.predictive}
         return identify(self.model, target, {f"--{name}": each for name, each in choices.items()})
 

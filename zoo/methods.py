@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.catalogue import DEFAULT_METHOD, METHODS, NEED_STATES
+from movezoo.catalogue import DEFAULT_METHOD, FOR_SIMULATED, METHODS, NEED_STATES
 from movezoo.inference import labels
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import CHAINS, DRAWS, NO_PEAK, objective_for
@@ -18,9 +18,12 @@ _RANGES = {"chains": (1, 64), "draws": (40, 100_000), "predictive": (0, 10_000)}
 _STORED = 250  # draws in each chain of an approximation, by default
 
 
-def check_method(method: str | None, options: Mapping[str, Any]) -> str:
-    """The method's name, if it exists and takes these options."""
-    method = method or DEFAULT_METHOD
+def default_method(target: Target) -> str:
+    return FOR_SIMULATED if target.outline().simulated else DEFAULT_METHOD
+
+
+def check_method(method: str, options: Mapping[str, Any]) -> None:
+    """Refuse a method that does not exist or does not take these options."""
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}. Choose {', '.join(METHODS)}.")
     for name, value in options.items():
@@ -33,7 +36,6 @@ def check_method(method: str | None, options: Mapping[str, Any]) -> str:
     asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
     if not _takes(METHODS[method], "draws") and asked > CHAINS * DRAWS:
         raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")
-    return method
 
 
 def _takes(backend: Callable, option: str) -> bool:
@@ -46,8 +48,8 @@ def taking(option: str) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def saves_checkpoints(method: str | None) -> bool:
-    return _takes(METHODS[check_method(method, {})], "checkpoint")
+def saves_checkpoints(method: str) -> bool:
+    return _takes(METHODS[method], "checkpoint")
 
 
 def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,6 +61,13 @@ def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
     run, backend = target.outline(), METHODS[method]
+    if run.simulated and run.hidden:
+        raise InputError("No method fits a model with both hidden states and a simulated site.")
+    if run.simulated and method != FOR_SIMULATED:
+        raise InputError(
+            f"{method} needs an exact likelihood, and this model's is simulated, so it is noisy "
+            f"and has no gradient. Use {FOR_SIMULATED}."
+        )
     if method in NEED_STATES and not run.hidden:
         able = ", ".join(other for other in METHODS if other not in NEED_STATES)
         raise InputError(

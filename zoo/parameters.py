@@ -23,7 +23,7 @@ class Parameters(NamedTuple):
 
 
 @jax.jit
-def _values(target: Target, points: Array) -> dict[str, Array]:
+def values_at(target: Target, points: Array) -> dict[str, Array]:
     return jax.vmap(lambda point: target.run(point).values)(points)
 
 
@@ -31,7 +31,7 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
     """The table uses every draw, and the posterior the first `stored` (chains, draws)."""
     target, point, size = estimate.target, estimate.point, len(estimate.point)
     points = [point, point + 1e-6 * np.eye(size), *estimate.draws]
-    values = jax.device_get(_values(target, np.vstack(points)))
+    values = jax.device_get(values_at(target, np.vstack(points)))
 
     # The covariance splits into what the data and the prior each contribute.
     strengths, directions = np.linalg.eigh(estimate.from_data)
@@ -67,7 +67,7 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
 
 def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:
     """An optimiser's way: each iteration's `objective`, and the `value` of each `quantity`."""
-    values, sites = jax.device_get(_values(target, points)), target.outline().sites
+    values, sites = jax.device_get(values_at(target, points)), target.outline().sites
     named = xr.Dataset({k: labelled_draws(sites[k], values[k][None]) for k in sites})
     moving = quantities(named)
     value = np.reshape(list(moving.values()), (len(moving), len(points)))

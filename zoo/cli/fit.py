@@ -40,7 +40,7 @@ def fit(
     no_locations: flags.NoLocations = False,
     report_timezone: flags.ReportZone = None,
     method: Annotated[
-        str | None, _of_method("M", "One from 'movezoo models'. Default: laplace.")
+        str | None, _of_method("M", "One from 'movezoo models'. Default: laplace, if it applies.")
     ] = None,
     chains: Annotated[int | None, _of_method("N", "Chains of draws. Default: 4.")] = None,
     draws: Annotated[int | None, _of_method("N", "Draws in each chain.")] = None,
@@ -69,7 +69,7 @@ def fit(
     rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import fitting, methods, resuming, teamwork
+    from movezoo import fitting, resuming, teamwork
     from movezoo.catalogue import find_model
     from movezoo.job import Job
     from movezoo.messages import showing
@@ -82,14 +82,9 @@ def fit(
         return show_table(fitting.prior_listing(find_model(model), files, reading, chosen, priors))
     if out is None:
         raise InputError("Name the folder to write with --out DIR.")
-    saves = methods.saves_checkpoints(method)
-    if resume and not saves:
-        raise InputError(
-            f"--resume is for {methods.taking('checkpoint')}. Give the --method of the unfinished "
-            "run, or leave out --resume."
-        )
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
     job = Job(find_model(model), chosen, priors, method, options, seed, cluster, predictive)
+    job = replace(job, insisting="--resume" if resume else None)
     with showing(), ExitStack() as together:
         if place := processes.place(coordinator, count, rank):
             from movezoo.cli.joining import joined
@@ -99,7 +94,7 @@ def fit(
             if place.rank:
                 return job.assist(files, reading)
         with _writing(out, report_timezone), resuming.until_written(out, resume) as checkpoint:
-            result = replace(job, checkpoint=checkpoint if saves else None).run(files, reading)
+            result = replace(job, checkpoint=checkpoint).run(files, reading)
             together.close()  # from here on, a process that is lost costs nothing
             _finish(result, out, no_locations, report_timezone)
 

@@ -25,6 +25,10 @@ METHODS = {
     ),
     "nuts": Method("as posterior medians, with 95% credible intervals, by the No-U-Turn sampler"),
     "svi": Method("by stochastic variational inference, with approximate 95% credible intervals"),
+    "surrogate": Method(
+        "as posterior medians, with approximate 95% credible intervals, by adaptive "
+        "Metropolis-Hastings on a Gaussian process emulator of the log likelihood"
+    ),
 }
 
 # By name, or by name and unit where models differ. A user's own model may mean something else.
@@ -40,6 +44,9 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
     "dwell_mean": "mean length of a bout",
     "dwell_shape": "shape of the bout lengths",
     "transition": "chance of each next state",
+    "alpha": "how strongly a particle follows its neighbours",
+    "delta": "how far a particle sees",
+    "eta": "noise in a particle's velocity",
 }
 
 DROPS = {

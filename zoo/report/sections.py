@@ -8,7 +8,7 @@ from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.shares import timeline_in
 from movezoo.plots.traces import series_in
-from movezoo.report import order, record, tables
+from movezoo.report import order, record, simulated, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
 from movezoo.result import Fit
@@ -120,6 +120,8 @@ SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
     budget,
     bouts,
     parameters,
+    simulated.dynamics,
+    simulated.emulator,
     order.quantiles,
     residuals,
     convergence,

@@ -1,0 +1,218 @@
+"""Metropolis-Hastings on a GP emulator of a noisy or costly log likelihood.
+
+The work is a sequence of rounds. The first ones fill a Sobol design. In each later one, the
+emulator is fitted, a batch of chains walks on it, and the model is evaluated where each chain
+asks. Once the emulator is close enough, it is frozen and the reported chains run on it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+from scipy.stats import qmc
+
+from movezoo.inference import batches, metropolis, passes, terms
+from movezoo.inference.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.cores import side_by_side
+from movezoo.inference.emulator import Emulation, Emulator, Evaluations, Settings, emulate, predict
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.mode import around_mode
+from movezoo.inference.objective import prior_box
+from movezoo.inference.packing import storable
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.errors import InputError
+
+MOST_FREE = 10
+TOLERANCE = 0.1
+"""Nats of root mean square error over the posterior, at which refinement stops."""
+_BATCH = 8  # evaluations in a round, for each parameter
+_DESIGN_ROUNDS, _MOST_ROUNDS, _CALM_ROUNDS = 6, 96, 3
+_HOTTEST = 3.0  # of the refining chains, which so reach into the tails
+_NO_LIKELIHOOD = (
+    "the model diverges or cannot produce these observations. Check the data's units and any "
+    "fixed values"
+)
+
+
+@storable
+@dataclass
+class _Progress:
+    """All that one round hands to the next."""
+
+    seen: Evaluations
+    kinds: np.ndarray  # (n,) why each point was evaluated
+    settings: Settings
+    errors: list[float]  # of the emulator before each round, infinite while it is tempered
+
+    @property
+    def finished(self) -> bool:
+        calm = sum(each < TOLERANCE for each in self.errors[-_CALM_ROUNDS:]) == _CALM_ROUNDS
+        return calm or len(self.errors) == _MOST_ROUNDS
+
+
+def surrogate(
+    target: Target,
+    seed: int,
+    *,
+    chains: int = 4,
+    draws: int = 1000,
+    checkpoint: Checkpoint = NOWHERE,
+) -> Estimate:
+    """Sample an approximation to the posterior from few evaluations of the likelihood."""
+    run = target.outline()
+    if run.size > MOST_FREE:
+        others = "" if run.simulated else ", or use another method"
+        raise InputError(
+            f"surrogate emulates at most {MOST_FREE} free parameters, and this model has "
+            f"{run.size}. Fix some with --set{others}."
+        )
+    target = replace(target, seed=int(seed)) if run.simulated else target
+    centre, spread = prior_box(target)
+    frame, mode = (centre, np.diag(spread)), None
+    if run.hidden:  # States give many modes, and need the filter's short cuts settled.
+        mode = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, True))
+        target, frame = mode.target, (mode.point, 2 * np.linalg.cholesky(mode.spread))
+    if not run.size:
+        if not np.isfinite(_evaluate(target, np.zeros((1, 0))).values).all():
+            raise InputError(f"With every parameter fixed, {_NO_LIKELIHOOD}.")
+        none = np.zeros((0, 0))
+        return mode or Estimate(target, centre, np.zeros((chains, draws, 0)), none, none, True)
+
+    empty = Evaluations(np.zeros((0, run.size)), *np.zeros((3, 0)))
+    first = _Progress(empty, np.zeros(0, int), Settings.first(run.size), [])
+    progress = checkpoint.state("rounds", lambda: first)
+    while not progress.finished:
+        _advance(target, frame, seed, progress)
+        checkpoint.save_if_due()
+    checkpoint.save()
+
+    announce("Sampling from the emulator")
+    seen, kinds = progress.seen, progress.kinds
+    emulator, _ = emulate(seen, progress.settings, 2 * _BATCH * run.size)
+    rng = np.random.default_rng([seed, _MOST_ROUNDS])
+    points, accepted = _sample(target, emulator, chains, draws, rng)
+    flat, from_prior = np.concatenate(points), np.diag(spread**-2.0)
+    missed = emulator.temperature * predict(emulator, flat[:: len(flat) // 4000 + 1]).error
+    faults = _faults(emulator, missed, len(kinds))
+    record = {
+        "simulations": len(kinds),
+        "failed": int(np.isinf(seen.values).sum()),
+        **{name: int((kinds == k).sum()) for k, name in enumerate(metropolis.KINDS)},
+        "emulator_error": missed,
+    }
+    return Estimate(
+        target,
+        mode.point if mode else np.median(flat, axis=0),
+        points,
+        np.linalg.pinv(np.atleast_2d(np.cov(flat.T)), hermitian=True) - from_prior,
+        from_prior,
+        not faults,
+        faults + (mode.warnings if mode else []),
+        record,
+        sampled=True,
+        stats={"acceptance_rate": accepted},
+        emulation=Emulation(emulator, seen, kinds),
+    )
+
+
+def _advance(
+    target: Target, frame: tuple[np.ndarray, np.ndarray], seed: int, progress: _Progress
+) -> None:
+    """One round. Its randomness depends only on the seed and the round's number."""
+    number, (count, free) = len(progress.errors), progress.seen.points.shape
+    rng, batch, missed = np.random.default_rng([seed, number]), _BATCH * free, np.inf
+    finite = np.isfinite(progress.seen.values).sum()
+    if number < _DESIGN_ROUNDS or finite < batch:
+        if number == _MOST_ROUNDS - 1 or (number == _MOST_ROUNDS // 3 and not finite):
+            raise InputError(
+                f"At {count - finite:,} of {count:,} points spread over the priors, "
+                f"{_NO_LIKELIHOOD}, or give narrower priors."
+            )
+        if not number:
+            announce("Evaluating the design")
+        points, kinds = _design(frame, seed, count, batch), np.full(batch, metropolis.DESIGN)
+    else:
+        emulator, progress.settings = emulate(progress.seen, progress.settings, 2 * batch)
+        points, kinds, missed = _explore(target, emulator, batch, rng)
+        if not number % 6:
+            how = f"within {missed:.2g} nats" if np.isfinite(missed) else "still seeking the peak"
+            announce(f"Refining the emulator: {count:,} evaluations, {how}")
+    both = zip(progress.seen, _evaluate(target, points), strict=True)
+    progress.seen = Evaluations(*map(np.concatenate, both))
+    progress.kinds = np.r_[progress.kinds, kinds]
+    progress.errors.append(missed)
+
+
+def _evaluate(target: Target, points: np.ndarray) -> Evaluations:
+    """A value that is not finite is minus infinity, so that it never passes for a number."""
+    if target.seed is None:
+        values = np.array(side_by_side(partial(passes.value, target), points))
+        variances = np.zeros(len(points))
+    else:
+        each, variances = batches.simulate(target, points)
+        values = each.sum(axis=1)
+    finite = np.isfinite(values) & np.isfinite(variances)
+    found = np.where(finite, values, -np.inf), np.where(finite, variances, 0.0)
+    return Evaluations(points, *found, np.asarray(terms.log_prior(target, points)))
+
+
+def _design(frame: tuple[np.ndarray, np.ndarray], seed: int, done: int, count: int) -> np.ndarray:
+    """The next points of one Sobol sequence, spread like a normal with this centre and axes."""
+    centre, axes = frame
+    cube = qmc.Sobol(len(centre), rng=seed).random_base2((done + count).bit_length())
+    return centre + special.ndtri(cube[done : done + count].clip(1e-6, 1 - 1e-6)) @ axes.T
+
+
+def _explore(
+    target: Target, emulator: Emulator, batch: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each chain walks on its own draw of the GP, so some go wherever the peak might yet be."""
+    heats = (_HOTTEST ** np.linspace(-0.5, 1, batch)).clip(1)
+    chains = metropolis.start(emulator, heats, rng)
+    chains = chains._replace(noise=rng.normal(size=chains.noise.shape))
+    _, path = metropolis.walk(target, emulator, chains, emulator.axes, rng, adapt=True)
+    missed = predict(emulator, np.concatenate(path.points[heats == 1, 100::4])).error
+    points, kinds = metropolis.refinements(emulator, path, rng)
+    return points, kinds, missed if emulator.temperature == 1 else np.inf
+
+
+def _sample(
+    target: Target, emulator: Emulator, count: int, draws: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """(chain, draw, free) points, and the (chain, draw) share of steps accepted before each.
+
+    The proposals' shape and size and the thinning adapt to the chains so far, and are then held.
+    """
+    chains, axes = metropolis.start(emulator, np.ones(count), rng), emulator.axes
+    thin = 4 * len(axes)
+    for kept, adapt in [(250, True)] * 3 + [(draws, False)]:
+        points, accepted = [], []
+        for done in range(0, kept * thin, metropolis.STEPS):
+            chains, path = metropolis.walk(target, emulator, chains, axes, rng, adapt)
+            points.append(path.points[:, (thin - 1 - done) % thin :: thin].copy())
+            accepted.append(path.accepted)
+        found = np.hstack(points)[:, :kept]
+        if adapt:
+            spread = np.atleast_2d(np.cov(np.concatenate(found).T)) + 1e-4 * axes @ axes.T
+            lag = 1 - np.mean(np.diff(found, axis=1) ** 2, axis=(0, 1)) / 2 / np.diag(spread)
+            # Enough steps between draws to bring their correlation down to about a third.
+            thin = int(np.clip(thin / -np.log(lag.clip(0.1, 0.999).max()), 4, 400))
+            axes = np.linalg.cholesky(spread)
+    return found, np.hstack(accepted)[:, : draws * thin].reshape(count, draws, thin).mean(axis=2)
+
+
+def _faults(emulator: Emulator, missed: float, spent: int) -> list[str]:
+    if emulator.temperature == 1 and missed < 2 * TOLERANCE:
+        return []
+    how = (
+        f"still errs by about {missed:.2g} nats where the posterior is"
+        if emulator.temperature == 1
+        else "has not found a steady peak"
+    )
+    return [
+        f"The fit did not converge: after {spent:,} evaluations the emulator {how}. The likelihood "
+        "is too noisy or too rough. See that the model suits the data, then give each simulation "
+        "more effort, fix a parameter, or narrow the priors."
+    ]

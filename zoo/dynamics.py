@@ -1,0 +1,92 @@
+"""Drift and diffusion of an observed series."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from movezoo.messages import logger
+from movezoo.models.parts import densities
+from movezoo.models.parts.data import Series
+from movezoo.models.parts.dynamics import Dynamics, learn
+from movezoo.models.parts.errors import InputError
+from movezoo.reading.series import read_series
+from movezoo.settings import check_seed
+
+DRAWS = 200
+_LEAST_STEPS, _LEAST_VALUES = 100, 10
+
+
+def drift_diffusion(
+    data: Any, *, symmetric: bool = False, seed: int = 0, **reading: Any
+) -> pd.DataFrame:
+    """Learn F and D in dU = F(U) dt + sqrt(D(U)) dW from each column of a series, on its own.
+
+    Args:
+        data: what `read_series` returns, or anything that it reads. Steps may be uneven.
+        symmetric: whether the sign is arbitrary, so that F is odd and D is even.
+        seed: for the draws that give the bands.
+        reading: options of `read_series`, such as `columns`.
+
+    Returns:
+        For each `column`, at each `value` over its range: the `drift`, the `diffusion` and the
+        stationary `density` that they imply, each with a 95% band as `_lower` and `_upper`. Rates
+        are per minute, or per step if there are no times; `attrs["time_unit"]` says which.
+    """
+    check_seed(seed)
+    series = data if isinstance(data, Series) else read_series(data, **reading)
+    if not isinstance(data, Series):
+        for warning in series.record["warnings"]:
+            logger.warning(warning)
+    ends, tables = np.flatnonzero(~series.clock.opens), []
+    if len(ends) < _LEAST_STEPS:
+        raise InputError(
+            f"Drift and diffusion need at least {_LEAST_STEPS} steps within bursts, and these data "
+            f"have {len(ends)}. Give a longer series; if the bursts are short, see max_gap."
+        )
+    for name, values in zip(series.columns, series.values.T, strict=True):
+        before, after, dt = values[ends - 1], values[ends], series.clock.step[ends]
+        if len(np.unique(abs(before))) < _LEAST_VALUES or not np.std((after - before) / dt) > 1e-12:
+            raise InputError(
+                f"Column {name!r} takes few values or changes at a steady rate, so it is no "
+                "diffusion. Choose others with columns."
+            )
+        with jax.enable_x64():
+            key, pairs = jax.random.key(seed), (before, after, dt)
+            found = learn(key, *pairs, symmetric=symmetric, draws=DRAWS, steps=200)
+            table = bands(found, _log_density(found, np.median(dt), symmetric), symmetric)
+        tables.append(table.assign(column=name).set_index("column"))
+    table = pd.concat(tables).reset_index()
+    table.attrs["time_unit"] = series.record["time_unit"]
+    return table
+
+
+@partial(jax.jit, static_argnames="symmetric")
+def _log_density(dynamics: Dynamics, usual: Array, symmetric: bool) -> Array:
+    """(draw, cell) of the chain that takes steps of the `usual` length."""
+    grid, steps = dynamics.grid, (dynamics.drift * usual, dynamics.diffusion * usual)
+
+    def under(density: Any) -> Array:
+        return jax.lax.map(lambda step: density(grid, grid, *step, symmetric), steps)
+
+    # The grid cannot hold a step narrower than a cell, but there the continuous limit holds.
+    resolved = steps[1][0].min() > (grid[1] - grid[0]) ** 2
+    both = (partial(under, each) for each in (densities.discrete_kernel, densities.fokker_planck))
+    return jax.lax.cond(resolved, *both)
+
+
+def bands(dynamics: Dynamics, log_density: np.ndarray, symmetric: bool) -> pd.DataFrame:
+    """The estimates and the 95% range of their draws, over both halves if `symmetric`."""
+    grid, drift, diffusion = map(np.asarray, dynamics)
+    curves = {"drift": drift, "diffusion": diffusion, "density": np.exp(np.asarray(log_density))}
+    if symmetric:
+        grid = np.r_[-grid[::-1], grid]
+        curves = {k: np.c_[v[:, ::-1] * (-1 if k == "drift" else 1), v] for k, v in curves.items()}
+    table = pd.DataFrame({"value": grid})
+    for name, rows in curves.items():
+        table[name] = rows[0]
+        table[[f"{name}_lower", f"{name}_upper"]] = np.quantile(rows[1:], [0.025, 0.975], axis=0).T
+    return table

@@ -1,0 +1,100 @@
+"""A fitted simulator beside its observations: what the report draws, and what to warn of."""
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+from scipy import signal, stats
+
+from movezoo.dynamics import DRAWS, bands
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Run, Target
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.stationary import Portrait, Stationary
+from movezoo.reading.options import some
+
+_FEWEST, _MOST = 10, 20_000
+_NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
+
+
+def site_of(run: Run) -> str | None:
+    """The first observed site that a simulator explains."""
+    return next((k for k, (part, *_) in run.observed.items() if isinstance(part, Stationary)), None)
+
+
+def refuse_unfit_data(target: Target, cluster: str | None) -> None:
+    run = target.outline()
+    if run.simulated and cluster:
+        raise InputError("--cluster needs a smooth likelihood, and this model's is simulated.")
+    if (site := site_of(run)) and not _FEWEST <= (count := run.observed[site][1].size) <= _MOST:
+        why = "Give more" if count < _FEWEST else "A simulation is too noisy for more: thin them"
+        raise InputError(
+            f"A simulator is fitted to between {_FEWEST} and {_MOST:,} observations, and {site} "
+            f"has {count:,}. {why}."
+        )
+
+
+@jax.jit
+def _draw(target: Target, point: Array) -> tuple[Portrait, Array, Array]:
+    run = target.run(point)
+    part, value, _ = run.observed[site_of(run) or ""]
+    return part.portrait(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
+
+
+def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
+    """The group `dynamics`, and warnings about the observations."""
+    announce("Simulating the fitted model")
+    found, observed, symmetric = jax.device_get(_draw(target, point))
+    if not np.isfinite(found.terms).all():
+        return xr.Dataset(), ["The simulator diverges at these values, so it explains nothing."]
+    table = bands(found.dynamics, found.log_density, bool(symmetric))
+    group = xr.Dataset(
+        {name: ("value", table[name]) for name in table.columns[1:]}
+        | {"series": ("step", found.series), "log_likelihood": ("sample", found.terms[1:].sum(1))},
+        {"value": table["value"].to_numpy()},
+        {"site": site_of(target.outline())},
+    )
+    seen = abs(observed) if symmetric else observed  # the likelihood sees no more than this
+    gap = thinning(seen)
+    return group, _about_dependence(gap, len(seen)) + _about_fit(found, observed, seen, gap)
+
+
+def thinning(values: np.ndarray) -> int:
+    """1 if neighbours are unrelated, and else the first lag at which they nearly are."""
+    centred = stats.rankdata(values) - (len(values) + 1) / 2
+    products = signal.correlate(centred, centred)[len(values) - 1 :]
+    correlation = np.r_[products / max(products[0], 1e-300), 0.0]
+    if correlation[1] < max(0.1, 3 / np.sqrt(len(values))):
+        return 1
+    return int(np.argmax(correlation < 0.1))
+
+
+def _about_dependence(gap: int, count: int) -> list[str]:
+    if gap == 1:
+        return []
+    return [
+        "The observations are autocorrelated, and the likelihood takes them as independent, so "
+        f"the intervals are too narrow. Thin them to one in every {gap}, which leaves "
+        f"{-(-count // gap):,} of {count:,}."
+    ]
+
+
+def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[str]:
+    grid, log_density = found.dynamics.grid, found.log_density[0]
+    wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
+    if len(wild):
+        return [
+            f"The fitted model cannot produce {len(wild):,} of the {len(observed):,} observations "
+            f"({some([f'{x:.3g}' for x in wild])}), and they sway the estimates. Check their "
+            "units and the model's options and fixed values, or leave them out."
+        ]
+    mass = np.exp(log_density)
+    shares = np.interp(seen[::gap], grid, (np.cumsum(mass) - mass / 2) / mass.sum())
+    test = stats.kstest(shares, "uniform")
+    if test.pvalue > 0.001 or test.statistic < 0.05:  # the density is itself only an estimate
+        return []
+    return [
+        "The fitted model does not reproduce the observations: their cumulative shares differ "
+        f"by up to {test.statistic:.0%}. Check the data's units and the model's options and "
+        "fixed values."
+    ]

@@ -1,0 +1,48 @@
+"""The sections of a report on a simulator, and on the emulator of its likelihood."""
+
+from datetime import tzinfo
+
+from movezoo import plots
+from movezoo.report.blocks import Section, picture
+from movezoo.result import Fit
+
+
+def dynamics(fit: Fit, zone: tzinfo) -> Section:
+    figure, samples = plots.dynamics(fit), fit.tree["dynamics"]["log_likelihood"].values
+    text = (
+        "The simulator runs here at the best of the posterior's draws. Drift is the mean change in "
+        "one step from each value, and diffusion is the variance of that change. A group lingers "
+        "where the drift falls through zero. The simulation behind these pictures gives a log "
+        f"likelihood of {samples.mean():,.1f}, with a standard deviation of {samples.std():.2g}."
+    )
+    caption = (
+        "The 95% bands show the error of a finite simulation, and not doubt about the parameters. "
+        "If the model suits the data, the density follows the grey histogram of the observations."
+    )
+    alt = "A simulated series, drift, diffusion, and the stationary density over the observations"
+    return Section("The fitted simulator", [text, picture(figure, alt, caption)])
+
+
+def emulator(fit: Fit, zone: tzinfo) -> Section:
+    surfaces, record = plots.emulator(fit), fit.summary["inference"]
+    text = (
+        f"The likelihood was evaluated {record['simulations']:,} times: {record['design']:,} in "
+        f"the design, {record['triggered']:,} where a chain was in doubt, {record['random']:,} at "
+        f"random, and {record['pointwise']:,} to share it among the observations. "
+        f"{record['failed']:,} of those gave no likelihood. The draws come from an emulator of the "
+        f"rest, which puts its own error at {record['emulator_error']:.2g} nats over the posterior."
+    )
+    draws = (
+        "Solid lines are medians, and dotted ones bound the 95% intervals. A long, thin cloud "
+        "means that the data settle a mix of two parameters better than either."
+    )
+    maps = (
+        "On the left is every point evaluated. The other panels close in on the posterior, with "
+        "any further parameters at the best draw: the log likelihood, and its variance under every "
+        "tenth refinement. Blank ground is far from any good point, or the model fails there."
+    )
+    pictures = [
+        picture(plots.posterior(fit), "Histograms and pairs of the posterior's draws", draws),
+        picture(surfaces, "The evaluations, and the emulator's mean and variance", maps),
+    ]
+    return Section("Posterior and emulator", [text, *pictures])
