@@ -116,7 +116,9 @@ def emulate(seen: Evaluations, settings: Settings, least: int) -> tuple[Emulator
     stated = seen.variances[used].clip(max=(window * temperature) ** 2) / temperature**2
     sources = np.c_[np.full(len(y), 0.1), stated, shape**2 / 4, shape**4 / 4]
 
-    rows = max(512 if free < 3 else 1024, 2 ** int(np.ceil(np.log2(len(z)))))  # so that few shapes are compiled
+    rows = max(
+        512 if free < 3 else 1024, 2 ** int(np.ceil(np.log2(len(z))))
+    )  # so that few shapes are compiled
     padding = np.arange(rows) >= len(used)
     table = [_filled(column, rows) for column in (z[used], y, sources, low)]
     inducing = _spread_out(z[used[~low]], settings, min(32 * free + 16, 256))
@@ -194,7 +196,9 @@ class Prediction(NamedTuple):
 
 def predict(emulator: Emulator, points: np.ndarray) -> Prediction:
     """At (n, free) points, in chunks of one shape."""
-    chunks = _filled(points, -(-len(points) // _CHUNK) * _CHUNK).reshape(-1, _CHUNK, points.shape[1])
+    chunks = _filled(points, -(-len(points) // _CHUNK) * _CHUNK).reshape(
+        -1, _CHUNK, points.shape[1]
+    )
     found = jax.device_get([_predict(emulator, chunk) for chunk in chunks])
     return jax.tree.map(lambda *x: np.concatenate(x)[: len(points)], *found)
 

@@ -41,7 +41,9 @@ def start(emulator: Emulator, heats: np.ndarray, rng: np.random.Generator) -> Ch
     depth = np.where(emulator.depth < emulator.window, emulator.depth, np.inf)
     rows = (rng.gumbel(size=(len(heats), len(depth))) - depth / heats[:, None]).argmax(axis=1)
     points = emulator.centre + emulator.known[rows] @ emulator.axes.T
-    return Chains(points, -np.ones(len(heats)), heats, np.zeros((len(heats), emulator.gp.mean.size)))
+    return Chains(
+        points, -np.ones(len(heats)), heats, np.zeros((len(heats), emulator.gp.mean.size))
+    )
 
 
 def walk(
@@ -57,7 +59,9 @@ def walk(
     # Steps of many sizes serve both the thin and the thick parts of a ridge.
     jumps = rng.lognormal(0, 0.7, (*shape, 1)) * rng.normal(size=(*shape, len(axes))) @ axes.T
     rates = adapt / np.sqrt(16.0 + np.arange(STEPS))
-    return jax.device_get(_walk(target, emulator, chains, (jumps, rng.exponential(size=shape), rates)))
+    return jax.device_get(
+        _walk(target, emulator, chains, (jumps, rng.exponential(size=shape), rates))
+    )
 
 
 @jax.jit
@@ -70,7 +74,10 @@ def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> t
         value = (gp.kernel(emulator.whiten(proposals), gp.inducing) * coefficients).sum(axis=1)
         value = (value + log_prior(target, proposals)) / chains.heats
         accept = emulator.trusts(proposals) & (value > height - slack)
-        points, height = jnp.where(accept[:, None], proposals, points), jnp.where(accept, value, height)
+        points, height = (
+            jnp.where(accept[:, None], proposals, points),
+            jnp.where(accept, value, height),
+        )
         return (points, height, log_steps + rate * (accept - 0.25)), Walk(points, proposals, accept)
 
     # A first step of no length finds each chain's height.

@@ -31,6 +31,16 @@ def x64():
         yield
 
 
+@pytest.fixture
+def quick_compiling():
+    """For code that takes longer to optimise than to run."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -46,7 +46,9 @@ def _surface(estimate: Estimate, points: np.ndarray) -> np.ndarray:
     emulator, parts = estimate.emulation.emulator, []
     for chunk in np.array_split(points, len(points) // 4096 + 1):
         found, scale = predict(emulator, chunk), emulator.temperature
-        parts.append(np.where(found.trusted, [scale * found.mean, scale**2 * found.variance], np.nan))
+        parts.append(
+            np.where(found.trusted, [scale * found.mean, scale**2 * found.variance], np.nan)
+        )
     return np.hstack(parts)
 
 

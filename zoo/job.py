@@ -11,7 +11,17 @@ import numpy as np
 import xarray as xr
 from numpyro.distributions import Distribution
 
-from movezoo import cautions, emulation, evidence, grouping, methods, portrait, resuming, teamwork, tree
+from movezoo import (
+    cautions,
+    emulation,
+    evidence,
+    grouping,
+    methods,
+    portrait,
+    resuming,
+    teamwork,
+    tree,
+)
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
 from movezoo.identity import Identity, identify

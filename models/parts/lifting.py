@@ -37,7 +37,9 @@ def healed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Arra
         groups, summaries = run(simulator, second, groups, _HEALING + _RECORDED)
         return groups, summaries[_HEALING - 1 :]
 
-    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _RECORDED)))[1].swapaxes(0, 1)
+    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _RECORDED)))[1].swapaxes(
+        0, 1
+    )
 
 
 def nearest(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
@@ -52,4 +54,6 @@ def nearest(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Arr
         groups, summaries = run(simulator, second, lifted, _THESIS_RECORDED)
         return groups, jnp.vstack([each(simulator.summary)(lifted), summaries])
 
-    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _THESIS_RECORDED)))[1].swapaxes(0, 1)
+    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _THESIS_RECORDED)))[
+        1
+    ].swapaxes(0, 1)

@@ -7,7 +7,8 @@ from small_data import counts, simulated
 
 import movezoo
 
-CLAIMS = dict(movezoo.list_models()[["model", "methods"]].to_numpy())
+LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()  # surrogate has its own tests
+CLAIMS = {k: exact for k, each in LISTED if (exact := [m for m in each if m != "surrogate"])}
 CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
 # Spread over the models, so that each option meets each method.
 OPTIONS = {

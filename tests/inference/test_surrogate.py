@@ -1,0 +1,96 @@
+"""The surrogate backend, on likelihoods whose posteriors a grid gives."""
+
+from dataclasses import replace
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from interruptions import assert_resumes
+from scipy import special
+
+import movezoo
+from movezoo.inference import batches, passes
+from movezoo.inference.backends import surrogate as backend
+from movezoo.inference.backends.surrogate import surrogate
+from movezoo.inference.target import Target
+
+pytestmark = [pytest.mark.usefixtures("x64", "quick_compiling"), pytest.mark.xdist_group("spp")]
+USUAL = {"noise": 0.3, "limit": 2.0, "width": 0.04, "pull": 1.0}
+
+
+def ridge_of(a, b, data):
+    """Thin and curved. Most of the priors' box lies over 10,000 nats below it."""
+    return -((a * b - 1) ** 2) / (2 * data["width"] ** 2) - data["pull"] * (a - 0.8) ** 2 / 0.1
+
+
+def ridge(data):
+    a, b = (numpyro.sample(name, dist.Uniform(0.0, 10.0)) for name in "ab")
+    value = ridge_of(a, b, data) + data["noise"] * jax.random.normal(numpyro.prng_key())
+    numpyro.factor("y", jnp.where(a < data["limit"], value, jnp.nan))
+
+
+def target(**changes):
+    return Target(ridge, USUAL | changes)
+
+
+@pytest.mark.parametrize(("seed", "changes"), [(1, {}), (2, {"limit": 0.9}), (3, {"noise": 0.0})])
+def test_a_noisy_ridge_beside_a_cliff_gives_the_posterior_of_a_grid(seed, changes):
+    estimate, data = surrogate(target(**changes), seed), USUAL | changes
+    grid = np.meshgrid(*[np.arange(0.0025, 10, 0.005)] * 2, indexing="ij", sparse=True)
+    mass = np.exp(ridge_of(*grid, data)) * (grid[0] < data["limit"])
+    for axis, draws in enumerate(10 * special.expit(np.concatenate(estimate.draws).T)):
+        shares = mass.sum(axis=1 - axis).cumsum() / mass.sum()
+        found = np.interp(np.quantile(draws, [0.05, 0.25, 0.5, 0.75, 0.95]), grid[0][:, 0], shares)
+        np.testing.assert_allclose(found, [0.05, 0.25, 0.5, 0.75, 0.95], atol=0.06)
+
+    record = estimate.record
+    assert estimate.converged and record["simulations"] < 600
+    assert record["design"] + record["triggered"] + record["random"] == record["simulations"]
+    assert min(record["failed"], record["triggered"], record["random"]) > 0
+
+
+def test_a_run_that_is_resumed_gives_the_same_draws(tmp_path):
+    assert_resumes(partial(surrogate, target(noise=0.1, width=0.3), 4, draws=50), tmp_path, 3)
+
+
+def test_a_likelihood_that_is_too_noisy_does_not_converge(monkeypatch):
+    monkeypatch.setattr(backend, "_MOST_ROUNDS", 10)
+    estimate = surrogate(target(noise=10.0), 0, draws=50)
+    assert not estimate.converged and "did not converge" in estimate.warnings[0]
+
+
+def test_a_model_that_always_diverges_is_refused():
+    with pytest.raises(movezoo.InputError, match="diverges or cannot produce"):
+        surrogate(target(limit=0.0), 0)
+
+
+def test_a_simulation_depends_on_its_seed_and_point_and_not_on_the_devices(monkeypatch):
+    points = np.random.default_rng(0).normal(-2.5, 0.3, (37, 2))
+    first, second = (replace(target(), seed=seed) for seed in (1, 2))
+    assert jax.local_device_count() > 1
+    shared, other = (batches.simulate(each, points).terms for each in (first, second))
+    assert np.std(shared - other) == pytest.approx(0.3 * 2**0.5, rel=0.4)
+    assert passes.terms(first, points[5]) == shared[5]
+    monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1])
+    np.testing.assert_array_equal(batches.simulate(first, points[::-1]).terms[::-1], shared)
+
+
+def test_cthmm_gives_the_posterior_of_its_exact_likelihood():
+    from movezoo.catalogue import find_model
+    from movezoo.inference.terms import log_posterior
+    from movezoo.settings import bind
+
+    table = movezoo.simulate("cthmm", animals=1, fixes=120, dwell_mean=60.0)
+    fixed = {name: table.attrs["parameters"][name] for name in ("tau", "error", "dwell_mean")}
+    estimate = surrogate(bind(find_model("cthmm"), movezoo.read_tracks(table), fixed), 0)
+    draws = np.concatenate(estimate.draws)
+    steps = np.stack(np.meshgrid(*[np.linspace(-4, 4, 9)] * 2), axis=-1).reshape(-1, 2)
+    grid = estimate.point + steps * draws.std(axis=0)
+    mass = special.softmax(log_posterior(estimate.target, grid))
+    sd = np.sqrt(mass @ (grid - mass @ grid) ** 2)
+    assert estimate.converged and (abs(draws.mean(axis=0) - mass @ grid) < 0.15 * sd).all()
+    np.testing.assert_allclose(draws.std(axis=0), sd, rtol=0.1)

@@ -1,0 +1,101 @@
+"""Drift and diffusion from an observed series."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+import movezoo
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+GROUPS, STEPS = 2000, 10
+
+
+def bursts(path, name="U"):
+    """From (step, group) values."""
+    return pd.DataFrame(
+        {"id": np.repeat(np.arange(path.shape[1]), len(path)), name: path.T.ravel()}
+    )
+
+
+def test_known_functions_are_recovered_without_the_bias_of_the_second_moment():
+    def drift(u):
+        return 0.6 * (u - u**3 / (1 + u**2 / 2)) + 0.1
+
+    def diffusion(u):
+        return 0.05 + 0.04 * np.sin(u) ** 2
+
+    rng = np.random.default_rng(0)
+    path = [rng.uniform(-2.5, 2.5, GROUPS)]
+    for _ in range(STEPS):
+        path.append(rng.normal(path[-1] + drift(path[-1]), diffusion(path[-1]) ** 0.5))
+    path = np.array(path)
+    table = movezoo.drift_diffusion(bursts(path, "$\\bad{$"))
+    inner = table[table["value"].abs() < 2]
+    np.testing.assert_allclose(inner["drift"], drift(inner["value"]), atol=0.04)
+    np.testing.assert_allclose(inner["diffusion"], diffusion(inner["value"]), rtol=0.15)
+    for name, truth in {"drift": drift, "diffusion": diffusion}.items():
+        assert (
+            truth(inner["value"]).between(inner[f"{name}_lower"], inner[f"{name}_upper"]).mean()
+            > 0.75
+        )
+    assert np.trapezoid(table["density"], table["value"]) == pytest.approx(1, abs=0.01)
+
+    moment = np.mean(np.diff(path, axis=0)[abs(path[:-1] - 0.6) < 0.1] ** 2)
+    assert moment > 2 * diffusion(0.6)
+
+    figure = movezoo.plots.dynamics(table)
+    figure.savefig(io.BytesIO(), dpi=30)
+    assert "$\\bad{$" in {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_particles_that_all_see_each_other_give_the_closed_form():
+    """Away from 0, where their neighbours' means share a sign, F = alpha (G(U) - U)."""
+    alpha, eta, count, rng = 0.3, 0.25, 20, np.random.default_rng(1)
+    u = rng.uniform(-1.6, 1.6, (GROUPS, 1)) + rng.normal(0, 0.3, (GROUPS, count))
+    path = [u.mean(axis=1)]
+    for _ in range(STEPS):
+        others = (u.sum(axis=1, keepdims=True) - u) / (count - 1)
+        u = rng.normal(u + alpha * ((others + np.sign(others)) / 2 - u), eta)
+        path.append(u.mean(axis=1))
+    table = movezoo.drift_diffusion(bursts(np.array(path)), symmetric=True)
+    table = table[table["value"].abs().between(0.25, 1.4)]
+    expected = alpha * (np.sign(table["value"]) - table["value"]) / 2
+    np.testing.assert_allclose(table["drift"], expected, atol=0.012)
+    np.testing.assert_allclose(table["diffusion"], eta**2 / count, rtol=0.12)
+
+
+def test_uneven_steps_give_rates_for_each_minute():
+    rng, u = np.random.default_rng(2), np.zeros(GROUPS * (STEPS + 1))
+    dt = rng.choice([0.25, 0.5, 2.0], len(u))
+    for i in range(1, len(u)):
+        u[i] = rng.normal(u[i - 1] * (1 - 0.2 * dt[i]), np.sqrt(3 * dt[i]))
+    time = pd.Timestamp("2025-01-01", tz="UTC") + pd.to_timedelta(dt.cumsum(), unit="min")
+    table = movezoo.drift_diffusion(pd.DataFrame({"time": time, "U": u}))
+    inner = table[table["value"].abs() < 4]
+    assert table.attrs["time_unit"] == "min"
+    np.testing.assert_allclose(inner["drift"], -0.2 * inner["value"], atol=0.12)
+    np.testing.assert_allclose(inner["diffusion"], 3, rtol=0.08)
+
+
+def test_a_school_of_fish_is_noisiest_when_it_is_unpolarised(real_data):
+    """As Jhawar et al. (2020) found: drift leads to disorder, and noise makes the order."""
+    table = movezoo.drift_diffusion(real_data / "groups" / "fish_polarisation.csv", columns=["mx"])
+    at = table.set_index("value").reindex([-0.9, -0.5, 0, 0.5, 0.9], method="nearest")
+    assert at["drift_lower"][-0.5] > 0 > at["drift_upper"][0.5]
+    assert at["diffusion_lower"][0] > 1.5 * at["diffusion_upper"][[-0.9, 0.9]].max()
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (np.sin(range(50)), "at least 100"),
+        (np.arange(500) % 3, "few values"),
+        (range(500), "steady"),
+    ],
+)
+def test_a_series_that_is_no_diffusion_is_refused(values, cause):
+    with pytest.raises(movezoo.InputError, match=cause):
+        movezoo.drift_diffusion(pd.DataFrame({"U": values}))
