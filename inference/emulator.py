@@ -75,7 +75,7 @@ class Emulator(NamedTuple):
         z = self.whiten(points)
         gaps = sum((z[:, i, None] - self.known[:, i]) ** 2 for i in range(z.shape[1]))
 
-        def nearest(among: Array) -> Array:
+        def nearest(among: Array | np.ndarray) -> Array:
             return jnp.where(among, gaps, jnp.inf).min(axis=1)
 
         clear = nearest(jnp.isfinite(self.depth)) < nearest(jnp.isinf(self.depth))
@@ -122,9 +122,9 @@ def emulate(seen: Evaluations, settings: Settings, least: int) -> tuple[Emulator
     padding = np.arange(rows) >= len(used)
     table = [_filled(column, rows) for column in (z[used], y, sources, low)]
     inducing = _spread_out(z[used[~low]], settings, min(32 * free + 16, 256))
-    settings, gp = _fit(settings, inducing, *table, padding, window)
+    settings, gp = jax.device_get(_fit(settings, inducing, *table, padding, window))
     frame = centre, axes, np.linalg.inv(axes), _filled(z, rows), _filled(depth, rows)
-    return Emulator(gp, float(temperature), level, *frame, window), jax.device_get(settings)
+    return Emulator(gp, float(temperature), level, *frame, window), settings
 
 
 def _filled(array: np.ndarray, rows: int) -> np.ndarray:

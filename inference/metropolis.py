@@ -54,7 +54,7 @@ def walk(
     rng: np.random.Generator,
     adapt: bool,
 ) -> tuple[Chains, Walk]:
-    """Take `STEPS` steps. Proposals have the shape `axes @ axes.T`, and `adapt` tunes their size."""
+    """Take `STEPS` steps. Proposals have the shape `axes @ axes.T`, and `adapt` sizes them."""
     shape = STEPS, len(chains.points)
     # Steps of many sizes serve both the thin and the thick parts of a ridge.
     jumps = rng.lognormal(0, 0.7, (*shape, 1)) * rng.normal(size=(*shape, len(axes))) @ axes.T
@@ -66,9 +66,9 @@ def walk(
 
 @jax.jit
 def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> tuple[Chains, Walk]:
-    gp, coefficients = emulator.gp, emulator.gp.coefficients(chains.noise)
+    gp, coefficients = emulator.gp, emulator.gp.coefficients(jnp.asarray(chains.noise))
 
-    def step(now: tuple, noise: tuple) -> tuple[tuple, Walk]:
+    def step(now: tuple, noise: tuple) -> tuple[tuple, tuple]:
         (points, height, log_steps), (jump, slack, rate) = now, noise
         proposals = points + jnp.exp(log_steps)[:, None] * jump
         value = (gp.kernel(emulator.whiten(proposals), gp.inducing) * coefficients).sum(axis=1)
@@ -78,14 +78,14 @@ def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> t
             jnp.where(accept[:, None], proposals, points),
             jnp.where(accept, value, height),
         )
-        return (points, height, log_steps + rate * (accept - 0.25)), Walk(points, proposals, accept)
+        return (points, height, log_steps + rate * (accept - 0.25)), (points, proposals, accept)
 
     # A first step of no length finds each chain's height.
     noise = jax.tree.map(lambda x: jnp.concatenate([0 * x[:1], x]), noise)
     first = chains.points, jnp.full(len(chains.points), -jnp.inf), chains.log_steps
     (points, _, log_steps), path = jax.lax.scan(step, first, noise)
     moved = chains._replace(points=points, log_steps=log_steps)
-    return moved, jax.tree.map(lambda x: x[1:].swapaxes(0, 1), path)
+    return moved, Walk(*(x[1:].swapaxes(0, 1) for x in path))
 
 
 def doubt(emulator: Emulator, here: np.ndarray, there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -90,7 +90,7 @@ def about_edges(target: Target, parameters: Parameters) -> list[str]:
             continue
         interval = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
         for side, end, limit in zip(("lower", "upper"), ends, interval, strict=True):
-            # This ratio is 0.03 for a flat posterior, and 0.09 for a normal cut two sd from its mean.
+            # The ratio is 0.03 if the posterior is flat, and 0.09 if it is normal, 2 sd away.
             pressed = abs(limit - end) < 0.04 * (interval[1] - interval[0])
             if pressed.any():
                 edge = np.broadcast_to(end, pressed.shape)[pressed][0]

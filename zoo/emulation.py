@@ -28,7 +28,7 @@ def spending(estimate: Estimate) -> dict[str, int]:
 
 
 def pointwise(estimate: Estimate, draws: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """As `terms.summed`, from a quadratic through a few of the draws, with the emulator's totals."""
+    """As `terms.summed`, from a quadratic through a few draws, with the emulator's totals."""
     free = draws.shape[1]
     chosen = np.linspace(0, len(draws) - 1, _extra(free)).astype(int)
     values = terms.summed(estimate.target, draws[chosen], groups)

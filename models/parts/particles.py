@@ -49,7 +49,7 @@ def neighbours(place: Array, velocity: Array, reach: Array) -> tuple[Array, Arra
 def self_propelled(
     alpha: Array, delta: Array, eta: Array, particles: int, length: float, speed: float, lone: str
 ) -> Simulator:
-    """A `lone` particle slows towards rest, keeps its velocity, or takes itself as its neighbour."""
+    """A `lone` particle slows towards rest, keeps its velocity, or is its own neighbour."""
     if lone not in LONE:
         raise InputError(f"lone must be one of {', '.join(LONE)}, not {lone!r}.")
     if not (isinstance(particles, int) and 2 <= particles <= _MOST):

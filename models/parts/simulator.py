@@ -56,7 +56,7 @@ def bounded(simulator: Simulator, summaries: Array) -> Array:
 
 
 def settle(simulator: Simulator, key: Array, count: int) -> tuple[Groups, Array]:
-    """Groups that have forgotten their start, and whether they are `bounded`. If not, stop early."""
+    """Groups that have forgotten their start, and whether they are `bounded`. It stops if not."""
 
     def holds(groups: Groups) -> Array:
         return bounded(simulator, each(simulator.summary)(groups))

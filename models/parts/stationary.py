@@ -119,7 +119,8 @@ class Stationary(Distribution):
     def _coarse(self, dynamics: Dynamics, value: Array) -> Array:
         grid, *functions = dynamics
         density = densities.fokker_planck if self.density == "thesis" else densities.discrete_kernel
-        return jax.lax.map(lambda f: density(value, grid, *f, self.simulator.symmetric), functions)
+        symmetric = self.simulator.symmetric
+        return jax.lax.map(lambda f: density(value, grid, f[0], f[1], symmetric), functions)
 
     def _direct(
         self, key: Array, groups: Groups, value: Array, effort: float, draws: int

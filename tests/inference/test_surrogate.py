@@ -13,12 +13,15 @@ from interruptions import assert_resumes
 from scipy import special
 
 import movezoo
+from movezoo.catalogue import find_model
 from movezoo.inference import batches, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
 from movezoo.inference.target import Target
+from movezoo.inference.terms import log_posterior
+from movezoo.settings import bind
 
-pytestmark = [pytest.mark.usefixtures("x64", "quick_compiling"), pytest.mark.xdist_group("spp")]
+pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("spp")]
 USUAL = {"noise": 0.3, "limit": 2.0, "width": 0.04, "pull": 1.0}
 
 
@@ -79,11 +82,7 @@ def test_a_simulation_depends_on_its_seed_and_point_and_not_on_the_devices(monke
     np.testing.assert_array_equal(batches.simulate(first, points[::-1]).terms[::-1], shared)
 
 
-def test_cthmm_gives_the_posterior_of_its_exact_likelihood():
-    from movezoo.catalogue import find_model
-    from movezoo.inference.terms import log_posterior
-    from movezoo.settings import bind
-
+def test_cthmm_gives_the_posterior_of_its_exact_likelihood(quick_compiling):
     table = movezoo.simulate("cthmm", animals=1, fixes=120, dwell_mean=60.0)
     fixed = {name: table.attrs["parameters"][name] for name in ("tau", "error", "dwell_mean")}
     estimate = surrogate(bind(find_model("cthmm"), movezoo.read_tracks(table), fixed), 0)

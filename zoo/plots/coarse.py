@@ -33,7 +33,7 @@ def dynamics(fit: Fit | pd.DataFrame) -> Figure:
     title(series, f"A simulated series of {label(site)}")
     _curves(grid, found.drop_dims(["step", "sample"]).to_dataframe().reset_index(), label(site))
     if "observed_data" in fit.tree:
-        observed = fit.tree["observed_data"][site].values.ravel()
+        observed = np.ravel(fit.tree["observed_data"].to_dataset()[site])
         grid[-1].hist(observed, 40, density=True, color=FAINT, zorder=0)
     return figure
 

@@ -8,7 +8,8 @@ from movezoo.result import Fit
 
 
 def dynamics(fit: Fit, zone: tzinfo) -> Section:
-    figure, samples = plots.dynamics(fit), fit.tree["dynamics"]["log_likelihood"].values
+    figure = plots.dynamics(fit)
+    samples = fit.tree["dynamics"].to_dataset()["log_likelihood"].values
     text = (
         "The simulator runs here at the best of the posterior's draws. Drift is the mean change in "
         "one step from each value, and diffusion is the variance of that change. A group lingers "

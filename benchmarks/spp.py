@@ -1,0 +1,159 @@
+"""spp-fpe on the thesis's three cases. DATA holds obs_N*.csv, density_N*.csv and reference.json.
+
+spp.py DATA accuracy CASE DENSITY SEED...   posteriors against the reference
+spp.py DATA speed CASE DENSITY              the command's first run, with seed 1
+spp.py DATA densities CASE                  each density at the truth, against a long run's
+spp.py DATA metropolis CASE                 the emulator against plain Metropolis-Hastings
+spp.py DATA simulator                       the simulator against an N by N array
+"""
+
+import json
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import command
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from numpyro import handlers
+
+import movezoo
+from movezoo.catalogue import find_model
+from movezoo.inference import batches, terms
+from movezoo.inference.backends.surrogate import surrogate
+from movezoo.models.parts.particles import self_propelled
+from movezoo.models.parts.simulator import each, run
+from movezoo.settings import bind
+
+DATA = Path(sys.argv[1])
+CASES = json.loads((DATA / "reference.json").read_text())["cases"]
+
+
+def problem(case, density):
+    settings = {"particles": CASES[case]["particles"], **CASES[case]["fixed"], "density": density}
+    return DATA / CASES[case]["observations"], settings
+
+
+def show(case, fit):
+    """Each median's error in reference standard deviations, and the ratio of the spreads."""
+    table, record = fit.parameters.set_index("parameter"), fit.summary["inference"]
+    print(case, fit.summary["options"]["density"], "seed", fit.summary["seed"], end="  ")
+    for name, wanted in CASES[case]["posterior"].items():
+        shift = (table["estimate"][name] - wanted["q50"]) / wanted["sd"]
+        print(f"{name} {shift:+.2f} x{table['sd'][name] / wanted['sd']:.2f}", end="  ")
+    print(
+        f"{record['simulations']} simulations, ESS {record['ess']:.0f}", *fit.warnings, flush=True
+    )
+
+
+def accuracy(case, density, *seeds):
+    file, settings = problem(case, density)
+    for seed in seeds:
+        show(case, movezoo.fit("spp-fpe", file, seed=int(seed), progress=False, **settings))
+
+
+def speed(case, density):
+    file, settings = problem(case, density)
+    flags = [f"--set={name}={value}" for name, value in settings.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "fit"
+        print(command.fit("spp-fpe", file, *flags, "--seed=1", f"--out={out}", cache=Path(folder)))
+        show(case, movezoo.load(out))
+
+
+@jax.enable_x64()
+def densities(case):
+    """The Kullback-Leibler divergence from the long run's density, and the spread of abs(U)."""
+    table = pd.read_csv(DATA / f"density_{case}.csv").query("density > 0")
+    value, true = table["U"].to_numpy(), table["density"].to_numpy()
+    theta = CASES[case]["fixed"] | {k: v["truth"] for k, v in CASES[case]["posterior"].items()}
+
+    def log_density(density):
+        rules = self_propelled(**theta, particles=int(case[1:]), length=36, speed=1, lone="slow")
+        with handlers.seed(rng_seed=0):
+            return movezoo.Stationary(rules, density, effort=2).log_prob(value)
+
+    for density in ("direct", "kernel", "thesis"):
+        found = np.asarray(jax.jit(log_density, static_argnums=0)(density))
+        divergence = np.average(np.log(true) - found, weights=true)
+        ratio = np.sqrt(
+            np.cov(value, aweights=np.exp(found), ddof=0) / np.cov(value, aweights=true, ddof=0)
+        )
+        print(f"{case} {density}: KL {divergence:.5f}, spread x{ratio:.3f}", flush=True)
+
+
+@jax.enable_x64()
+def metropolis(case, steps=500):
+    """The plain chains get a head start: the emulator's draws give their starts and proposals."""
+    file, settings = problem(case, "direct")
+    emulated = surrogate(bind(find_model("spp-fpe"), movezoo.read_series(file), settings), 1)
+    target, rng = replace(emulated.target, seed=2), np.random.default_rng(0)
+
+    def log_posterior(points):
+        return batches.simulate(target, points).terms.sum(axis=1) + terms.log_prior(target, points)
+
+    points, path = emulated.draws[:, 0], []
+    heights, jump = log_posterior(points), 2.38**2 / points.shape[1] * emulated.spread
+    for _ in range(steps):
+        proposals = points + rng.multivariate_normal(0 * points[0], jump, len(points))
+        proposed = log_posterior(proposals)
+        accept = proposed > heights - rng.exponential(size=len(points))
+        points = np.where(accept[:, None], proposals, points)
+        heights = np.where(accept, proposed, heights)
+        path.append(points)
+
+    runs = {
+        "surrogate": (emulated.draws, emulated.record["simulations"]),
+        "plain": (np.stack(path, axis=1), steps * len(points)),
+    }
+    for name, (draws, spent) in runs.items():
+        ess = array_stats.ess(draws, chain_axis=0, draw_axis=1).min()
+        print(f"{name}: {spent} simulations, ESS {ess:.0f}, {spent / ess:.2f} for each")
+
+
+def with_arrays(key, x, u, alpha, delta, eta):
+    """The plain way, on (group, particle) arrays, with the same precision and generator."""
+    apart = abs(x[:, :, None] - x[:, None])
+    near = (jnp.minimum(apart, 36 - apart) < delta) & ~jnp.eye(x.shape[1], dtype=bool)
+    mean = jnp.where(near, u[:, None], 0).sum(axis=2) / near.sum(axis=2, dtype=u.dtype).clip(1)
+    noise = jax.random.normal(key, u.shape, u.dtype)
+    return (x + u) % 36, u + alpha * ((mean + jnp.sign(mean)) / 2 - u) + eta * noise
+
+
+def simulator(groups=64, steps=500):
+    key, theta = jax.random.key(0, impl="philox4x32"), np.float32([0.3, 2.0, 0.25])
+
+    def ours(count, key, theta):
+        rules = self_propelled(*theta, count, 36.0, 1.0, "slow")
+        return run(rules, key, each(rules.start)(jax.random.split(key, groups)), steps)[1]
+
+    def arrays(count, key, theta):
+        def step(state, key):
+            x, u = with_arrays(key, *state, *theta)
+            return (x, u), u.mean(axis=1)
+
+        x = 36 * jax.random.uniform(key, (groups, count), jnp.float32)
+        return jax.lax.scan(step, (x, jnp.ones_like(x)), jax.random.split(key, steps))[1]
+
+    for count in (20, 100):
+        costs = []
+        for way in (ours, arrays):
+            compiled, times = jax.jit(way, static_argnums=0), []
+            for _ in range(6):
+                began = time.process_time()
+                summaries = compiled(count, key, theta).block_until_ready()
+                times.append(time.process_time() - began)
+            costs.append(1e9 * min(times) / (count * groups * steps))
+            level = abs(summaries[200:]).mean()
+            print(f"N={count} {way.__name__}: {costs[-1]:.0f} ns a particle-step, |U| {level:.3f}")
+        print(f"N={count}: {costs[1] / costs[0]:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    commands = {f.__name__: f for f in (accuracy, speed, densities, metropolis, simulator)}
+    commands[sys.argv[2]](*sys.argv[3:])
