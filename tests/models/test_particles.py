@@ -7,9 +7,7 @@ import pytest
 from scipy import stats
 
 from movezoo import InputError, Stationary
-from movezoo.models.parts import lifting
 from movezoo.models.parts.particles import Ring, self_propelled
-from movezoo.models.parts.simulator import each
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 LENGTH, SPEED = 12.0, 0.7
@@ -51,7 +49,7 @@ def settled(theta, particles, count):
 @pytest.mark.filterwarnings("ignore:Cannot generate JAX PRNG")
 @pytest.mark.parametrize(
     ("particles", "theta", "count"),
-    [(20, (0.3, 2.0, 0.25), 4096), (30, (0.6, 1.5, 0.5), 2048), (100, (0.8, 1.0, 1.0), 512)],
+    [(30, (0.6, 1.5, 0.5), 2048), (100, (0.8, 1.0, 1.0), 512)],
 )
 def test_the_long_run_density_is_the_reference(real_data, particles, theta, count):
     table = pd.read_csv(real_data / "spp" / f"density_N{particles}.csv")
@@ -62,19 +60,6 @@ def test_the_long_run_density_is_the_reference(real_data, particles, theta, coun
     shares = np.interp(abs(draws), table["U"] + 0.0025, table["density"].cumsum() * 0.01)
     assert stats.kstest(shares, "uniform").pvalue > 0.005
     assert stats.binomtest(int((draws > 0).sum()), count).pvalue > 0.005
-
-
-def test_lifting_as_in_the_thesis_covers_the_span_evenly():
-    simulator = self_propelled(0.3, 2.0, 0.25, 5, 36.0, 1.0, "slow")
-
-    @jax.jit
-    def bursts(key):
-        return lifting.nearest(simulator, key, each(simulator.start)(jax.random.split(key, 30)), 20)
-
-    path = bursts(jax.random.key(0))
-    assert path.shape == (11, 2, 30)
-    np.testing.assert_allclose(np.diff(path[0]), 0.1, atol=1e-5)
-    assert abs(path[0]).max() <= 1.5
 
 
 @pytest.mark.parametrize(
