@@ -152,7 +152,7 @@ STATES = {"timeline", "daily_cycle", "budget", "bouts", "residuals"}
 def test_a_picture_is_a_figure_or_is_refused(fit, refused):
     fit, settings, had_pyplot = fit(), mpl.rcParams.copy(), "matplotlib.pyplot" in sys.modules
     for name in plots.__all__:
-        if name in refused | {"dynamics", "emulator"}:
+        if name in refused | {"dynamics", "emulator", "geweke", "paths", "posterior"}:
             with pytest.raises(InputError):
                 getattr(plots, name)(fit)
         else:
