@@ -8,7 +8,8 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from movezoo.inference.cells import Cutoffs, by_cell
-from movezoo.inference.forward import BLOCK, Seen, forward, log_sum
+from movezoo.inference.forward import BLOCK, Seen, forward
+from movezoo.inference.log_sums import log_sum
 from movezoo.inference.sum_out import Hidden
 
 

@@ -17,21 +17,21 @@ from jaxtyping import Float
 
 from movezoo.inference import kalman, memoryless
 from movezoo.inference.cells import Cutoffs, Shuffle, beginnings, by_cell, shuffle
+from movezoo.inference.log_sums import log_dot, log_sum
 from movezoo.inference.sum_out import Hidden
-from movezoo.models.parts.chain import NEVER, Law, log_leave, safe_log
-from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.chain import NEVER, Law, safe_log
 from movezoo.models.parts.markov import Memoryless
 
 BLOCK = 256
 
 
 class Moves(NamedTuple):
-    """The chain's moves into a row, as log probabilities."""
+    """The chain's moves into a row."""
 
     shuffle: Shuffle
-    leave: Array  # (state, cell)
-    go_on: Array  # (state, cell)
-    goes_to: Array  # (new state, old state)
+    leave: Array  # (state, cell) the chance that a run ends
+    hazard: Array  # (state, cell) -log of the chance that it goes on
+    goes_to: Array  # (new state, old state) log chances
     born_in: Array  # (cell,) whether a new run enters there
 
 
@@ -46,21 +46,6 @@ class Seen(NamedTuple):
     filtered: Array  # (state, cell) after it
     scores: Array  # (state, age) from the emission with memory
     quantiles: Array  # (2, state, age) likewise
-
-
-@jax.custom_jvp
-def log_sum(x: Array) -> Array:
-    """`logsumexp` over the last axis for finite `x`, with the leanest derivative."""
-    top = x.max(axis=-1)
-    return top + jnp.log(jnp.exp(x - top[..., None]).sum(axis=-1))
-
-
-@log_sum.defjvp
-def _log_sum_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    top = primals[0].max(axis=-1, keepdims=True)
-    weights = jnp.exp(primals[0] - top)
-    total = weights.sum(axis=-1, keepdims=True)
-    return (top + jnp.log(total))[..., 0], (weights / total * tangents[0]).sum(axis=-1)
 
 
 def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
@@ -121,17 +106,18 @@ def forward(
 
     step, opens = hidden.chain.clock
     start = jnp.cumsum(step) - step
-    evidence, part, moves = jnp.broadcast_to(evidence, (length, states)), None, None
+    evidence, part, steps = jnp.broadcast_to(evidence, (length, states)), None, None
     for site, value in hidden.streams.values():
         if site.remembers:
             part = site.emission.over(states)
-            moves = blocks(part.moves(value, site.clock))
+            steps = kalman.Steps(step, part.moves(value, site.clock), opens | jnp.roll(opens, 1))
         else:
             evidence += jnp.maximum(site.scores(value), NEVER)
+    in_turn = part is not None and part.carries and cutoffs.memory > 1
     add = log_sum if best is None else lambda x: jnp.where(best, x.max(axis=-1), log_sum(x))
 
     def row(carry: tuple, inputs: tuple) -> tuple:
-        (weight, beliefs), (chain, evidence, kalman_inputs) = carry, inputs
+        (weight, beliefs), (chain, scores, kalman_inputs) = carry, inputs
         moved, retired, shares = chain.shuffle
         take = partial(lax.dynamic_slice_in_dim, axis=1, allow_negative_indices=False)
         put = partial(lax.dynamic_update_slice_in_dim, axis=1, allow_negative_indices=False)
@@ -141,32 +127,38 @@ def forward(
         merged = jnp.logaddexp(*merging) if best is None else add(jnp.dstack(merging))
         weight = put(weight, merged, retired)
 
-        leaving = weight + chain.leave
-        arriving = add(leaving) + chain.goes_to
-        predicted = jnp.where(chain.born_in, add(arriving)[:, None], weight + chain.go_on)
+        leaving = weight + safe_log(chain.leave)
+        ended = log_dot(weight, chain.leave) if best is None else add(leaving)
+        arriving = ended + chain.goes_to
+        predicted = jnp.where(chain.born_in, add(arriving)[:, None], weight - chain.hazard)
 
-        scores, quantiles = jnp.zeros((states, 1)), jnp.zeros((2, states, 1))
-        if part is not None:
+        found = None
+        if part is not None and in_turn:
             ways = leaving + chain.goes_to[..., None]
             ways = jnp.where(smoothing, lax.stop_gradient(ways), ways)
-            beliefs, scores, quantiles = kalman.advance(part, beliefs, ways, *kalman_inputs)
-        weight = predicted + by_cell(scores + evidence[:, None], cells)
-        seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight, scores, quantiles
-        return (weight, beliefs), Seen(*seen) if watch else None
+            beliefs, found = kalman.advance(part, beliefs, ways, *kalman_inputs)
+            scores += found[0]
+        weight = predicted + by_cell(scores, cells)
+        seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight
+        return (weight, beliefs), (seen, found) if watch else (None, None)
 
     @jax.jit  # so that it is traced once
     def block(carry: tuple, inputs: tuple) -> tuple:
-        first, clock, anchored, evidence, moves = inputs
+        (weight, beliefs), (first, opens, first_hazard, evidence, steps) = carry, inputs
         rows = jnp.minimum(first + jnp.arange(BLOCK, dtype=jnp.int32), length - 1)
-        chain = _moves(law, rows, clock.opens, shuffle(rows, start, cutoffs), cutoffs, best)
-        kalman_inputs = None
-        if part is not None:
-            motion = jax.tree.map(lambda x: x.T[..., None], part.motion(clock.step))
-            kalman_inputs = motion, moves, anchored, clock.opens
-        seen: Seen
-        (weight, beliefs), seen = lax.scan(row, carry, (chain, evidence, kalman_inputs))
+        chain = _moves(law, rows, opens, first_hazard, shuffle(rows, start, cutoffs), cutoffs, best)
+        scores, kalman_inputs = evidence[..., None], None
+        found = jnp.zeros((BLOCK, states, 1)), jnp.zeros((BLOCK, 2, states, 1))
+        if part is not None and in_turn:
+            kalman_inputs = kalman.by_row(part, steps), opens
+        elif part is not None:
+            beliefs, found = kalman.across(part, beliefs, steps, opens, cutoffs.memory)
+            scores += found[0]
+        seen: tuple
+        (weight, beliefs), seen = lax.scan(row, (weight, beliefs), (chain, scores, kalman_inputs))
         total = add(weight.ravel())
-        return (weight - total, beliefs), (total, watch(first, seen) if watch else None)
+        picked = watch(first, Seen(*seen[0], *(seen[1] or found))) if watch else None
+        return (weight - total, beliefs), (total, picked)
 
     def skip(carry: tuple, inputs: tuple) -> tuple:
         return carry, jax.tree.map(jnp.zeros_like, block.eval_shape(carry, inputs)[1])
@@ -176,13 +168,17 @@ def forward(
         run = jax.checkpoint(block, prevent_cse=False)
         return lax.cond(inputs[0], run, skip, carry, inputs[1:])
 
-    weight = jnp.full((states, cells), NEVER).at[0, -1].set(0.0)
-    beliefs = None if part is None else part.start(part.motion(jnp.zeros(cutoffs.memory)))
+    weight, beliefs = jnp.full((states, cells), NEVER).at[0, -1].set(0.0), None
     held = blocks((step > 0) | ~jnp.roll(opens, -1))
     needed = (held | jnp.roll(held, 1)).any(axis=1)  # the row after a burst picks its last state
     firsts = jnp.arange(0, length + padding, BLOCK, dtype=jnp.int32)
-    clock = Clock(blocks(step), blocks(opens, True))
-    inputs = needed, firsts, clock, blocks(jnp.roll(opens, 1)), blocks(evidence), moves
+    if part is not None:
+        beliefs = part.start(part.motion(jnp.zeros(cutoffs.memory if in_turn else 1)))
+        margin = 0 if in_turn else max(cutoffs.memory - 2, 0)
+        around = (firsts[:, None] + np.arange(-margin, BLOCK + margin)).clip(0, length - 1)
+        steps = jax.tree.map(lambda x: x[around], steps)
+    first_hazard = law.first_hazard(jnp.arange(length))
+    inputs = needed, firsts, blocks(opens, True), blocks(first_hazard), blocks(evidence), steps
     totals: Array
     picked: Any
     totals, picked = lax.scan(visit, (weight, beliefs), inputs)[1]
@@ -190,28 +186,35 @@ def forward(
 
 
 def _moves(
-    law: Law, rows: Array, opens: Array, cells: Shuffle, cutoffs: Cutoffs, best: Array | None
+    law: Law,
+    rows: Array,
+    opens: Array,
+    first_hazard: Array,
+    cells: Shuffle,
+    cutoffs: Cutoffs,
+    best: Array | None,
 ) -> Moves:
     """The chain's moves into each of a block's rows."""
-    span = jnp.concatenate([rows[:1] - 1, rows])
-    moved = jnp.concatenate([cells.moved[:1], cells.moved])[..., None]
+    moved, last = jnp.pad(cells.moved, ((0, 0), (0, 1))), cells.moved.shape[1]
+    if law.accrued:
+        # A spare cell on either side lets slices do the shifting, and XLA vectorises those.
+        span = jnp.concatenate([rows[:1] - 1, rows])
+        began = jnp.hstack([span[:, None], beginnings(span, cutoffs), span[:, None]]).clip(0)
+        accrued = lax.optimization_barrier(law.accrued(span, began).swapaxes(1, 2))
+        before = jnp.where(moved[:, None], accrued[:-1, :, :-1], accrued[:-1, :, 1:])
+        hazard = jnp.maximum(accrued[1:, :, 1:] - before, 0.0)
+    else:
+        hazard = law.hazard(rows, rows[:, None]).swapaxes(1, 2)
+    hazard = jnp.where(np.arange(last + 1) == last, first_hazard[..., None], hazard)
 
-    def earlier(now: Array) -> Array:
-        before = jnp.roll(now, 1, axis=0)
-        return jnp.where(moved, jnp.pad(before[:, :-1], ((0, 0), (1, 0), (0, 0))), before)
-
-    hazard = law.hazard(span, jnp.maximum(beginnings(span, cutoffs), 0), earlier)[1:]
-    hazard = jnp.broadcast_to(hazard, (*cells.moved.shape, hazard.shape[-1]))
-    hazard = jnp.concatenate([hazard, law.first_hazard(rows)[:, None]], axis=1)
-    hazard = lax.optimization_barrier(hazard.swapaxes(1, 2))
-
-    shares, last, opens = cells.shares, hazard.shape[-1] - 1, opens[:, None, None]
+    shares, opens = cells.shares, opens[:, None, None]
+    hazard = lax.optimization_barrier(jnp.where(opens, -NEVER, hazard))
     if best is not None:  # one sequence cannot be shared: it joins the nearer cell
         shares = jnp.where(best, jax.nn.one_hot(shares.argmax(axis=1), 2), shares)
     return Moves(
-        Shuffle(jnp.pad(cells.moved, ((0, 0), (0, 1))), cells.retired, safe_log(shares)),
-        jnp.where(opens, 0.0, log_leave(hazard)),
-        jnp.where(opens, NEVER, -hazard),
+        Shuffle(moved, cells.retired, safe_log(shares)),
+        -jnp.expm1(-hazard),
+        hazard,
         jnp.where(opens, law.initial[:, None], law.destination(rows).swapaxes(1, 2)),
         np.arange(last + 1) == jnp.where(opens, last, 0),
     )

@@ -45,18 +45,18 @@ class Law(NamedTuple):
     Attributes:
         initial: (state,) the log probability of a burst's first state.
         hazard: (rows (n,), began (n, runs)) -> (n, runs, state), -log of the chance that a run
-            which began at row `began` and holds the row before holds this row too. A third
-            argument, if given, turns an (n, runs, ...) array into its values one row earlier,
-            which saves computing them.
+            which began at row `began` and holds the row before holds this row too.
         first_hazard: rows (n,) -> (n, state), the same for a burst's first run.
         destination: rows (n,) -> (n, state, state), the log probability of each new state, given
             that a run of each old state ends.
+        accrued: like `hazard`, but summed over the run so far. None if age makes no difference.
     """
 
     initial: Array
-    hazard: Callable[..., Array]
+    hazard: Callable[[Array, Array], Array]
     first_hazard: Callable[[Array], Array]
     destination: Callable[[Array], Array]
+    accrued: Callable[[Array, Array], Array] | None = None
 
     def terms(self, states: Int[Array, "row"], clock: Clock) -> Float[Array, "row"]:
         """The log probability of each row's state, given those before it."""

@@ -1,7 +1,5 @@
 """States that last as long as any dwell distribution says."""
 
-from collections.abc import Callable
-
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
@@ -63,9 +61,11 @@ class SemiMarkovChain(Chain):
             midpoint = start[rows] + step[rows] / 2
             return jnp.where(rows > first_step[began], midpoint - start[began], 0.0)
 
-        def hazard(rows: Array, began: Array, earlier: Callable | None = None) -> Array:
-            now = lax.optimization_barrier(survival.whole(age(rows[:, None], began)))
-            before = earlier(now) if earlier else survival.whole(age(rows[:, None] - 1, began))
+        def accrued(rows: Array, began: Array) -> Array:
+            return survival.whole(age(rows[..., None], began))
+
+        def hazard(rows: Array, began: Array) -> Array:
+            before, now = accrued(jnp.stack([rows - 1, rows]), began)
             return jnp.maximum(now - before, 0.0)
 
         def first_hazard(rows: Array) -> Array:
@@ -76,4 +76,5 @@ class SemiMarkovChain(Chain):
             return jnp.broadcast_to(safe_log(self.transition), (len(rows), *self.transition.shape))
 
         time_spent = stationary(self.transition) * survival.mean
-        return Law(safe_log(time_spent / time_spent.sum()), hazard, first_hazard, destination)
+        initial = safe_log(time_spent / time_spent.sum())
+        return Law(initial, hazard, first_hazard, destination, accrued)

@@ -6,6 +6,7 @@ where the incomplete gamma function is slow and `log1p(-cdf)` underflows.
 
 from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -44,8 +45,21 @@ class Curve(NamedTuple):
         # The barrier stops XLA from taking the logarithm again for each state.
         panel, place = lax.optimization_barrier((panel, place))
         x = jnp.clip(place - panel, 0.0, 1.0)[..., None]
-        a, b, c, d = jnp.unstack(self.pieces.at[panel].get(mode="promise_in_bounds"), axis=-2)
-        return jnp.where(place[..., None] > 0, a + x * (b + x * (c + x * d)), 0.0)
+        cubic = _cubic(self.pieces.at[panel].get(mode="promise_in_bounds"), x)
+        return jnp.where(place[..., None] > 0, cubic, 0.0)
+
+
+@jax.custom_jvp
+def _cubic(factors: Float[Array, "*shape 4 state"], x: Float[Array, "*shape 1"]) -> Array:
+    """Its derivative for the factors is written as one product, which XLA makes one loop."""
+    a, b, c, d = jnp.unstack(factors, axis=-2)
+    return a + x * (b + x * (c + x * d))
+
+
+_cubic.defjvps(
+    lambda change, _, factors, x: (change * jnp.stack([x**0, x, x**2, x**3], axis=-2)).sum(axis=-2),
+    lambda change, _, f, x: change * (f[..., 1, :] + x * (2 * f[..., 2, :] + 3 * x * f[..., 3, :])),
+)
 
 
 class Survival(NamedTuple):
