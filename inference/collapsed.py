@@ -7,21 +7,14 @@ The move is valid only if a fresh, exact sequence is drawn straight after it.
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 
 from movezoo.inference.target import Target
+from movezoo.inference.terms import log_posterior
 
 SLOW = 2.0
 """The c from which the move repays its two passes of the filter."""
 _FREEDOM = 5
-
-
-@jax.jit
-def log_posterior(target: Target, point: Array) -> Array:
-    run = target.run(point)
-    return run.log_prior + run.log_likelihood()
 
 
 class Slow(NamedTuple):
@@ -49,7 +42,7 @@ def collapsed(
     noise = rng.normal(size=len(old)) * np.sqrt(squared_scale(old) / rng.chisquare(freedom))
     new = np.sqrt(1 - turn**2) * old + turn * noise
     proposal = point + slow.axes @ (new - old)
-    gain = float(log_posterior(target, proposal)) - float(log_posterior(target, point))
+    gain = np.subtract(*log_posterior(target, np.array([proposal, point])))
     gain += freedom / 2 * np.log(squared_scale(new) / squared_scale(old))
     chance = float(np.exp(min(0.0, gain))) if np.isfinite(gain) else 0.0
     return proposal if rng.uniform() < chance else point, chance

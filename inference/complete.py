@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import Posterior
 from movezoo.inference.target import Run, Target
@@ -19,10 +20,18 @@ def posterior_of(run: Run) -> Posterior:
     return Posterior(run.hidden, run.target.cutoffs)
 
 
+def carries(target: Target) -> bool:
+    """Whether a run's observations depend on the runs before it."""
+    hidden = target.outline().hidden
+    return bool(hidden and hidden.recursive and hidden.recursive.site.emission.carries)
+
+
 def begin(
     kernel: Kernel, target: Target, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The kernel's first sequence."""
+    if kernel is exact and not carries(target):  # its step ignores the old one, so compile just that
+        return advance(kernel, target, point, np.zeros(target.rows, np.int8), rng)[0]
     return np.asarray(_init(kernel.init, target, point, rng.integers(2**63)))
 
 

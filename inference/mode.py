@@ -134,5 +134,9 @@ def _climb(
     objective: Objective, found: starts.Found, point: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """Climb in steps scaled by the subsample's curvature."""
-    scale = objective.scale(found.objective.curvature(point) / found.share)
-    return *objective.descend(point, scale, 100, _LEVEL / 10), scale
+    hessian = found.objective.curvature(point) / found.share
+    scale = objective.scale(hessian)
+    if objective.weight == 1:
+        return *objective.descend(point, scale, 100, _LEVEL / 10), scale
+    point = samples.newton(objective, point, hessian)
+    return point, objective(point)[0], scale

@@ -40,9 +40,11 @@ def newton(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> np.n
     """Descend from near the mode in few passes, mending a rough Hessian by the BFGS rule."""
     scale, (value, slope), reach = objective.scale(hessian), objective(point), 1.0
     inverse = scale @ scale.T
+    # A sample's own mode lies some of its standard deviations from that of the whole.
+    near = _NEAR if objective.weight == 1 else objective.weight / 4
     for _ in range(30):
         step = -reach * inverse @ slope
-        if -step @ slope / 2 < _NEAR:
+        if -step @ slope / 2 < near:
             break
         new_value, new_slope = objective(point + step)
         change = new_slope - slope

@@ -8,7 +8,7 @@ import numpy as np
 
 from movezoo.inference import complete
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.collapsed import SLOW, Slow, collapsed, log_posterior
+from movezoo.inference.collapsed import SLOW, Slow, collapsed
 from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.hamiltonian import hamiltonian
@@ -19,6 +19,7 @@ from movezoo.inference.mode import around_mode
 from movezoo.inference.packing import storable
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
+from movezoo.inference.terms import log_posterior
 from movezoo.models.parts.errors import InputError
 
 WARM_UP = 150
@@ -155,24 +156,19 @@ def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
     ratios, directions = np.linalg.eigh((curvature + curvature.T) / 2)
     axes, slow = root @ directions, ratios > SLOW
     given = axes / np.sqrt(np.maximum(ratios, 1.0))
-    if kernel is not exact or _carries(target):
+    if kernel is not exact or complete.carries(target):
         return _Plan(given, None, 1)
     if not slow.any():  # a new sequence then changes little, and costs more than all the rest
         return _Plan(given, None, 2)
     return _Plan(given, Slow(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
 
 
-def _carries(target: Target) -> bool:
-    hidden = target.outline().hidden
-    return bool(hidden and hidden.recursive and hidden.recursive.site.emission.carries)
-
-
 def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:
     """A point twice as far out as a draw, or nearer if the posterior falls off a cliff there."""
     offset = 2 * (rng.choice(np.concatenate(start.draws)) - start.point)
-    floor = float(log_posterior(start.target, start.point)) - 4 * len(offset) - 10
+    floor = log_posterior(start.target, start.point[None])[0] - 4 * len(offset) - 10
     for _ in range(20):
-        if float(log_posterior(start.target, start.point + offset)) > floor:
+        if log_posterior(start.target, start.point[None] + offset)[0] > floor:
             break
         offset /= 2
     return start.point + offset
