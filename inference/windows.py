@@ -28,6 +28,8 @@ MANY = 2**17
 """Rows from which longer windows repay their compiling, by wasting less on their margins."""
 _MARGINS = 16, 128  # in a window, with fewer rows than that and with more
 _ACCELERATOR_WIDTH = 256
+# Windows already fill the cores, so XLA should save memory and not seek work to overlap.
+_IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 @storable
@@ -119,7 +121,7 @@ def sweep(
     return [pair for done in side_by_side(chunk, range(0, len(windows), slots)) for pair in done]
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=_IN_ORDER)
 def _sharded(
     work: Any, mesh: Mesh, bare: Target, filled: Array, stacked: tuple, shared: tuple
 ) -> Any:
