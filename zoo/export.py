@@ -1,10 +1,12 @@
 """The bytes of each file in a fit's folder."""
 
+import io
 import json
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import write_csv
 
 from movezoo.report.page import render
 from movezoo.result import Fit
@@ -55,7 +57,9 @@ def csv(table: pd.DataFrame) -> bytes:
             _as_text(table.columns.to_series()), table.items(), strict=True
         )
     }
-    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n").encode(errors="replace")
+    sink = io.BytesIO()
+    write_csv(pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False), sink)
+    return sink.getvalue()
 
 
 def _as_iso(column: pd.Series) -> pd.Series:
@@ -63,10 +67,12 @@ def _as_iso(column: pd.Series) -> pd.Series:
     times = column.dt.tz_localize(None).to_numpy()
     coarser = (times.astype(f"M8[{unit}]") for unit in ("s", "ms", "us"))
     times = next((each for each in coarser if (each == times).all()), times)
-    return pd.Series(np.datetime_as_string(times, timezone="UTC"), column.index)
+    text = pa.array(times).cast(pa.string()).to_pandas().set_axis(column.index)
+    return text.str.replace(" ", "T") + "Z"
 
 
 def _as_text(text: pd.Series) -> pd.Series:
     text = text.astype("str")
-    formula = text.str.match(r"\s*[-+=@]|[\t\r]") & ~text.str.fullmatch(r"[-+]?[\d.]+")
-    return text.mask(formula, "'" + text)
+    kinds = text.drop_duplicates()
+    formula = kinds.str.match(r"\s*[-+=@]|[\t\r]") & ~kinds.str.fullmatch(r"[-+]?[\d.]+")
+    return text.mask(text.isin(kinds[formula]), "'" + text)
