@@ -30,7 +30,9 @@ def begin(
     kernel: Kernel, target: Target, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The kernel's first sequence."""
-    if kernel is exact and not carries(target):  # its step ignores the old one, so compile just that
+    if kernel is exact and not carries(
+        target
+    ):  # its step ignores the old one, so compile just that
         return advance(kernel, target, point, np.zeros(target.rows, np.int8), rng)[0]
     return np.asarray(_init(kernel.init, target, point, rng.integers(2**63)))
 

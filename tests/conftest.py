@@ -31,14 +31,20 @@ def x64():
         yield
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def quick_compiling():
-    """For code that takes longer to optimise than to run."""
+    """For a file whose code takes longer to optimise than to run."""
     import jax
 
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def brief_checks(monkeypatch):
+    """Check each approximation with the fewest draws."""
+    monkeypatch.setattr("movezoo.inference.importance._BUDGET", 0)
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
     where = run(sys.executable, "-c", "import movezoo; print(movezoo.__file__)", PYTHONPATH=site)
     assert where.stdout.startswith(site)
 
-    main = "from movezoo.cli.app import main; main()"
+    main = "import movezoo.demonstration as d, movezoo.cli.app as c; d._DAYS = 2; c.main()"  # brief
     done = run(sys.executable, "-c", main, "demo", "--out", "demo", PYTHONPATH=site)
     folder = tmp_path / "demo"
     assert "simulated" in done.stdout

@@ -15,6 +15,8 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.switching import Switching
 
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
 TIMES, XY = track(0)
 CLOCK, LEVELS, RATE = Clock.of_fixes(TIMES), XY[:, 0], np.array([1.0, 4.0])
 

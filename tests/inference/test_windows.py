@@ -23,7 +23,7 @@ from movezoo.inputs import data_for
 from movezoo.models.parts.data import SeriesScales
 from movezoo.settings import bind
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 POINT = np.array([-3.0, 1.5])
 SHAPES = {"one track": [9000], "uneven": [1, 3839, 1, 2, 4000, *[1] * 600, *range(2, 40)]}
 

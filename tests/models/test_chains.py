@@ -8,7 +8,7 @@ from short_tracks import TRANSITION, bursts, chain_for, chain_prior, quick_jit, 
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.markov import ContinuousMarkovChain
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 
 
 @quick_jit

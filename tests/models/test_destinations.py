@@ -7,7 +7,7 @@ from short_tracks import quick_jit
 
 from movezoo.models.parts.destinations import Destinations
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 OTHERS = ~np.eye(4, dtype=bool)
 
 

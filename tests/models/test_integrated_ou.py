@@ -11,7 +11,7 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.integrated_ou import IntegratedOU
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 SECOND, MONTH = 1 / 60, 43_200.0
 STEPS = {
     "minutes": [5, 3, 8, 0.5, 2, 7, 4],

@@ -18,7 +18,7 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales, Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK, XY = bursts([track(0, 30), track(1, 20)])
 TRACKS = Tracks(CLOCK, XY, TrackScales.measure(CLOCK, XY, 0.1))
 EVEN = Clock.of_series(np.arange(len(XY)))

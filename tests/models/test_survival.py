@@ -11,7 +11,7 @@ from short_tracks import quick_jit
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.semi_markov import SemiMarkovChain
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK = Clock.of_fixes(5.0 * np.arange(2000))
 AGES = np.geomspace(0.01, 9000, 200)
 T, MEAN = AGES[:, None], np.array([30.0, 2.0, 3000.0, 500.0, 100.0])

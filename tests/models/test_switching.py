@@ -10,7 +10,7 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.switching import Switching
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 TIMES, XY = track(0)
 STATES = np.array([1, 1, 1, 0, 0, 2, 2, 0])
 

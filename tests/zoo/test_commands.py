@@ -7,6 +7,8 @@ from small_data import simulated
 
 from movezoo.cli.app import main
 
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
 OWN = """
 import numpyro
 import numpyro.distributions as dist

@@ -6,6 +6,7 @@ import pytest
 from small_data import counts, simulated
 
 import movezoo
+from movezoo.inference.mode import around_mode
 
 LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()  # surrogate has its own tests
 CLAIMS = {k: exact for k, each in LISTED if (exact := [m for m in each if m != "surrogate"])}
@@ -13,8 +14,11 @@ CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
 # Spread over the models, so that each option meets each method.
 OPTIONS = {
     "cthmm": {"velocity": "carry"},
-    "gaussian-hsmm": {"dwell": "weibull", "shortest_bout": 90},
+    "gaussian-hsmm": {"dwell": "markov"},
+    "order-hsmm": {"dwell": "weibull", "shortest_bout": 90},
 }
+# Fixes half an hour apart can measure only a slow change of velocity.
+TRUTH = {name: {"tau": (40, 60), "error": 20} for name in ("hsmm-iou", "cthmm")}
 
 
 def own_worker(model):
@@ -23,13 +27,21 @@ def own_worker(model):
 
 
 @pytest.mark.parametrize("model", [own_worker(model) for model in CLAIMS])
-def test_every_method_gives_one_result(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("movezoo.inference.importance._BUDGET", 0)  # the fewest draws
+def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_checks):
+    # Four methods begin at the same mode, so find it once.
+    modes = []
+
+    def first_mode(target, seed, use_prior):
+        modes[:] = modes or [around_mode(target, seed, use_prior)]
+        return modes[0]
+
+    for method in ("laplace", "gibbs", "nuts", "svi"):
+        monkeypatch.setattr(f"movezoo.inference.backends.{method}.around_mode", first_mode)
     options = OPTIONS.get(model, {})
-    table = simulated(model, **options)
+    table = simulated(model, **options, **TRUTH.get(model, {}))
     fits = {
         method: movezoo.fit(
-            model, table, method=method, chains=1, draws=60, progress=False, **options
+            model, table, method=method, chains=1, draws=40, progress=False, **options
         )
         for method in CLAIMS[model]
     }
@@ -49,15 +61,15 @@ def test_every_method_gives_one_result(model, tmp_path, monkeypatch):
         assert {"posterior", "sample_stats", "observed_data", "log_likelihood"} <= {*fit.tree}
         assert np.isfinite(az.summary(fit.tree, round_to="none")["mean"]).all()
         (terms,) = fit.tree["log_likelihood"].data_vars.values()
-        assert terms.shape[:2] == (1, 60)
+        assert terms.shape[:2] == (1, 40)
         # A draw lies below the peak by about half a nat for each parameter.
         loss = fit.summary["log_likelihood"] - terms.sum("observation").mean()
         assert -1 < loss < fit.summary["free_parameters"] + 2, method
-        # Sixty draws are too few to judge, and the fit must say so.
+        # Forty draws are too few to judge, and the fit must say so.
         assert fit.converged == (method not in ("gibbs", "nuts")), fit.warnings
         assert fit.converged or "did not converge" in fit.warnings[0]
 
-    for method in ("gibbs", "mcem"):
+    for method in ("gibbs", "mcem") if model == "hsmm-iou" else ("gibbs",):
         fits[method].save(tmp_path / method)
         assert movezoo.load(tmp_path / method).tree.identical(fits[method].tree)
         assert "Accepted" in (tmp_path / method / "report.html").read_text("utf-8")

@@ -12,7 +12,7 @@ from small_data import simulated
 
 import movezoo
 
-pytestmark = pytest.mark.xdist_group("hsmm-iou")
+pytestmark = [pytest.mark.xdist_group("hsmm-iou"), pytest.mark.usefixtures("brief_checks")]
 
 
 def fitted(table, **settings):

@@ -14,6 +14,8 @@ import movezoo
 from movezoo.catalogue import METHODS, find_model
 from movezoo.settings import bind
 
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
 RNG = np.random.default_rng(0)
 X = np.c_[np.ones(80), RNG.normal(1.0, 1.0, 80)]
 DATA = {"x": X, "y": X @ [1.0, 2.0] + RNG.normal(size=80)}
