@@ -17,12 +17,9 @@ class Cost(NamedTuple):
         return "{:5.0f} s {:5.0f} s of CPU {:5.2f} GB {:4} compiled".format(*self)
 
 
-def fit(*arguments: object, cache: Path, cores: int | None = None) -> Cost:
+def fit(*arguments: object, cache: Path) -> Cost:
     """`cache` holds compiled code, so an empty folder gives a first run. Linux only."""
     command = ["movezoo", "fit", *map(str, arguments)]
-    if cores:
-        allowed = sorted(os.sched_getaffinity(0))[:cores]
-        command = ["taskset", "--cpu-list", ",".join(map(str, allowed)), *command]
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
     before, began = len(list(cache.glob("*-cache"))), time.perf_counter()
     process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)

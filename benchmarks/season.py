@@ -1,6 +1,6 @@
 """A season of simulated collars, from the file to the report: time, memory and accuracy.
 
-uv run python benchmarks/season.py [sizes] [shapes] [cores]
+uv run python benchmarks/season.py [FIXES FOR EACH ANIMAL...]
 """
 
 import multiprocessing
@@ -53,11 +53,11 @@ def write_flock(path: Path, lengths: np.ndarray, seed: int) -> None:
     np.save(path.with_suffix(".npy"), drawn.states + 1)
 
 
-def measure(name: str, folder: Path, lengths: np.ndarray, seed: int, **how: object) -> command.Cost:
+def measure(name: str, folder: Path, lengths: np.ndarray, seed: int, cache: Path) -> None:
     path, out = folder / "flock.csv", folder / "out"
     with multiprocessing.get_context("spawn").Pool(1) as pool:  # so that its memory is freed
         pool.apply(write_flock, (path, lengths, seed))
-    cost = command.fit("hsmm-iou", path, "--out", out, **how)
+    cost = command.fit("hsmm-iou", path, "--out", out, cache=cache)
     found = pd.read_csv(out / "parameters.csv").query("parameter in @TRUTH")
     true = np.hstack([TRUTH[parameter] for parameter in found["parameter"].unique()])
     states = pd.read_csv(out / "states.csv", usecols=["state"])["state"]
@@ -68,39 +68,17 @@ def measure(name: str, folder: Path, lengths: np.ndarray, seed: int, **how: obje
         f"{(states == np.load(path.with_suffix('.npy'))).mean():.2%} of states right",
         flush=True,
     )
-    return cost
 
 
-def sizes(folder: Path) -> None:
-    for fixes in (520, 5_200, 52_000):
-        cache = folder / f"cache{fixes}"
-        measure("58 animals, first run", folder, np.full(58, fixes), 0, cache=cache)
+def size(folder: Path, fixes: int) -> None:
+    """With nothing compiled, and then on other animals, with what that run compiled."""
+    cache = folder / f"cache{fixes}"
+    measure("58 animals, first run", folder, np.full(58, fixes), 0, cache=cache)
+    if fixes < 52_000:
         measure("55 others, second run", folder, np.full(55, fixes), 1, cache=cache)
-
-
-def shapes(folder: Path) -> None:
-    uneven = np.random.default_rng(0).lognormal(0, 1, 5_000)
-    kinds = {
-        "58 animals, first run": np.full(58, 17_241),
-        "58 animals": np.full(58, 17_241),
-        "one animal": np.array([1_000_000]),
-        "5,000 short, uneven tracks": 2 + (990_000 * uneven / uneven.sum()).round().astype(int),
-    }
-    for name, lengths in kinds.items():
-        measure(name, folder, lengths, 2, cache=folder / "cache52000")
-
-
-def cores(folder: Path) -> None:
-    """Each count of cores compiles for itself, so a small run comes first."""
-    seconds = []
-    for count in (1, 2):
-        how = {"cache": folder / "cache52000", "cores": count}
-        measure(f"{count} core(s), compiling", folder, np.full(58, 2_400), 3, **how)
-        seconds.append(measure(f"{count} core(s)", folder, np.full(58, 52_000), 3, **how).seconds)
-    print(f"Two cores are {seconds[0] / seconds[1]:.2f} times as fast as one.")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for study in sys.argv[1:] or ("sizes", "shapes", "cores"):
-            globals()[study](Path(scratch))
+        for fixes in sys.argv[1:] or (520, 5_200, 52_000):
+            size(Path(scratch), int(fixes))

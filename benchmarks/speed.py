@@ -1,0 +1,46 @@
+"""Every speed and memory figure in the docs, with its baseline. It takes an hour or two, on Linux.
+
+    uv run --group benchmarks python benchmarks/speed.py [DATA]
+
+DATA is a folder with tracks/sheep_serrato.csv and spp/. Without it, the studies of those are left
+out.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ONE_CORE = {"floor.py", "filter_speed.py"}
+
+
+def studies(scratch: Path, data: Path | None) -> list[list]:
+    found: list[list] = [["floor.py"], ["filter_speed.py"], ["cores.py"], ["season.py"]]
+    found += [["reading.py"], ["gibbs_speed.py"], ["kernels.py", scratch / "kernels.png"]]
+    found += [["flock.py", "speed"]]
+    if data:
+        found += [["sheep.py", data / "tracks" / "sheep_serrato.csv"]]
+        found += [
+            ["spp.py", data / "spp", "simulator"],
+            ["spp.py", data / "spp", "metropolis", "N20"],
+        ]
+        found += [
+            ["spp.py", data / "spp", "speed", case, density]
+            for density in ("direct", "kernel")
+            for case in ("N20", "N30", "N100")
+        ]
+    return found
+
+
+if __name__ == "__main__":
+    failed, core = False, str(min(os.sched_getaffinity(0)))
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(sys.argv[1]) if sys.argv[1:] else None
+        for number, (script, *arguments) in enumerate(studies(Path(scratch), data)):
+            print("\n==", script, *arguments, flush=True)
+            command = ["taskset", "--cpu-list", core] * (script in ONE_CORE)
+            command += [sys.executable, Path(__file__).with_name(script), *map(str, arguments)]
+            cold = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/cache{number}"}
+            failed |= bool(subprocess.run(command, env=cold).returncode)
+    sys.exit(failed)
