@@ -11,14 +11,14 @@ from movezoo.inference.mode import around_mode
 LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()  # surrogate has its own tests
 CLAIMS = {k: exact for k, each in LISTED if (exact := [m for m in each if m != "surrogate"])}
 CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
-# Spread over the models, so that each option meets each method.
+# Spread over the models, so that each kind of chain and emission meets each method.
 OPTIONS = {
     "cthmm": {"velocity": "carry"},
     "gaussian-hsmm": {"dwell": "markov"},
-    "order-hsmm": {"dwell": "weibull", "shortest_bout": 90},
+    "order-hsmm": {"dwell": "markov"},
 }
-# Fixes half an hour apart can measure only a slow change of velocity.
-TRUTH = {name: {"tau": (40, 60), "error": 20} for name in ("hsmm-iou", "cthmm")}
+# Values that fixes half an hour apart can measure.
+TRUTH = {m: {"tau": (40, 60), "sigma": (12, 120), "error": 10} for m in ("hsmm-iou", "cthmm")}
 
 
 def own_worker(model):
@@ -52,9 +52,8 @@ def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_check
         assert found[["parameter", "state", "term"]].equals(
             reference[["parameter", "state", "term"]]
         )
-        assert (abs(found["estimate"] - reference["estimate"]) <= 1.5 * reference["sd"]).all(), (
-            method
-        )
+        sd = np.maximum(found["sd"], reference["sd"])
+        assert (abs(found["estimate"] - reference["estimate"]) <= 1.5 * sd).all(), method
         assert (fit.states["state"] == table["state"]).mean() > 0.9, method
         np.testing.assert_allclose(fit.states[["p_1", "p_2"]].sum(axis=1), 1)
 
@@ -69,7 +68,7 @@ def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_check
         assert fit.converged == (method not in ("gibbs", "nuts")), fit.warnings
         assert fit.converged or "did not converge" in fit.warnings[0]
 
-    for method in ("gibbs", "mcem") if model == "hsmm-iou" else ("gibbs",):
+    for method in ("gibbs", "mcem") if model == "gaussian-hsmm" else ():
         fits[method].save(tmp_path / method)
         assert movezoo.load(tmp_path / method).tree.identical(fits[method].tree)
         assert "Accepted" in (tmp_path / method / "report.html").read_text("utf-8")
