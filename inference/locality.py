@@ -6,9 +6,11 @@ import numpy as np
 from jax import Array
 
 from movezoo.inference.complete import posterior_of
+from movezoo.inference.objective import prior_box
 from movezoo.inference.target import Target
+from movezoo.models.parts.data import Tracks
 
-_STRETCH, _SETTLED = 1024, 128
+_STRETCH = 1021  # a prime, so no whole number of days
 
 
 def is_local(target: Target) -> bool:
@@ -20,19 +22,24 @@ def is_local(target: Target) -> bool:
     run = target.outline()
     if not run.hidden or run.observed:
         return False
-    opens, point = target.data.clock.opens, np.random.default_rng(0).normal(0, 0.5, run.size)
+    opens, (centre, spread) = target.data.clock.opens, prior_box(target)
+    point = centre + spread * np.random.default_rng(0).normal(0, 0.3, run.size)
     whole = np.arange(len(opens))
     # The end of one burst, which is entered part-way, and the start of another.
     starts = np.flatnonzero(opens)
-    late = whole[len(whole) // 2 :][:_STRETCH]
+    late = whole[len(whole) * 47 // 89 :][:_STRETCH]
     early = whole[starts[(len(starts) - 1) // 3] :][:_STRETCH]
     rows = np.r_[late, np.full(8, -1), early, np.full(2 * _STRETCH - len(late) - len(early), -1)]
+    part = target.take(rows)
+    values = part.data.xy if isinstance(part.data, Tracks) else part.data.values
+    values[rows < 0] = 1e6 * (-1) ** np.arange(np.sum(rows < 0))[:, None]  # to upset any measure
     expected, _, expected_prior = _probe(target, point, whole)
     try:
-        found, scored, prior = jax.device_get(_probe(target.take(rows), point, rows))
-    except (IndexError, TypeError, ValueError):
+        found, scored, prior = jax.device_get(_probe(part, point, rows))
+    except Exception:  # the model ran on the whole, so this is its way of refusing a part
         return False
-    judged = (rows >= 0) & (np.arange(len(rows)) >= min(_SETTLED, len(late)))
+    settled = 128 if run.hidden.recursive else 16
+    judged = (rows >= 0) & (np.arange(len(rows)) >= min(settled, len(late)))
     same = np.allclose(found[judged], np.asarray(expected)[rows[judged]], 1e-6, 1e-5)
     return bool(same and not scored[rows < 0].any() and np.isclose(prior, expected_prior, 1e-9))
 

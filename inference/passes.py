@@ -40,14 +40,12 @@ def value(target: Target, point: np.ndarray) -> float:
 
 @jax.jit
 def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tuple:
-    def total(point: Array, evidence: Array) -> tuple[Array, Any]:
+    def total(point: Array, evidence: Array) -> Array:
         run = target.run(point)
-        found = run.log_likelihood(evidence=evidence, smoothing=smoothing, run_in=own[0])
-        return found, run.hidden.scored().any() if run.hidden and target.local else True
+        return run.log_likelihood(evidence=evidence, smoothing=smoothing, run_in=own[0])
 
-    both = jax.value_and_grad(total, argnums=(0, 1), has_aux=True)
-    (found, scored), (slope, probabilities) = both(point, own[1])
-    return found, jnp.where(scored, slope, 0.0), probabilities  # all-missing values give NaN
+    found, (slope, probabilities) = jax.value_and_grad(total, argnums=(0, 1))(point, own[1])
+    return found, slope, probabilities
 
 
 @shared

@@ -71,7 +71,7 @@ def curvature(
     scale, slope = objective.scale(hessian), objective(point)[1]
     step = scale @ rng.choice([-0.5, 0.5], len(point))
     misfit = (objective(point + step)[1] - slope - hessian @ step) @ scale
-    if abs(misfit).max() < 0.5 * _MISFIT:
+    if abs(misfit).max(initial=0.0) < 0.5 * _MISFIT:
         return hessian
     announce("Measuring the curvature on all the data")
     nudges = 0.01 * scale.T

@@ -156,7 +156,8 @@ def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
     """(draw, row) state sequences over all the rows, from each window's.
 
     Two draws that begin the same state at the same row can swap all that follows, so one gives way
-    to the next at the first such row after the seam. Failing that, it is where their states agree.
+    to the next at the first such row after the seam. Failing that, it is where the next joins the
+    other's state, which cuts no bout short, or else where they first agree.
     """
     whole = np.empty((len(done[0][1]), done[-1][0].last), dtype=np.int8)
     for window, states in done:
@@ -166,7 +167,7 @@ def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
         whole[:, window.begin : window.last] = states[:, margin : window.last - window.first]
         if margin:
             new = whole[:, shared]
-            switch = (np.diff([old, new], prepend=np.array([old, new])[..., :1]) != 0).all(axis=0)
-            at = ((old == new) * (1 + switch)).argmax(axis=1)
+            old_begins, new_begins = (np.diff(x, prepend=x[:, :1]) != 0 for x in (old, new))
+            at = ((old == new) * (1 + new_begins * (1 + old_begins))).argmax(axis=1)
             whole[:, shared] = np.where(np.arange(margin // 2) < at[:, None], old, new)
     return whole

@@ -112,7 +112,8 @@ class Job:
         if estimate.path:
             more["path"] = named_path(target, *estimate.path)
         # Terms for each draw take two passes for each parameter, so large fits wait to be asked.
-        if len(estimate.point) and (target.rows <= MANY or estimate.sampled or "draws" in options):
+        asked = estimate.sampled or "draws" in options or self.cluster
+        if len(estimate.point) and (target.rows <= MANY or asked):
             more |= evidence.likelihood(estimate, draws)
         if self.predictive:
             observed = tree.observed_data(target)

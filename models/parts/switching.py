@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float, Int
 from numpyro.distributions import Distribution, Independent, constraints
 
@@ -69,8 +69,13 @@ class Switching(Distribution):
 
     def scores(self, value: Array) -> Float[Array, "row state"]:
         """Each row's log density under each state, for an emission with no memory."""
-        scores = self.emission.log_prob(self._against_states(value))
-        return jnp.where(self.scored(value)[:, None], scores, 0.0)
+        scored = self.scored(value)
+
+        def shielded(x: Any) -> Any:  # from the NaN gradient that comes back if all is missing
+            return jnp.where(scored.any(), x, lax.stop_gradient(x)) if isinstance(x, Array) else x
+
+        emission, value = jax.tree.map(shielded, (self.emission, value))
+        return jnp.where(scored[:, None], emission.log_prob(self._against_states(value)), 0.0)
 
     def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
         """Where each row falls in each state's emission, if that is continuous and has a cdf."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -145,11 +146,47 @@ def test_the_catalogues_models_are_local_as_assumed(name):
     assert target.local and is_local(target)
 
 
-@pytest.mark.parametrize("alter", [lambda x: x + np.ones((5000, 1)), lambda x: x - x.mean()])
+def held_covariate(values, clock):
+    assert len(values) == 5000
+    return values + np.ones((5000, 1))
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        held_covariate,
+        lambda values, clock: values - values.mean(),
+        lambda values, clock: values / jnp.maximum(values.max(), 99),
+        lambda values, clock: values + jnp.sin(clock.step.cumsum() * np.pi / 2)[:, None],
+    ],
+)
 def test_a_model_that_needs_all_the_rows_gets_them(alter):
     def model(series):
-        levels(replace(series, values=alter(series.values)))
+        levels(replace(series, values=alter(series.values, series.clock)))
 
     data = bound([2500, 2500]).data
     assert len(minibatches(bind(find_model(levels), data, {}))) == 2
     assert len(minibatches(bind(find_model(model), data, {}))) == 1
+
+
+def test_a_window_in_which_one_sensor_is_silent_adds_nothing_to_the_gradient():
+    def two_sensors(series):
+        gap = numpyro.sample("gap", dist.Normal().expand([2]))
+        z = numpyro.sample("states", MarkovChain(0.1 + 0.8 * np.eye(2), series.clock))
+        value = series.values[:, 0]
+        for name, seen in {"a": value, "b": jnp.where(value > 99, value, jnp.nan)}.items():
+            numpyro.sample(name, Switching(z, dist.Normal(gap), series.clock), obs=seen)
+
+    target = replace(bound([9000]), model=two_sensors)
+    slope = passes.gradient(target, POINT, no_evidence(target, 2))[1]
+    expected = optimize.approx_fprime(POINT, lambda x: passes.value(target, x), 1e-7)
+    np.testing.assert_allclose(slope, expected, atol=0.01)
+
+
+def test_joining_draws_cuts_no_bout_short():
+    old, new = np.zeros((2, 1, 600), np.int8)
+    old[:, 300:400], new[:, 200:310] = 1, 1
+    new[:, 330:500] = 1
+    cut = windows.Window(0, 0, 256, 600), windows.Window(0, 256, 600, 600)
+    (joined,) = windows.spliced(list(zip(cut, (old, new), strict=True)))
+    assert np.flatnonzero(np.diff(joined)).tolist() == [299, 499]

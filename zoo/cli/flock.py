@@ -10,7 +10,7 @@ from movezoo.cli.output import show
 from movezoo.cli.reading import reads_files
 from movezoo.models.parts.errors import InputError
 
-_ORDER_FILE = rb"time,phi,animals,polarisation(,group)?(,burst)?\n"
+_ORDER_FILE = rb'"time","phi","animals","polarisation"(,"group")?(,"burst")?\n'
 
 
 @reads_files
