@@ -1,4 +1,4 @@
-"""Every method against NUTS on the same simulated tracks, with its defaults.
+"""Every method against NUTS on the same simulated tracks, with two chains.
 
 uv run python benchmarks/agreement.py
 """
@@ -10,11 +10,11 @@ import pandas as pd
 import movezoo
 
 if __name__ == "__main__":
-    table = movezoo.simulate("hsmm-iou", animals=4, fixes=500, dwell_mean=(100, 80), seed=0)
+    table = movezoo.simulate("hsmm-iou", animals=2, fixes=500, dwell_mean=(100, 80), seed=0)
     tracks, rows, reference = movezoo.read_tracks(table), {}, None
     for method in ("nuts", "mle", "laplace", "svi", "mcem", "gibbs"):
         began = time.process_time()
-        fit = movezoo.fit("hsmm-iou", tracks, method=method, progress=False)
+        fit = movezoo.fit("hsmm-iou", tracks, method=method, chains=2, progress=False)
         found = fit.parameters.query("sd > 0").set_index(["parameter", "state"])
         reference = found if reference is None else reference
         shift = abs(found["estimate"] - reference["estimate"]) / reference["sd"]

@@ -18,18 +18,18 @@ from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.parameters import name_parameters
 
 ANIMALS, DAYS = 4, 21
-TRUTH = {"mu": (0, 3), "sigma": (1, 1), "dwell_mean": (420, 300), "dwell_shape": (4, 4)}
+TRUTH = {"mu": (0, 3), "sigma": (1, 1), "dwell_mean": (420, 300)}
 
 
 def judged(seed):
     """Hourly activity, with one sequence of states and each animal's own noise."""
     size = {"animals": 1, "fixes": 24 * DAYS, "interval": 60}
-    shared = movezoo.simulate("gaussian-hsmm", seed=seed, **size, **TRUTH)
+    shared = movezoo.simulate("gaussian-hsmm", seed=seed, dwell="markov", **size, **TRUTH)
     flock = pd.concat(shared.assign(id=f"sim-{number}") for number in range(ANIMALS))
     flock["value"] = np.random.default_rng(seed).normal(3 * (flock["state"] - 1), 1)
     series = movezoo.read_series(flock)
     with jax.enable_x64():
-        plain = around_mode(Target(gaussian_hsmm, series), seed, use_prior=True)
+        plain = around_mode(Target(gaussian_hsmm, series, (("dwell", "markov"),)), seed, True)
         clustered = widen(plain, numbered(clusters_of(series, "day"), series.clock.step > 0))
         tables = [
             name_parameters(each, (1, 1), "min").table.query("sd > 0")
@@ -42,5 +42,5 @@ def judged(seed):
 
 
 if __name__ == "__main__":
-    every = pd.concat(map(judged, range(int(sys.argv[1]) if len(sys.argv) > 1 else 40)))
+    every = pd.concat(map(judged, range(int(sys.argv[1]) if len(sys.argv) > 1 else 100)))
     print(every.groupby("parameter", sort=False).mean().round(3))

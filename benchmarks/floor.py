@@ -2,7 +2,7 @@
 
     taskset -c 0 uv run --group benchmarks python benchmarks/floor.py
 
-Each goes from the parameters and a million observations, in 64 bits. dynamax is timed on
+Each goes from the parameters and 500,000 observations, in 64 bits. dynamax is timed on
 `hmm_smoother`, with the observations' densities, and hmmlearn on `score_samples`.
 """
 
@@ -19,7 +19,7 @@ from movezoo.inference import passes
 from movezoo.inference.objective import no_evidence
 from movezoo.settings import bind
 
-POINTS, REPEATS = 1_000_000, 3
+POINTS, REPEATS = 500_000, 3
 MEANS, SPREADS = np.array([0.0, 3.0, 6.0]), np.array([1.0, 1.2, 1.5])
 INITIAL, MATRIX = np.full(3, 1 / 3), 0.97 * np.eye(3) + 0.01
 

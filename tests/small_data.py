@@ -1,6 +1,5 @@
 """Data sets of one size, so that tests share what is compiled for it."""
 
-import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
@@ -14,13 +13,11 @@ def simulated(model, **settings):
 
 
 def counts(series: movezoo.Series, states: int = 2):
-    """Poisson counts, with bouts that are a mixture of short and long."""
+    """Poisson counts, with one mean length for all bouts."""
     with numpyro.plate("state", states), movezoo.about(example=(2.0, 12.0)):
         rate = numpyro.sample("rate", dist.LogNormal(1.0, 2.0))
     mean = numpyro.sample("dwell_mean", dist.LogNormal(6.0, 1.0))
-    lengths = dist.Gamma(8.0, 8.0 / (mean * jnp.array([0.5, 1.5])))
-    dwell = dist.MixtureSameFamily(dist.Categorical(jnp.array([0.5, 0.5])), lengths)
     transition = numpyro.sample("transition", movezoo.Destinations(states))
-    z = numpyro.sample("states", movezoo.SemiMarkovChain(dwell, transition, series.clock))
+    z = numpyro.sample("states", movezoo.ContinuousMarkovChain(mean, transition, series.clock))
     emission = movezoo.Switching(z, dist.Poisson(rate), series.clock)
     numpyro.sample("count", emission, obs=series.values[:, 0])

@@ -14,7 +14,7 @@ from movezoo.inference.backends import svi
 from movezoo.inference.mode import around_mode, objective_for
 from movezoo.inference.target import Target
 
-pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("counts")]
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 
 
 @pytest.fixture

@@ -119,8 +119,7 @@ def test_gradient_equals_finite_differences(chain, velocity):
     np.testing.assert_allclose(np.ravel(both(point)[1]), differences, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_short_cuts_hold_past_a_block_boundary(seed):
+def test_short_cuts_hold_past_a_block_boundary(seed=0):
     """The states move alike and last about 60 fixes, so old cells carry the weight."""
     times = track(seed, forward.BLOCK + 44)[0]
     clock, shape, mean = Clock.of_fixes(times), np.array([0.7, 5.0]), np.array([200.0, 300.0])

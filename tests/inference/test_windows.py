@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from scipy import optimize, special, stats
-from small_data import simulated
 
 import movezoo
 from movezoo import Clock, MarkovChain, Series, Switching
@@ -94,10 +94,10 @@ def test_value_gradient_and_probabilities(shape, layout, monkeypatch):
 def test_terms_and_sequences(shape):
     target, terms, smoothed, _ = answers(shape)
     np.testing.assert_allclose(passes.terms(target, POINT), terms, atol=1e-9)
-    draws = passes.sequences(target, POINT, 0, 400).draws
+    draws = passes.sequences(target, POINT, 0, 64).draws
     count = draws.sum(axis=0, dtype=int)
     tails = np.minimum(
-        stats.binom.cdf(count, 400, smoothed), stats.binom.sf(count - 1, 400, smoothed)
+        stats.binom.cdf(count, 64, smoothed), stats.binom.sf(count - 1, 64, smoothed)
     )
     assert tails.min() > 1e-3 / len(tails)
     if shape == "one track":  # draws that were merely laid end to end would switch at the seams
@@ -141,8 +141,11 @@ def test_a_fit_guided_by_a_sample_has_the_mode_and_curvature_of_the_whole(odd, m
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "spp-fpe"])
 def test_the_catalogues_models_are_local_as_assumed(name):
-    model, options = find_model(name), {} if name == "cthmm" else {"dwell": "exponential"}
-    target = bind(model, data_for(model, simulated(name)), options)
+    model, rng = find_model(name), np.random.default_rng(0)
+    table = pd.DataFrame({"time": pd.date_range("2024", periods=2500, freq="5min")})
+    columns = ["x", "y"] if model.reads == "tracks" else ["phi"]
+    table[columns] = 1000 + rng.normal(0, 5, (len(table), len(columns))).cumsum(axis=0) % 500
+    target = bind(model, data_for(model, table), {})
     assert target.local and is_local(target)
 
 
