@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow.csv import write_csv
+from pyarrow.csv import WriteOptions, write_csv
 
 from movezoo.report.page import render
 from movezoo.result import Fit
@@ -57,8 +57,11 @@ def csv(table: pd.DataFrame) -> bytes:
             _as_text(table.columns.to_series()), table.items(), strict=True
         )
     }
-    sink = io.BytesIO()
-    write_csv(pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False), sink)
+    texts = [pd.Series(list(columns)), *(x for x in columns.values() if x.dtype.kind == "O")]
+    awkward = any(text.str.contains('[,"\r\n]').any() for text in texts)
+    quoting, sink = "needed" if awkward else "none", io.BytesIO()  # Arrow quotes all text, or none
+    options = WriteOptions(quoting_style=quoting, quoting_header=quoting)
+    write_csv(pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False), sink, options)
     return sink.getvalue()
 
 

@@ -10,7 +10,7 @@ from movezoo.cli.output import show
 from movezoo.cli.reading import reads_files
 from movezoo.models.parts.errors import InputError
 
-_ORDER_FILE = rb'"time","phi","animals","polarisation"(,"group")?(,"burst")?\n'
+_ORDER_FILE = rb'("?)time\1,\1phi\1,\1animals\1,\1polarisation\1(,\1group\1)?(,\1burst\1)?\n'
 
 
 @reads_files

@@ -40,7 +40,7 @@ def simulate(
     table = simulation.simulate(
         model, animals=animals, fixes=fixes, interval=interval, seed=seed, **chosen
     )
-    folders.write_file(out, csv(table), mark=rb'"id","time",[^\n]*\n(?:"sim-[^\n]*\n)++\Z')
+    folders.write_file(out, csv(table), mark=rb'"?id"?,"?time"?,[^\n]*\n(?:"?sim-[^\n]*\n)++\Z')
     show(f"Wrote {len(table):,} simulated rows to {out}, with these parameters:")
     for name, value in table.attrs["parameters"].items():
         show(f"  {name}={','.join(f'{x:.6g}' for x in _flat(value))}")
