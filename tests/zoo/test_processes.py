@@ -48,7 +48,7 @@ movezoo.cli.fit._finish = compare
 """
 BUSY = """
 import movezoo.job, movezoo.cli.joining, time
-movezoo.cli.joining.SILENCE, movezoo.job.run_method = 6, lambda *_: time.sleep(900)
+movezoo.cli.joining.SILENCE, movezoo.methods.run_method = 6, lambda *_: time.sleep(900)
 """
 
 

@@ -149,7 +149,7 @@ def test_another_prior_is_refused(run, prior, told):
     ("out", "said"), [("out", "with --resume"), ("new", "starts from the beginning")]
 )
 def test_an_interruption_leaves_the_folder_as_it_was(run, out, said, monkeypatch):
-    monkeypatch.setattr(job, "run_method", raising(KeyboardInterrupt))
+    monkeypatch.setattr(job.methods, "run_method", raising(KeyboardInterrupt))
     before = contents()
     status, errors = run(f"{FIT} --resume --out {out} --seed 0")
     assert status == 130 and said in errors
