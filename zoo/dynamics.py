@@ -80,7 +80,7 @@ def _log_density(dynamics: Dynamics, usual: Array, symmetric: bool) -> Array:
 
 def bands(dynamics: Dynamics, log_density: np.ndarray, symmetric: bool) -> pd.DataFrame:
     """The estimates and the 95% range of their draws, over both halves if `symmetric`."""
-    grid, drift, diffusion = map(np.asarray, dynamics)
+    grid, drift, diffusion = map(np.asarray, dynamics[:3])
     curves = {"drift": drift, "diffusion": diffusion, "density": np.exp(np.asarray(log_density))}
     if symmetric:
         grid = np.r_[-grid[::-1], grid]

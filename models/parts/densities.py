@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+_RARE = 0.2
+
 
 def fokker_planck(
     value: Float[Array, "n"], grid: Array, drift: Array, diffusion: Array, symmetric: bool
@@ -20,14 +22,28 @@ def fokker_planck(
 
 
 def discrete_kernel(
-    value: Float[Array, "n"], grid: Array, drift: Array, diffusion: Array, symmetric: bool
+    value: Float[Array, "n"],
+    grid: Array,
+    drift: Array,
+    diffusion: Array,
+    symmetric: bool,
+    skewness: Array | float = 0.0,
 ) -> Float[Array, "n"]:
-    """Of the chain that steps from U to Normal(U + F, D)."""
-    moves = jax.nn.softmax(normals(grid, grid + drift, diffusion, symmetric), axis=0)  # (to, from)
+    """Of the chain whose step from U has mean F, variance D and this skewness.
+
+    The step is a normal with a rare second one beside it, or a plain normal if it has no skew.
+    """
+    both = _RARE * (1 - _RARE)
+    apart = jnp.cbrt(jnp.clip(skewness, -1.5, 1.5) / (both * (1 - 2 * _RARE)))  # in sd
+    gap, variance = apart * jnp.sqrt(diffusion), diffusion * (1 - both * apart**2)
+    usual = grid + drift - _RARE * gap
+    to = jnp.r_[grid, value]
+    parts = jax.vmap(lambda mean: normals(to, mean, variance, symmetric))(jnp.stack([usual, usual + gap]))
+    steps = jnp.logaddexp(parts[0] + jnp.log(1 - _RARE), parts[1] + jnp.log(_RARE))  # (to, from)
+    moves = jax.nn.softmax(steps[: len(grid)], axis=0)
     mass = jnp.linalg.solve(jnp.eye(len(grid)) - moves + 1.0, jnp.ones(len(grid)))
     # One more step leaves the density as it is, and carries it off the grid to any value.
-    last = normals(value, grid + drift, diffusion, symmetric)
-    return jax.nn.logsumexp(last + jnp.log(mass.clip(1e-15)), axis=1)
+    return jax.nn.logsumexp(steps[len(grid) :] + jnp.log(mass.clip(1e-15)), axis=1)
 
 
 def normals(

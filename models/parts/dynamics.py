@@ -29,6 +29,7 @@ class Dynamics(NamedTuple):
     grid: Float[Array, "cell"]
     drift: Float[Array, "draw cell"]
     diffusion: Float[Array, "draw cell"]
+    skewness: Float[Array, "draw cell"]  # of a step
 
 
 class _Mirrored(Kernel):
@@ -74,20 +75,31 @@ def _sums(before: Array, after: Array, dt: Array, symmetric: bool) -> tuple[Arra
     low, width, usual = before.min(), jnp.ptp(before), jnp.mean(dt)
     x, size = (before - low) / width, jnp.sqrt(jnp.mean(change**2 / dt) * usual)
     change, dt = change / size, dt / usual
-    return binned(x, [1.0, x, dt, change, change**2 / dt], _BINS), jnp.r_[low, width, size, usual]
+    columns = [1.0, x, dt, change, change**2 / dt, change**3 / dt**2]
+    return binned(x, columns, _BINS), jnp.r_[low, width, size, usual]
 
 
 @partial(jax.jit, static_argnames=("draws", "steps"))
 def _from_sums(
     key: Array, sums: Array, units: Array, symmetric: bool, draws: int, steps: int
 ) -> Dynamics:
-    (count, place, time, total, squares), (low, width, size, usual) = sums, units
-    mirror = -low / width, jnp.array([-1.0, 1.0]) * symmetric
-    gps = _chained(place / count.clip(1), count, time, total, squares, mirror, steps)
+    (count, place, time, total, squares, cubes), (low, width, size, usual) = sums, units
+    x, mirror = place / count.clip(1), (-low / width, jnp.array([-1.0, 1.0]) * symmetric)
+    gps = _chained(x, count, time, total, squares, mirror, steps)
     cells = (jnp.arange(_BINS) + 0.5) / _BINS
-    noise = jax.random.normal(key, (2, 1 + draws, _INDUCING)).at[:, 0].set(0.0)
-    f, g = jax.vmap(lambda gp, z: gp.coefficients(z) @ gp.kernel(gp.inducing, cells))(gps, noise)
-    return Dynamics(low + width * cells, f * size / usual, jnp.exp(g) * size**2 / usual)
+    noise = jax.random.normal(key, (3, 1 + draws, _INDUCING)).at[:, 0].set(0.0)
+
+    def drawn(gp: SparseGP, noise: Array) -> Array:
+        return gp.coefficients(noise) @ gp.kernel(gp.inducing, cells)
+
+    f, g = jax.vmap(drawn)(gps, noise[:2])
+    # Each bin's third moment about its own mean, which has variance 6 / count if steps are normal.
+    rate = total / time.clip(1e-12)
+    third = (cubes - 3 * rate * squares + 2 * rate**2 * total) / count.clip(1)
+    kernel = _Mirrored(0.25 * ExpSquared(0.2), mirror[0], mirror[1][0])
+    skew, _ = condition(kernel, gps.inducing[0], x, third * jnp.exp(-1.5 * g[0]), (count - 2).clip(0) / 6)
+    drift, diffusion = f * size / usual, jnp.exp(g) * size**2 / usual
+    return Dynamics(low + width * cells, drift, diffusion, drawn(skew, noise[2]))
 
 
 def _chained(

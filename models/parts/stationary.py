@@ -117,10 +117,15 @@ class Stationary(Distribution):
         return learn(second, *pairs, symmetric=self.simulator.symmetric, draws=draws)
 
     def _coarse(self, dynamics: Dynamics, value: Array) -> Array:
-        grid, *functions = dynamics
-        density = densities.fokker_planck if self.density == "thesis" else densities.discrete_kernel
-        symmetric = self.simulator.symmetric
-        return jax.lax.map(lambda f: density(value, grid, f[0], f[1], symmetric), functions)
+        grid, symmetric = dynamics.grid, self.simulator.symmetric
+
+        def density(step: tuple) -> Array:
+            drift, diffusion, skewness = step
+            if self.density == "thesis":
+                return densities.fokker_planck(value, grid, drift, diffusion, symmetric)
+            return densities.discrete_kernel(value, grid, drift, diffusion, symmetric, skewness)
+
+        return jax.lax.map(density, dynamics[1:])
 
     def _direct(
         self, key: Array, groups: Groups, value: Array, effort: float, draws: int
