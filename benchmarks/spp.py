@@ -121,7 +121,7 @@ def with_arrays(key, x, u, alpha, delta, eta):
     apart = abs(x[:, :, None] - x[:, None])
     near = (jnp.minimum(apart, 36 - apart) < delta) & ~jnp.eye(x.shape[1], dtype=bool)
     mean = jnp.where(near, u[:, None], 0).sum(axis=2) / near.sum(axis=2, dtype=u.dtype).clip(1)
-    noise = jax.random.normal(key, u.shape, u.dtype)
+    noise = jax.lax.optimization_barrier(jax.random.normal(key, u.shape, u.dtype))
     return (x + u) % 36, u + alpha * ((mean + jnp.sign(mean)) / 2 - u) + eta * noise
 
 

@@ -38,7 +38,9 @@ def discrete_kernel(
     gap, variance = apart * jnp.sqrt(diffusion), diffusion * (1 - both * apart**2)
     usual = grid + drift - _RARE * gap
     to = jnp.r_[grid, value]
-    parts = jax.vmap(lambda mean: normals(to, mean, variance, symmetric))(jnp.stack([usual, usual + gap]))
+    parts = jax.vmap(lambda mean: normals(to, mean, variance, symmetric))(
+        jnp.stack([usual, usual + gap])
+    )
     steps = jnp.logaddexp(parts[0] + jnp.log(1 - _RARE), parts[1] + jnp.log(_RARE))  # (to, from)
     moves = jax.nn.softmax(steps[: len(grid)], axis=0)
     mass = jnp.linalg.solve(jnp.eye(len(grid)) - moves + 1.0, jnp.ones(len(grid)))

@@ -97,7 +97,9 @@ def _from_sums(
     rate = total / time.clip(1e-12)
     third = (cubes - 3 * rate * squares + 2 * rate**2 * total) / count.clip(1)
     kernel = _Mirrored(0.25 * ExpSquared(0.2), mirror[0], mirror[1][0])
-    skew, _ = condition(kernel, gps.inducing[0], x, third * jnp.exp(-1.5 * g[0]), (count - 2).clip(0) / 6)
+    skew, _ = condition(
+        kernel, gps.inducing[0], x, third * jnp.exp(-1.5 * g[0]), (count - 2).clip(0) / 6
+    )
     drift, diffusion = f * size / usual, jnp.exp(g) * size**2 / usual
     return Dynamics(low + width * cells, drift, diffusion, drawn(skew, noise[2]))
 

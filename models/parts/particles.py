@@ -71,7 +71,8 @@ def self_propelled(
         calm = u + alpha * (jnp.where(count > 0, pull, 0) if lone == "keep" else pull)
         turns = u * (speed / length)
         moved = ((turns - jnp.round(turns)) * _TURN).astype(jnp.int32).astype(jnp.uint32)
-        noise = jax.random.normal(key, u.shape, u.dtype)
+        # Fused with the rest, the generator is not vectorised, and takes most of the time.
+        noise = jax.lax.optimization_barrier(jax.random.normal(key, u.shape, u.dtype))
         return Ring(place + moved, calm + eta * noise, calm.mean())
 
     return Simulator(
