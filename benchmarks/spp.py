@@ -4,6 +4,7 @@ spp.py DATA accuracy CASE DENSITY SEED...   posteriors against the reference
 spp.py DATA speed CASE DENSITY              the command's first run, with seed 1
 spp.py DATA densities CASE                  each density at the truth, against a long run's
 spp.py DATA metropolis CASE                 the emulator against plain Metropolis-Hastings
+spp.py DATA cthmm                           the emulator against laplace, on tracks
 spp.py DATA simulator                       the simulator against an N by N array
 """
 
@@ -116,6 +117,14 @@ def metropolis(case, steps=500):
         print(f"{name}: {spent} simulations, ESS {ess:.0f}, {spent / ess:.2f} for each")
 
 
+def cthmm():
+    table = movezoo.simulate("cthmm", animals=2, fixes=400, seed=1)
+    exact, emulated = (movezoo.fit("cthmm", table, method=m) for m in ("laplace", "surrogate"))
+    a, b = (fit.parameters.query("sd > 0") for fit in (exact, emulated))
+    print(a.iloc[:, :2].assign(shift=(b.estimate - a.estimate) / a.sd, spread=b.sd / a.sd))
+    print(emulated.summary["inference"]["simulations"], "evaluations")
+
+
 def with_arrays(key, x, u, alpha, delta, eta):
     """The plain way, on (group, particle) arrays, with the same precision and generator."""
     apart = abs(x[:, :, None] - x[:, None])
@@ -155,5 +164,5 @@ def simulator(groups=64, steps=500):
 
 
 if __name__ == "__main__":
-    commands = {f.__name__: f for f in (accuracy, speed, densities, metropolis, simulator)}
+    commands = {f.__name__: f for f in (accuracy, speed, densities, metropolis, cthmm, simulator)}
     commands[sys.argv[2]](*sys.argv[3:])

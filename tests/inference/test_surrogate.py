@@ -8,17 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from interruptions import assert_resumes
 from scipy import special
 
 import movezoo
 from movezoo.catalogue import find_model
-from movezoo.inference import batches, passes
+from movezoo.inference import batches, cutoffs, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
+from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
-from movezoo.inference.terms import log_posterior
+from movezoo.inference.terms import log_prior
 from movezoo.settings import bind
 
 pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("spp")]
@@ -82,14 +84,26 @@ def test_a_simulation_depends_on_its_seed_and_point_and_not_on_the_devices(monke
     np.testing.assert_array_equal(batches.simulate(first, points[::-1]).terms[::-1], shared)
 
 
-def test_cthmm_gives_the_posterior_of_its_exact_likelihood(quick_compiling):
-    table = movezoo.simulate("cthmm", animals=1, fixes=120, dwell_mean=60.0)
-    fixed = {name: table.attrs["parameters"][name] for name in ("tau", "error", "dwell_mean")}
-    estimate = surrogate(bind(find_model("cthmm"), movezoo.read_tracks(table), fixed), 0)
+def test_cthmm_gives_the_posterior_of_its_exact_likelihood(quick_compiling, monkeypatch):
+    def rough_mode(target, *_):
+        """The search has its own tests, and is slow to compile. This is a poorer start."""
+        point, flat = np.log([2.0, 30.0]), np.eye(2)
+        draws = rng.normal(point, 0.3, (1, 100, 2))
+        return Estimate(cutoffs.first_guess(target), point, draws, flat, flat, True)
+
+    monkeypatch.setattr(backend, "around_mode", rough_mode)
+    rng, time = np.random.default_rng(0), pd.date_range("2025", periods=120, freq="5min", tz="UTC")
+    x, y = 1e6 + rng.normal(0, np.tile(np.repeat([5.0, 60.0], 20), 3), (2, 120)).cumsum(axis=1)
+    tracks = movezoo.read_tracks(pd.DataFrame({"time": time, "x": x, "y": y}))
+    fixed = {"tau": 1.0, "error": 1.0, "dwell_mean": 100.0}
+    estimate = surrogate(bind(find_model("cthmm"), tracks, fixed), 0)
     draws = np.concatenate(estimate.draws)
     steps = np.stack(np.meshgrid(*[np.linspace(-4, 4, 9)] * 2), axis=-1).reshape(-1, 2)
-    grid = estimate.point + steps * draws.std(axis=0)
-    mass = special.softmax(log_posterior(estimate.target, grid))
+    grid = np.median(draws, axis=0) + steps * draws.std(axis=0)
+    mass = special.softmax(
+        np.array([passes.value(estimate.target, x) for x in grid])
+        + log_prior(estimate.target, grid)
+    )
     sd = np.sqrt(mass @ (grid - mass @ grid) ** 2)
     assert estimate.converged and (abs(draws.mean(axis=0) - mass @ grid) < 0.15 * sd).all()
     np.testing.assert_allclose(draws.std(axis=0), sd, rtol=0.1)

@@ -37,6 +37,14 @@ def test_fokker_planck_gives_students_t_where_diffusion_grows_outwards():
     np.testing.assert_allclose(found, stats.t(5).logpdf(VALUES), atol=1e-3)
 
 
+def test_a_skewed_step_gives_the_cumulants_of_its_autoregression():
+    grid = (np.arange(400) + 0.5) / 40 - 5
+    log_density = jax.jit(densities.discrete_kernel, static_argnums=4)
+    mass = np.exp(log_density(grid, grid, -0.4 * grid, np.full(400, 0.25), False, -0.7)) / 40
+    expected = [1, 0, 0.25 / (1 - 0.6**2), -0.7 * 0.25**1.5 / (1 - 0.6**3)]
+    np.testing.assert_allclose([mass @ grid**power for power in range(4)], expected, atol=1e-4)
+
+
 def autoregression(memory):
     return Simulator(
         start=lambda key: jnp.zeros(()),

@@ -2,12 +2,15 @@
 
 import io
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
 
 import movezoo
+from movezoo.dynamics import DRAWS
+from movezoo.models.parts.dynamics import learn
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 GROUPS, STEPS = 2000, 10
@@ -65,6 +68,19 @@ def test_particles_that_all_see_each_other_give_the_closed_form():
     expected = alpha * (np.sign(table["value"]) - table["value"]) / 2
     np.testing.assert_allclose(table["drift"], expected, atol=0.012)
     np.testing.assert_allclose(table["diffusion"], eta**2 / count, rtol=0.12)
+
+
+def test_the_skewness_of_steps_is_learnt_and_is_odd(x64):
+    rng = np.random.default_rng(3)
+    before = rng.uniform(-2, 2, GROUPS * STEPS)
+    noise = np.where(
+        abs(before) > 0.5, rng.gamma(8, size=len(before)) - 8, rng.normal(0, 8**0.5, len(before))
+    )
+    pairs = before, 0.5 * before + 0.1 * np.sign(before) * noise, np.ones(len(before))
+    found = learn(jax.random.key(0), *pairs, symmetric=True, draws=DRAWS, steps=200)
+    grid, skewness = np.asarray(found.grid), np.asarray(found.skewness)[0]
+    np.testing.assert_allclose(skewness[(grid > 1) & (grid < 1.8)], 2 / 8**0.5, atol=0.2)
+    assert abs(skewness[grid < 0.2]).max() < 0.15
 
 
 def test_uneven_steps_give_rates_for_each_minute():
