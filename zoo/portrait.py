@@ -56,7 +56,9 @@ def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
     )
     seen = abs(observed) if symmetric else observed  # the likelihood sees no more than this
     gap = thinning(seen)
-    return group, _about_dependence(gap, len(seen)) + _about_fit(found, observed, seen, gap)
+    span = target.outline().observed[group.attrs["site"]][0].simulator.span
+    doubts = _about_span(span, observed) or _about_fit(found, observed, seen, gap)
+    return group, _about_dependence(gap, len(seen)) + doubts
 
 
 def thinning(values: np.ndarray) -> int:
@@ -79,13 +81,29 @@ def _about_dependence(gap: int, count: int) -> list[str]:
     ]
 
 
+def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[str]:
+    """Wild observations can drag a fit to where the model does produce them."""
+    wild = observed[abs(observed - np.mean(span)) > np.ptp(span)]
+    if not len(wild):
+        return []
+    return [
+        f"{len(wild):,} of the {len(observed):,} observations ({_listed(wild)}) lie far outside "
+        f"the simulator's usual range, {span[0]:g} to {span[1]:g}, and they sway the estimates. "
+        "Check their units, or leave them out."
+    ]
+
+
+def _listed(values: np.ndarray) -> str:
+    return some([f"{x:.3g}" for x in values])
+
+
 def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[str]:
     grid, log_density = found.dynamics.grid, found.log_density[0]
     wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
     if len(wild):
         return [
             f"The fitted model cannot produce {len(wild):,} of the {len(observed):,} observations "
-            f"({some([f'{x:.3g}' for x in wild])}), and they sway the estimates. Check their "
+            f"({_listed(wild)}), and they sway the estimates. Check their "
             "units and the model's options and fixed values, or leave them out."
         ]
     mass = np.exp(log_density)

@@ -28,7 +28,7 @@ MOST_FREE = 10
 TOLERANCE = 0.1
 """Nats of root mean square error over the posterior, at which refinement stops."""
 _BATCH = 8  # evaluations in a round, for each parameter
-_DESIGN_ROUNDS, _MOST_ROUNDS, _CALM_ROUNDS = 6, 96, 3
+_DESIGN_ROUNDS, _MOST_ROUNDS, _CALM_ROUNDS, _PATIENCE = 6, 96, 3, 10
 _HOTTEST = 3.0  # of the refining chains, which so reach into the tails
 _NO_LIKELIHOOD = (
     "the model diverges or cannot produce these observations. Check the data's units and any "
@@ -44,12 +44,22 @@ class _Progress:
     seen: Evaluations
     kinds: np.ndarray  # (n,) why each point was evaluated
     settings: Settings
-    errors: list[float]  # of the emulator before each round, infinite while it is tempered
+    errors: list[float]  # of the emulator before each round, in nats; infinite during the design
 
     @property
     def finished(self) -> bool:
         calm = sum(each < TOLERANCE for each in self.errors[-_CALM_ROUNDS:]) == _CALM_ROUNDS
-        return calm or len(self.errors) == _MOST_ROUNDS
+        return calm or self.stalled or len(self.errors) == _MOST_ROUNDS
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the error has stopped falling fast, and is too large to average away in time."""
+        errors = np.array(self.errors)[np.isfinite(self.errors)]
+        if len(errors) < 2 * _PATIENCE:
+            return False
+        before, lately = (np.median(x) for x in np.split(errors[-2 * _PATIENCE :], 2))
+        at_last = lately * np.sqrt(len(self.errors) / _MOST_ROUNDS)
+        return bool(lately > 0.7 * before and at_last > 4 * TOLERANCE)
 
 
 def surrogate(
@@ -80,9 +90,15 @@ def surrogate(
         none = np.zeros((0, 0))
         return mode or Estimate(target, centre, np.zeros((chains, draws, 0)), none, none, True)
 
-    empty = Evaluations(np.zeros((0, run.size)), *np.zeros((3, 0)))
-    first = _Progress(empty, np.zeros(0, int), Settings.first(run.size), [])
-    progress = checkpoint.state("rounds", lambda: first)
+    def begin() -> _Progress:
+        """Data that the model cannot produce are refused here, and so leave no checkpoint."""
+        empty = Evaluations(np.zeros((0, run.size)), *np.zeros((3, 0)))
+        first = _Progress(empty, np.zeros(0, int), Settings.first(run.size), [])
+        while np.isfinite(first.seen.values).sum() < _BATCH * run.size:
+            _advance(target, frame, seed, first)
+        return first
+
+    progress = checkpoint.state("rounds", begin)
     while not progress.finished:
         _advance(target, frame, seed, progress)
         checkpoint.save_if_due()
@@ -137,7 +153,11 @@ def _advance(
         emulator, progress.settings = emulate(progress.seen, progress.settings, 2 * batch)
         points, kinds, missed = _explore(target, emulator, batch, rng)
         if not number % 6:
-            how = f"within {missed:.2g} nats" if np.isfinite(missed) else "still seeking the peak"
+            how = (
+                f"within {missed:.2g} nats"
+                if emulator.temperature == 1
+                else "still seeking the peak"
+            )
             announce(f"Refining the emulator: {count:,} evaluations, {how}")
     both = zip(progress.seen, _evaluate(target, points), strict=True)
     progress.seen = Evaluations(*map(np.concatenate, both))
@@ -175,7 +195,7 @@ def _explore(
     _, path = metropolis.walk(target, emulator, chains, emulator.axes, rng, adapt=True)
     missed = predict(emulator, np.concatenate(path.points[heats == 1, 100::4])).error
     points, kinds = metropolis.refinements(emulator, path, rng)
-    return points, kinds, missed if emulator.temperature == 1 else np.inf
+    return points, kinds, emulator.temperature * max(missed, TOLERANCE * (emulator.temperature > 1))
 
 
 def _sample(

@@ -18,6 +18,7 @@ from movezoo.catalogue import find_model
 from movezoo.inference import batches, cutoffs, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
+from movezoo.inference.checkpoints import Checkpoint
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
 from movezoo.inference.terms import log_prior
@@ -62,15 +63,16 @@ def test_a_run_that_is_resumed_gives_the_same_draws(tmp_path):
     assert_resumes(partial(surrogate, target(noise=0.1, width=0.3), 4, draws=50), tmp_path, 1)
 
 
-def test_a_likelihood_that_is_too_noisy_does_not_converge(monkeypatch):
-    monkeypatch.setattr(backend, "_MOST_ROUNDS", 10)
+def test_a_likelihood_that_is_too_noisy_stops_early_and_does_not_converge():
     estimate = surrogate(target(noise=10.0), 0, draws=50)
     assert not estimate.converged and "did not converge" in estimate.warnings[0]
+    assert estimate.record["simulations"] < 640
 
 
-def test_a_model_that_always_diverges_is_refused():
+def test_a_model_that_always_diverges_is_refused_and_leaves_no_checkpoint(tmp_path):
     with pytest.raises(movezoo.InputError, match="diverges or cannot produce"):
-        surrogate(target(limit=0.0), 0)
+        surrogate(target(limit=0.0), 0, checkpoint=Checkpoint(tmp_path / "saved.npz"))
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_simulation_depends_on_its_seed_and_point_and_not_on_the_devices(monkeypatch):

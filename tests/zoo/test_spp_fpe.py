@@ -81,7 +81,8 @@ def slowly(values):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda u: np.r_[u[1:], 4.0], "cannot produce 1 of the 200"),
+        (lambda u: np.r_[u[1:], 2.0], "cannot produce 1 of the 200"),
+        (lambda u: 30 * u, "far outside the simulator's usual range, -1.5 to 1.5"),
         (lambda u: 0.85 * u, "does not reproduce"),
         (slowly, "Thin them to one in every"),
     ],
