@@ -99,12 +99,13 @@ def swarm(series: movezoo.Series, particles: int = 15):
 # likelihood assumes. With a real recording, keep frames that lie far apart: the fit warns if they
 # are too close, and says how far to thin them.
 #
-# More noise and a shorter radius both lower the polarisation, so these data could hardly tell them
-# apart. We take the radius as known. The fit takes a minute or two.
+# More noise and a shorter radius both lower the polarisation, so the two trade off. We take the
+# radius as known. The fit takes a minute or two.
 
 # %%
 if __name__ == "__main__":
     data = movezoo.simulate(swarm, animals=1, fixes=200, noise=0.5, radius=1.0, seed=1)
+    data.to_csv("polarisation.csv", index=False)
     fit = movezoo.fit(swarm, data, radius=1.0, seed=1)
     print(fit)
     fit.save("swarm")
@@ -113,6 +114,6 @@ if __name__ == "__main__":
 # The interval for `noise` should hold the true 0.5. `swarm/report.html` shows the drift and
 # diffusion that were learnt, the density over the observations, and the emulator.
 #
-# The command takes this file too. Leave out `--set` to free the radius and see the trade-off:
+# The command takes this file too. Leave out `--set` to free the radius:
 #
 #     movezoo fit own_simulator.py:swarm polarisation.csv --set radius=1 --out swarm

@@ -83,21 +83,23 @@ def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
 
 
 def about_edges(target: Target, parameters: Parameters) -> list[str]:
-    """Name the parameters whose draws crowd against one end of a prior that has two."""
+    """Name the parameters whose draws crowd against the ends of a prior that has two."""
     found = []
     for name, ends in jax.device_get(_ends(target)).items():
         if name not in parameters.posterior:  # the chains never moved
             continue
-        interval = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
-        for side, end, limit in zip(("lower", "upper"), ends, interval, strict=True):
-            # The ratio is 0.03 if the posterior is flat, and 0.09 if it is normal, 2 sd away.
-            pressed = abs(limit - end) < 0.04 * (interval[1] - interval[0])
-            if pressed.any():
-                edge = np.broadcast_to(end, pressed.shape)[pressed][0]
-                found.append(
-                    f"The posterior of {name} presses on its prior's {side} edge, {edge:g}, so the "
-                    f"data give it no {side} limit. If it can lie beyond, widen the prior."
-                )
+        low, high = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
+        # The ratio is 0.03 if the posterior is flat, and 0.09 if it is normal, 2 sd away.
+        below, above = low - ends[0] < 0.04 * (high - low), ends[1] - high < 0.04 * (high - low)
+        if (below & above).any():
+            found.append(f"The data do not identify {name}: its posterior fills its whole prior.")
+        elif (pressed := below | above).any():
+            side, end = ("lower", ends[0]) if below.any() else ("upper", ends[1])
+            edge = np.broadcast_to(end, pressed.shape)[below if below.any() else above][0]
+            found.append(
+                f"The posterior of {name} presses on its prior's {side} edge, {edge:g}, so the "
+                f"data give it no {side} limit. If it can lie beyond, widen the prior."
+            )
     return found
 
 

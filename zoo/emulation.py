@@ -36,8 +36,8 @@ def pointwise(estimate: Estimate, draws: np.ndarray, groups: np.ndarray) -> np.n
     powers = (z[:, :, None] * z[:, None])[:, *np.triu_indices(free + 1)]
     finite = np.isfinite(values).all(axis=1)
     fitted = powers @ np.linalg.lstsq(powers[chosen[finite]], values[finite], rcond=1e-6)[0]
-    totals = _surface(estimate, draws)[0]
-    return fitted + (totals - fitted.sum(axis=1))[:, None] / fitted.shape[1]
+    missing = np.nan_to_num(_surface(estimate, draws)[0] - fitted.sum(axis=1))
+    return fitted + missing[:, None] / fitted.shape[1]
 
 
 def _surface(estimate: Estimate, points: np.ndarray) -> np.ndarray:

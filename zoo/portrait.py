@@ -94,7 +94,7 @@ def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[str]:
 
 
 def _listed(values: np.ndarray) -> str:
-    return some([f"{x:.3g}" for x in values])
+    return some([f"{x:.3g}" for x in values]).replace("'", "")
 
 
 def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[str]:

@@ -100,13 +100,15 @@ def test_thinning_goes_to_where_the_correlation_is_a_tenth():
 
 def test_draws_that_crowd_an_edge_of_the_prior_are_named(x64):
     def model(data):
-        for name in ("inside", "low", "high"):
+        for name in ("inside", "low", "high", "flat"):
             numpyro.sample(name, dist.Uniform(0.0, 10.0))
 
     normal = stats.norm.ppf(np.linspace(0.001, 0.999, 1000))[None]
     draws = {"inside": 0.4 + 0.1 * normal, "low": abs(normal), "high": 10 - abs(normal)}
+    draws["flat"] = 10 * stats.norm.cdf(normal)
     posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in draws.items()})
-    high, low = cautions.about_edges(Target(model, None), Parameters(None, None, posterior))
+    flat, high, low = cautions.about_edges(Target(model, None), Parameters(None, None, posterior))
+    assert "do not identify flat" in flat
     assert "high presses on its prior's upper edge, 10" in high
     assert "low presses on its prior's lower edge, 0" in low
 

@@ -10,11 +10,12 @@ from movezoo.result import Fit
 def dynamics(fit: Fit, zone: tzinfo) -> Section:
     figure = plots.dynamics(fit)
     samples = fit.tree["dynamics"].to_dataset()["log_likelihood"].values
+    where = "the posterior's best draw" if fit.summary["free_parameters"] else "the fixed values"
     text = (
-        "The simulator runs here at the best of the posterior's draws. Drift is the mean change in "
-        "one step from each value, and diffusion is the variance of that change. A group lingers "
-        "where the drift falls through zero. The simulation behind these pictures gives a log "
-        f"likelihood of {samples.mean():,.1f}, with a standard deviation of {samples.std():.2g}."
+        f"The simulator runs here at {where}. Drift is the mean change in one step from each "
+        "value, and diffusion is the variance of that change. A group lingers where the drift "
+        "falls through zero. The simulation behind these pictures gives a log likelihood of "
+        f"{samples.mean():,.1f}, with a standard deviation of {samples.std():.2g}."
     )
     caption = (
         "The 95% bands show the error of a finite simulation, and not doubt about the parameters. "
@@ -29,9 +30,9 @@ def emulator(fit: Fit, zone: tzinfo) -> Section:
     text = (
         f"The likelihood was evaluated {record['simulations']:,} times: {record['design']:,} in "
         f"the design, {record['triggered']:,} where a chain was in doubt, {record['random']:,} at "
-        f"random, and {record['pointwise']:,} to share it among the observations. "
-        f"{record['failed']:,} of those gave no likelihood. The draws come from an emulator of the "
-        f"rest, which puts its own error at {record['emulator_error']:.2g} nats over the posterior."
+        f"random, and {record['pointwise']:,} to split it among the observations. The model failed "
+        f"or diverged at {record['failed']:,} points. The draws come from an emulator of the rest, "
+        f"which puts its own error at {record['emulator_error']:.2g} nats over the posterior."
     )
     draws = (
         "Solid lines are medians, and dotted ones bound the 95% intervals. A long, thin cloud "
