@@ -55,7 +55,10 @@ def show(case, fit):
 def accuracy(case, density, *seeds):
     file, settings = problem(case, density)
     for seed in seeds:
-        show(case, movezoo.fit("spp-fpe", file, seed=int(seed), progress=False, **settings))
+        began = time.process_time()
+        fit = movezoo.fit("spp-fpe", file, seed=int(seed), progress=False, **settings)
+        print(f"{time.process_time() - began:4.0f} s of CPU", end="  ")
+        show(case, fit)
 
 
 def speed(case, density):

@@ -121,7 +121,7 @@ def emulate(seen: Evaluations, settings: Settings, least: int) -> tuple[Emulator
     )  # so that few shapes are compiled
     padding = np.arange(rows) >= len(used)
     table = [_filled(column, rows) for column in (z[used], y, sources, low)]
-    inducing = _spread_out(z[used[~low]], settings, min(32 * free + 16, 256))
+    inducing = _spread_out(z[used[~low]], settings, min(64 * free, 256))
     settings, gp = jax.device_get(_fit(settings, inducing, *table, padding, window))
     frame = centre, axes, np.linalg.inv(axes), _filled(z, rows), _filled(depth, rows)
     return Emulator(gp, float(temperature), level, *frame, window), settings
@@ -201,6 +201,14 @@ def predict(emulator: Emulator, points: np.ndarray) -> Prediction:
     )
     found = jax.device_get([_predict(emulator, chunk) for chunk in chunks])
     return jax.tree.map(lambda *x: np.concatenate(x)[: len(points)], *found)
+
+
+def surprised(emulator: Emulator, seen: Evaluations, new: Evaluations) -> bool:
+    """Whether a new point is high where the emulator had it barred, or clearly lower."""
+    found, top = predict(emulator, new.points), np.max(seen.values + seen.log_priors)
+    high = new.values + new.log_priors > top - emulator.window / 2
+    higher = new.values - found.mean > 1 + 3 * np.sqrt(new.variances)
+    return bool((high & (higher | ~found.trusted)).any())
 
 
 @jax.jit

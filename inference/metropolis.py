@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
 from movezoo.inference.emulator import Emulator, predict
 from movezoo.inference.target import Target
@@ -14,6 +14,7 @@ from movezoo.inference.terms import log_prior
 KINDS = "design", "triggered", "random"
 DESIGN, TRIGGERED, RANDOM = range(len(KINDS))
 STEPS = 500
+_CANDIDATES, _STRIDE = 4000, 0.5  # for scouts, who go up to this far in whitened coordinates
 _RANDOM = 0.005  # the chance at each step of a refinement with no trigger
 _WATCHED = 96  # steps in which a chain may ask. If it has not by then, it is refined where it is.
 _MEMORY = 30  # of those steps, around which a trigger regains its force
@@ -97,6 +98,24 @@ def doubt(emulator: Emulator, here: np.ndarray, there: np.ndarray) -> tuple[np.n
     spread = np.sqrt(((a.loadings - b.loadings) ** 2).sum(axis=1) + a.unseen + b.unseen)
     wrong = special.ndtr(-abs(a.mean - b.mean) / spread.clip(1e-12))
     return wrong * b.trusted, np.where((b.variance > a.variance)[:, None], there, here)
+
+
+def scouts(emulator: Emulator, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, free) points beside the high ones and far from all others, whatever the GP expects.
+
+    A smooth GP is sure that a ridge ends where it only turns a corner, so no chain would look.
+    """
+    high = emulator.known[emulator.depth < emulator.window / 2]
+    steps = rng.normal(size=(_CANDIDATES, high.shape[1]))
+    steps *= (
+        _STRIDE * rng.uniform(0.5, 1, (_CANDIDATES, 1)) / np.linalg.norm(steps, axis=1)[:, None]
+    )
+    tried = rng.choice(np.unique(high, axis=0), _CANDIDATES) + steps
+    gaps, chosen = spatial.KDTree(np.unique(emulator.known, axis=0)).query(tried)[0], []
+    for _ in range(count):
+        chosen.append(tried[gaps.argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(tried - chosen[-1], axis=1))
+    return emulator.centre + np.array(chosen) @ emulator.axes.T
 
 
 def refinements(

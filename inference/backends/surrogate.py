@@ -15,7 +15,15 @@ from scipy.stats import qmc
 from movezoo.inference import batches, metropolis, passes, terms
 from movezoo.inference.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.cores import side_by_side
-from movezoo.inference.emulator import Emulation, Emulator, Evaluations, Settings, emulate, predict
+from movezoo.inference.emulator import (
+    Emulation,
+    Emulator,
+    Evaluations,
+    Settings,
+    emulate,
+    predict,
+    surprised,
+)
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import around_mode
 from movezoo.inference.objective import prior_box
@@ -159,7 +167,10 @@ def _advance(
                 else "still seeking the peak"
             )
             announce(f"Refining the emulator: {count:,} evaluations, {how}")
-    both = zip(progress.seen, _evaluate(target, points), strict=True)
+    new = _evaluate(target, points)
+    if np.isfinite(missed) and surprised(emulator, progress.seen, new):
+        missed = max(missed, TOLERANCE)
+    both = zip(progress.seen, new, strict=True)
     progress.seen = Evaluations(*map(np.concatenate, both))
     progress.kinds = np.r_[progress.kinds, kinds]
     progress.errors.append(missed)
@@ -189,12 +200,14 @@ def _explore(
     target: Target, emulator: Emulator, batch: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Each chain walks on its own draw of the GP, so some go wherever the peak might yet be."""
-    heats = (_HOTTEST ** np.linspace(-0.5, 1, batch)).clip(1)
+    scouts = metropolis.scouts(emulator, 3 * batch // 8, rng)
+    heats = (_HOTTEST ** np.linspace(-0.5, 1, batch - len(scouts))).clip(1)
     chains = metropolis.start(emulator, heats, rng)
     chains = chains._replace(noise=rng.normal(size=chains.noise.shape))
     _, path = metropolis.walk(target, emulator, chains, emulator.axes, rng, adapt=True)
     missed = predict(emulator, np.concatenate(path.points[heats == 1, 100::4])).error
     points, kinds = metropolis.refinements(emulator, path, rng)
+    points, kinds = np.vstack([points, scouts]), np.r_[kinds, [metropolis.RANDOM] * len(scouts)]
     return points, kinds, emulator.temperature * max(missed, TOLERANCE * (emulator.temperature > 1))
 
 
