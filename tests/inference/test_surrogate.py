@@ -19,6 +19,7 @@ from movezoo.inference import batches, cutoffs, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
 from movezoo.inference.checkpoints import Checkpoint
+from movezoo.inference.emulator import surprised
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
 from movezoo.inference.terms import log_prior
@@ -57,6 +58,12 @@ def test_a_noisy_ridge_beside_a_cliff_gives_the_posterior_of_a_grid(seed, change
     assert estimate.converged and record["simulations"] < 600
     assert record["design"] + record["triggered"] + record["random"] == record["simulations"]
     assert min(record["failed"], record["triggered"], record["random"]) > 0
+
+    # A point as high as the peak, off the ridge, would keep the refinement going.
+    emulator, seen, _ = estimate.emulation
+    peak = jax.tree.map(lambda x: x[[seen.values.argmax()]], seen)
+    assert not surprised(emulator, seen, peak)
+    assert surprised(emulator, seen, peak._replace(points=peak.points + 0.1))
 
 
 def test_a_run_that_is_resumed_gives_the_same_draws(tmp_path):
