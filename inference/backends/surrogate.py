@@ -107,18 +107,24 @@ def surrogate(
         return first
 
     progress = checkpoint.state("rounds", begin)
-    while not progress.finished:
-        _advance(target, frame, seed, progress)
-        checkpoint.save_if_due()
-    checkpoint.save()
+    while True:
+        while not progress.finished:
+            _advance(target, frame, seed, progress)
+            checkpoint.save_if_due()
+        checkpoint.save()
 
-    announce("Sampling from the emulator")
-    seen, kinds = progress.seen, progress.kinds
-    emulator, _ = emulate(seen, progress.settings, 2 * _BATCH * run.size)
-    rng = np.random.default_rng([seed, _MOST_ROUNDS])
-    points, accepted = _sample(target, emulator, chains, draws, rng)
-    flat, from_prior = np.concatenate(points), np.diag(spread**-2.0)
-    missed = emulator.temperature * predict(emulator, flat[:: len(flat) // 4000 + 1]).error
+        announce("Sampling from the emulator")
+        emulator, _ = emulate(progress.seen, progress.settings, 2 * _BATCH * run.size)
+        rng = np.random.default_rng([seed, _MOST_ROUNDS])
+        points, accepted = _sample(target, emulator, chains, draws, rng)
+        flat = np.concatenate(points)
+        missed = emulator.temperature * predict(emulator, flat[:: len(flat) // 4000 + 1]).error
+        if missed >= 2 * TOLERANCE:  # these longer chains found doubt that the rounds did not
+            progress.errors[-1] = missed
+        if progress.finished:
+            break
+
+    seen, kinds, from_prior = progress.seen, progress.kinds, np.diag(spread**-2.0)
     faults = _faults(emulator, missed, len(kinds))
     record = {
         "simulations": len(kinds),
