@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-_RARE = 0.2
+_RARE, _MOST_SKEW = 0.2, 1.2  # at a skewness of 1.5 the two normals would have no width
 
 
 def fokker_planck(
@@ -34,7 +34,9 @@ def discrete_kernel(
     The step is a normal with a rare second one beside it, or a plain normal if it has no skew.
     """
     both = _RARE * (1 - _RARE)
-    apart = jnp.cbrt(jnp.clip(skewness, -1.5, 1.5) / (both * (1 - 2 * _RARE)))  # in sd
+    apart = jnp.cbrt(
+        jnp.clip(skewness, -_MOST_SKEW, _MOST_SKEW) / (both * (1 - 2 * _RARE))
+    )  # in sd
     gap, variance = apart * jnp.sqrt(diffusion), diffusion * (1 - both * apart**2)
     usual = grid + drift - _RARE * gap
     to = jnp.r_[grid, value]

@@ -43,6 +43,7 @@ def test_a_skewed_step_gives_the_cumulants_of_its_autoregression():
     mass = np.exp(log_density(grid, grid, -0.4 * grid, np.full(400, 0.25), False, -0.7)) / 40
     expected = [1, 0, 0.25 / (1 - 0.6**2), -0.7 * 0.25**1.5 / (1 - 0.6**3)]
     np.testing.assert_allclose([mass @ grid**power for power in range(4)], expected, atol=1e-4)
+    assert np.isfinite(log_density(grid, grid, -0.4 * grid, np.full(400, 0.25), False, 9.0)).all()
 
 
 def autoregression(memory):
