@@ -92,7 +92,7 @@ def densities(case):
 
 
 @jax.enable_x64()
-def metropolis(case, steps=500):
+def metropolis(case, steps=300):
     """The plain chains get a head start: the emulator's draws give their starts and proposals."""
     file, settings = problem(case, "direct")
     emulated = surrogate(bind(find_model("spp-fpe"), movezoo.read_series(file), settings), 1)
