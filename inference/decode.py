@@ -70,13 +70,21 @@ def with_forecasts(
         """(row, draw, ...) indices into the last axis."""
         below = jnp.cumsum(jax.nn.softmax(log_weights), axis=-1)[:, None, ..., :-1]
         uniform = jax.random.uniform(key, (len(below), draws, *log_weights.shape[1:-1], 1))
-        drawn = (below <= uniform).sum(axis=-1, dtype=jnp.int32)
-        return jnp.where(best, log_weights.argmax(axis=-1)[:, None], drawn).astype(jnp.int16)
+        return (below <= uniform).sum(axis=-1, dtype=jnp.int32).astype(jnp.int16)
+
+    def drawn(first: Array, seen: Seen) -> tuple:
+        keys = jax.random.split(jax.random.fold_in(key, first), 3)
+        choices = list(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
+        return choices, _forecast(first, seen)
+
+    def likeliest(first: Array, seen: Seen) -> tuple:
+        tops = (x.argmax(axis=-1)[:, None] for x in (seen.arriving, seen.leaving, seen.merging))
+        none = jax.tree.map(jnp.zeros_like, jax.eval_shape(_forecast, first, seen))
+        return [top.astype(jnp.int16).repeat(draws, axis=1) for top in tops], none
 
     def watch(first: Array, seen: Seen) -> tuple:
-        keys = jax.random.split(jax.random.fold_in(key, first), 3)
-        choices = tuple(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
-        return seen.retired, choices, seen.scores, _forecast(first, seen)
+        choices, forecast = lax.cond(best, likeliest, drawn, first, seen)
+        return seen.retired, choices, seen.scores, forecast
 
     _, (retired, choices, scores, forecast) = forward(hidden, cutoffs, watch=watch, best=best)
     opens, each = hidden.chain.clock.opens, jnp.arange(draws)

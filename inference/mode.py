@@ -51,11 +51,11 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     sample = samples.stand_in(objective, rng)
     climbs = [_climb(sample or objective, found, point) for point in found.rivals()]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
-    point, hessian = labels.in_order(sample or objective, point), None
+    point, rough = labels.in_order(sample or objective, point), None
     if sample:
-        hessian = sample.curvature(point)
+        rough = sample.curvature(point)
         announce("Climbing on all the data")
-        point, scale = samples.newton(objective, point, hessian), objective.scale(hessian)
+        point, scale = samples.newton(objective, point, rough), objective.scale(rough)
     while True:
         announce("Checking the filter's short cuts")
         check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
@@ -63,16 +63,16 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
             break
         announce("Climbing again with a finer filter")
         objective = objective.on(finer)
-        if hessian is None:
+        if rough is None:
             point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
         else:
-            point = samples.newton(objective, point, hessian)
+            point = samples.newton(objective, point, rough)
 
     announce("Measuring the curvature")
     polishes, widenings = 2, 12
     while True:
         point = labels.in_order(objective, point)
-        hessian, (value, slope) = samples.curvature(objective, sample, point, rng), objective(point)
+        hessian, (value, slope) = samples.curvature(objective, rough, point, rng), objective(point)
         scale, roomier = objective.scale(hessian), objective.roomier(point, hessian)
         promise = np.inf if roomier else np.sum((slope @ scale) ** 2) / 2
         if promise < _LEVEL or not (widenings if roomier else polishes):

@@ -59,15 +59,14 @@ def newton(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> np.n
 
 
 def curvature(
-    objective: Objective, sample: Objective | None, point: np.ndarray, rng: np.random.Generator
+    objective: Objective, hessian: np.ndarray | None, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The Hessian: the sample's, if that foretells the whole gradient a little way off.
+    """The Hessian: a sample's `hessian`, if that foretells the whole gradient a little way off.
 
     It will not if the sample misses a rare state or an odd animal, and all the data are then used.
     """
-    if sample is None:
+    if hessian is None:
         return objective.curvature(point)
-    hessian = replace(sample, box=objective.box).curvature(point)
     scale, slope = objective.scale(hessian), objective(point)[1]
     step = scale @ rng.choice([-0.5, 0.5], len(point))
     misfit = (objective(point + step)[1] - slope - hessian @ step) @ scale
