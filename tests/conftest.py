@@ -31,9 +31,9 @@ def x64():
         yield
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def quick_compiling():
-    """For a file whose code takes longer to optimise than to run."""
+    """For code that takes longer to optimise than to run."""
     import jax
 
     jax.config.update("jax_disable_most_optimizations", True)

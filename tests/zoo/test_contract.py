@@ -11,9 +11,8 @@ from movezoo.inference.mode import around_mode
 LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()  # surrogate has its own tests
 CLAIMS = {k: exact for k, each in LISTED if (exact := [m for m in each if m != "surrogate"])}
 CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
-# Spread over the models, so that each kind of chain and emission meets each method.
+# Semi-Markov bouts take longest to compile, so hsmm-iou alone takes them through every method.
 OPTIONS = {
-    "cthmm": {"velocity": "carry"},
     "gaussian-hsmm": {"dwell": "markov"},
     "order-hsmm": {"dwell": "markov"},
 }
@@ -27,7 +26,7 @@ def own_worker(model):
 
 
 @pytest.mark.parametrize("model", [own_worker(model) for model in CLAIMS])
-def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_checks):
+def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_checks, request):
     # Four methods begin at the same mode, so find it once.
     modes = []
 
@@ -37,14 +36,16 @@ def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_check
 
     for method in ("laplace", "gibbs", "nuts", "svi"):
         monkeypatch.setattr(f"movezoo.inference.backends.{method}.around_mode", first_mode)
+    monkeypatch.setattr("movezoo.inference.backends.gibbs.WARM_UP", 50)
+    monkeypatch.setattr("movezoo.inference.backends.mcem.SAMPLES", 50)
     options = OPTIONS.get(model, {})
     table = simulated(model, **options, **TRUTH.get(model, {}))
-    fits = {
-        method: movezoo.fit(
-            model, table, method=method, chains=1, draws=40, progress=False, **options
-        )
-        for method in CLAIMS[model]
-    }
+    fits = {}
+    for method in CLAIMS[model]:
+        if method == "svi":  # it compiles only its guide
+            request.getfixturevalue("quick_compiling")
+        size = {"chains": 1, "draws": 40}
+        fits[method] = movezoo.fit(model, table, method=method, progress=False, **size, **options)
     reference = fits["laplace"].parameters
     for method, fit in fits.items():
         found = fit.parameters

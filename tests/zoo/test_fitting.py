@@ -73,7 +73,7 @@ def test_predictions_start_at_each_burst_and_move_as_the_data_do(fit):
     assert fit.tree["prior"]["tau"].std() > 3 * fit.tree["posterior"]["tau"].std()
 
 
-def test_decoding_the_same_data_gives_the_same_states(table, fit, tmp_path):
+def test_decoding_the_same_data_gives_the_same_states(table, fit, tmp_path, quick_compiling):
     fit.save(tmp_path / "fit", locations=False)
     again = movezoo.decode(tmp_path / "fit", table, progress=False)
     pd.testing.assert_frame_equal(again.states, fit.states, atol=1e-6)
@@ -159,7 +159,7 @@ def test_one_state_has_the_dense_gaussians_likelihood(table):
         assert dense(tau, sigma * factor) < best
 
 
-def test_priors_scale_with_the_data_and_can_be_replaced(table):
+def test_priors_scale_with_the_data_and_can_be_replaced(table, quick_compiling):
     plain = movezoo.priors("hsmm-iou", table).set_index("parameter")
     wide = table.assign(x=10 * table["x"], y=10 * table["y"])
     chosen = {"priors": {"error": "Normal(50, 5)"}, "tau": 4, "shortest_bout": 60}
