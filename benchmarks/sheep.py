@@ -11,6 +11,15 @@ import command
 
 import movezoo
 
+# With the default options, from a separate implementation of the filter.
+KNOWN = {
+    "tau": [1.70, 5.42],
+    "sigma": [1.84, 56.0],
+    "dwell_shape": [0.19, 0.69],
+    "dwell_mean": [30, 29],
+    "error": 10.3,
+}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         cache, out = Path(scratch) / "cache", Path(scratch) / "out"
@@ -21,3 +30,8 @@ if __name__ == "__main__":
             days = float(fit.tree["constant_data"]["step"].sum()) / 1440
             print(f"seed {seed}: {cost}, {switches / days:.1f} switches a day")
             print(fit, fit.summary["inference"], sep="\n", flush=True)
+            off = max(abs(fit.tree["estimate"][k].values / v - 1).max() for k, v in KNOWN.items())
+            if not sys.argv[2:]:
+                print(f"Within {off:.0%} of the known estimates.")
+                if off > 0.2 or not fit.converged:
+                    sys.exit(1)

@@ -15,9 +15,8 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep each file on one worker, where its fixtures are, unless its tests name their groups."""
-    items.sort(
-        key=lambda item: item.path.stem not in ("test_contract", "test_installed")
-    )  # slowest
+    turns = {"test_contract": 0, "test_installed": 2}  # the slowest, and one that reuses its work
+    items.sort(key=lambda item: turns.get(item.path.stem, 1))
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))

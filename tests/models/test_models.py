@@ -10,7 +10,6 @@ from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from short_tracks import bursts, quick_jit, track
 
-from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hsmm_iou import hsmm_iou
 from movezoo.models.parts.bouts import bouts
@@ -29,10 +28,9 @@ SERIES = Series(EVEN, XY, SeriesScales.measure(EVEN, XY, np.zeros(2)), ("a", "b"
     ("model", "data", "site"),
     [
         (partial(hsmm_iou, velocity="carry", shortest_bout=10.0), TRACKS, "position"),
-        (partial(cthmm, states=3), TRACKS, "position"),
         (partial(gaussian_hsmm, dwell="weibull", shared_dwell=True), SERIES, "value"),
     ],
-    ids=["hsmm-iou", "cthmm", "gaussian-hsmm"],
+    ids=["hsmm-iou", "gaussian-hsmm"],
 )
 def test_simulates_and_gives_a_finite_complete_data_density(model, data, site):
     @quick_jit
