@@ -21,18 +21,16 @@ def posterior_of(run: Run) -> Posterior:
 
 
 def carries(target: Target) -> bool:
-    """Whether a run's observations depend on the runs before it."""
     hidden = target.outline().hidden
-    return bool(hidden and hidden.recursive and hidden.recursive.site.emission.carries)
+    return bool(hidden and hidden.carries)
 
 
 def begin(
     kernel: Kernel, target: Target, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The kernel's first sequence."""
-    if kernel is exact and not carries(
-        target
-    ):  # its step ignores the old one, so compile just that
+    # The exact step ignores the old sequence, so it can serve here and save a compilation.
+    if kernel is exact and not carries(target):
         return advance(kernel, target, point, np.zeros(target.rows, np.int8), rng)[0]
     return np.asarray(_init(kernel.init, target, point, rng.integers(2**63)))
 

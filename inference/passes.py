@@ -114,7 +114,7 @@ def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Arr
     """The best sequence, then the draws, then any Metropolis sweeps, all from one compiled pass."""
     hidden, key = target.run(point).hidden, jax.random.fold_in(jax.random.key(seed), first)
     assert hidden
-    carries = bool(hidden.recursive and hidden.recursive.site.emission.carries)
+    carries = hidden.carries
 
     def one(now: Array, turn: Array) -> tuple:
         keys = jax.random.split(jax.random.fold_in(key, turn), 1 + draws)

@@ -29,6 +29,11 @@ class Hidden(NamedTuple):
         """The stream whose emission has memory, if any."""
         return next((s for s in self.streams.values() if s.site.remembers), None)
 
+    @property
+    def carries(self) -> bool:
+        """Whether a run's observations depend on the runs before it."""
+        return bool(self.recursive and self.recursive.site.emission.carries)
+
     def scored(self) -> Array:
         """(row,) whether any stream scores each row."""
         return jnp.stack([site.scored(value) for site, value in self.streams.values()]).any(axis=0)

@@ -25,7 +25,7 @@ class Posterior:
     def __init__(self, hidden: Hidden, cutoffs: Cutoffs) -> None:
         self.hidden, self.cutoffs = hidden, cutoffs
         self.clock, self.states = hidden.chain.clock, hidden.chain.states
-        self.carries = bool(hidden.recursive and hidden.recursive.site.emission.carries)
+        self.carries = hidden.carries
 
         # Whatever does not depend on the sequence is tabulated once, for all of a step's moves.
         law, rows = hidden.chain.law(), jnp.arange(len(self.clock.step))
