@@ -22,6 +22,7 @@ class Estimate:
         draws: (chain, draw, free).
         from_data: (free, free) the curvature of the log likelihood at `point`.
         from_prior: (free, free) the prior's precision.
+        notes: what was done by default, one line each. A warning is for what the user must decide.
         record: plain JSON values on how the run went.
         sampled: whether the draws are Markov chains, which diagnostics then judge.
         stats: (chain, draw) statistics of a sampler, by ArviZ's names, or a Gaussian's `log_q`.
@@ -49,6 +50,7 @@ class Estimate:
     frame: Any = None
     values: dict[str, np.ndarray] = field(default_factory=dict)
     terms: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def spread(self) -> np.ndarray:

@@ -111,6 +111,7 @@ def assemble(
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
             summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}
     warnings = [knowledge.named(warning, summary) for warning in warnings]
+    notes = [knowledge.named(note, summary) for note in summary["notes"]]
     for warning in warnings:
         logger.warning(warning)
 
@@ -118,6 +119,7 @@ def assemble(
         "observations": int(observations),
         "log_likelihood": log_likelihood,
         "warnings": warnings,
+        "notes": notes,
         "seconds": round(time.perf_counter() - began, 2),
         "cutoffs": target.cutoffs._asdict(),
         "data": reading,

@@ -63,6 +63,7 @@ def decode(
         summary |= {
             "seed": int(seed),
             "warnings": doubt + check.warnings() + _other_interval(summary, target),
+            "notes": [],
             "fitted_to": summary.get("fitted_to") or _fitted_to(fit),
             "cluster": None,
         }

@@ -84,9 +84,8 @@ def pooled(each: list[Estimate], rng: np.random.Generator) -> Estimate:
     curvatures = first.from_data, first.from_prior
     costs = first.record.keys() & {"effective_parameters", "marginal_log_likelihood"}
     record = {name: float(np.mean([own.record[name] for own in each])) for name in sorted(costs)}
-    return circles.folded(
-        Estimate(first.target, point, draws, *curvatures, converged, warnings, record)
-    )
+    whole = Estimate(first.target, point, draws, *curvatures, converged, warnings, record)
+    return circles.folded(replace(whole, notes=first.notes))
 
 
 def pooled_states(each: list[States]) -> States:

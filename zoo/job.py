@@ -108,6 +108,7 @@ class Job:
             "seed": int(self.seed),
             "converged": estimate.converged,
             "warnings": list(estimate.warnings),
+            "notes": list(estimate.notes),
             "priors": prior_texts(target),
             "inference": estimate.record | {"chains": len(draws), "draws": draws.shape[1]},
             "cluster": self.cluster,

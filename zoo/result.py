@@ -104,6 +104,7 @@ class Fit:
         table, note = abridged(self.parameters, summary)
         table = table.astype({"state": "string"}).fillna({"state": ""})
         lines = [head, table.to_string(index=False, float_format="{:.4g}".format), *note]
+        lines += [f"Note: {each}" for each in summary.get("notes", [])]
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 

@@ -61,6 +61,8 @@ def show_fit(fit: "Fit", folder: Path) -> None:
     show_table(table)
     for note in notes:
         show(note)
+    for note in summary.get("notes", []):
+        show(f"Note: {note}")
     verdict = "Converged" if fit.converged else "DID NOT CONVERGE"
     show(f"\n{verdict}, with log likelihood {summary['log_likelihood']:,.2f}. ")
     if "fitted_to" not in summary:

@@ -37,6 +37,7 @@ def heading(summary: Summary) -> dict[str, Any]:
         "converged": summary["converged"],
         "verdict": _verdict(summary),
         "warnings": summary["warnings"],
+        "notes": summary.get("notes", []),
         "reading": [kept_rows(data), *data["notes"]] if data else [],
     }
 
