@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from numpyro.primitives import Messenger
+from numpyro.handlers import Messenger
 
 from movezoo.models.parts.chain import Chain
 from movezoo.models.parts.errors import InputError

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 from numpyro.distributions import Distribution, biject_to, constraints
-from numpyro.primitives import Messenger
+from numpyro.handlers import Messenger
 
 from movezoo.inference.cells import Cutoffs
 from movezoo.inference.forward import log_likelihood

@@ -5,6 +5,20 @@ from pathlib import Path
 
 import pytest
 
+RARE_COLLECTION = 100_000, 20, 100
+
+
+def shorten_fits(patch):
+    """Fit from half the starts, check with the fewest draws, and trust the filter's short cuts."""
+    patch.setattr("movezoo.inference.importance._BUDGET", 0)
+    patch.setattr("movezoo.inference.starts._BATCH", 2)
+    patch.setattr("movezoo.inference.starts._ENOUGH", 2)
+    patch.setattr("movezoo.inference.cutoffs.takes_short_cuts", lambda _: False)
+
+
+def skip_replicates(patch):
+    patch.setattr("movezoo.assembly.replicate", lambda *_: lambda *_: None)
+
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests that are marked full")
@@ -21,7 +35,7 @@ def pytest_configure(config):
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Tracing makes millions of objects that stay, and would note pytest's deep stack for each.
     os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(*RARE_COLLECTION)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -63,12 +77,9 @@ def brief_checks(monkeypatch):
 
 @pytest.fixture
 def brisk(request, monkeypatch):
-    """Unless the run is --full, fit from half the starts and trust the filter's short cuts."""
+    """Shorten the fits, unless the run is --full."""
     if not request.config.getoption("--full"):
-        request.getfixturevalue("brief_checks")
-        monkeypatch.setattr("movezoo.inference.starts._BATCH", 2)
-        monkeypatch.setattr("movezoo.inference.starts._ENOUGH", 2)
-        monkeypatch.setattr("movezoo.inference.cutoffs.takes_short_cuts", lambda _: False)
+        shorten_fits(monkeypatch)
 
 
 @pytest.fixture
@@ -90,7 +101,7 @@ def cli(tmp_path, monkeypatch, capsys):
 def no_replicates():
     """Spare each fit the compiling of its simulations, unless its test asks for `replicates`."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("movezoo.assembly.replicate", lambda *_: lambda *_: None)
+        skip_replicates(patch)
         yield
 
 

@@ -1,9 +1,12 @@
-"""Each tutorial runs, and shows what its text says. It joins the tests that compile its model."""
+"""Each tutorial runs, and shows what its text says.
+
+`tutorial_process.py` gives the tutorial's variables to the `check_` function of its name.
+"""
 
 import json
-import runpy
+import subprocess
+import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -13,16 +16,27 @@ from surface import missing
 
 import movezoo
 
-PAGES = runpy.run_path(Path(__file__).parents[1] / "docs/site/tutorial_pages.py")
+TESTS = Path(__file__).parent
+NAMES = sorted(path.stem for path in (TESTS.parent / "tutorials").glob("*.py"))
+# A tutorial joins the tests that compile its model, and finds their work in the cache.
+GROUPS = {
+    "1_activity_budget": "hsmm-iou",
+    "5a_interaction_rules": "spp",
+    "5b_own_simulator": "spp",
+    "6_flock_leaders": "order-hsmm",
+    "8_accelerometer": "test_autoencoder",
+}
 
 
-@pytest.fixture
-def ran(request, brisk):
-    """The variables of the tutorial that the test is named for."""
-    name = request.node.originalname.removeprefix("test_")
-    variables = PAGES["run"](name)
-    assert "\n![" in (PAGES["BUILT"] / name / "index.md").read_text("utf-8")
-    return SimpleNamespace(**variables, folder=PAGES["BUILT"] / name)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.xdist_group(GROUPS.get(n, "tutorials"))) for n in NAMES],
+)
+def test_tutorial_runs_in_a_new_process_and_shows_what_it_says(name, request):
+    full = ["--full"] if request.config.getoption("--full") else []
+    command = [sys.executable, TESTS / "tutorial_process.py", name, *full]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def rows(fit, name):
@@ -34,12 +48,7 @@ def recovers(fit, **truth):
     return fit.converged and pd.concat(near).all()
 
 
-def test_every_tutorial_is_tested():
-    assert {f"test_{name}" for name in PAGES["NAMES"]} <= set(globals())
-
-
-@pytest.mark.xdist_group("hsmm-iou")
-def test_1_activity_budget(ran):
+def check_1_activity_budget(ran):
     assert ran.fine.converged and ran.coarse.converged
     assert rows(ran.fine, "dwell_mean")["estimate"].iloc[1] == pytest.approx(25, abs=4)
     assert "switch together" in " ".join(ran.fine.warnings)
@@ -52,12 +61,12 @@ def test_1_activity_budget(ran):
     assert not missing("states.csv", pd.read_csv(ran.folder / "coarse/states.csv"))
 
 
-def test_2_own_model(ran):
+def check_2_own_model(ran):
     assert recovers(ran.fit, radius=[60, 600], tau=[20, 90])
     assert (ran.fit.states["state"] == ran.true_state + 1).mean() > 0.95
 
 
-def test_3_swapping_methods(ran):
+def check_3_swapping_methods(ran):
     reference = ran.fits["laplace"].parameters
     for method, fit in ran.fits.items():
         sd = np.maximum(fit.parameters["sd"], reference["sd"])
@@ -69,7 +78,7 @@ def test_3_swapping_methods(ran):
     assert not ran.hasty.converged and "did not converge" in ran.hasty.warnings[0]
 
 
-def test_4_comparing_models(ran):
+def check_4_comparing_models(ran):
     assert all(fit.converged for fit in ran.fits.values())
     assert set(ran.ranking.index[:2]) == {"Markov, daily", "semi-Markov, daily"}
     clear = -ran.ranking["elpd_diff"] > np.maximum(4, 2 * ran.ranking["dse"])
@@ -78,15 +87,13 @@ def test_4_comparing_models(ran):
     assert (rows(ran.fits["semi-Markov, daily"], "dwell_shape")["estimate"] > 1).all()
 
 
-@pytest.mark.xdist_group("spp")
-def test_5a_interaction_rules(ran):
+def check_5a_interaction_rules(ran):
     assert recovers(ran.fit, alpha=0.3, delta=2) and not ran.fit.warnings
     draws = [ran.fit.tree["posterior"][name].values.ravel() for name in ("alpha", "delta")]
     assert np.corrcoef(draws)[0, 1] < -0.5
 
 
-@pytest.mark.xdist_group("spp")
-def test_5b_own_simulator(ran):
+def check_5b_own_simulator(ran):
     assert recovers(ran.fit, noise=0.5) and not ran.fit.warnings
 
     # The swarm aligns with its neighbours, and can be lifted.
@@ -102,8 +109,7 @@ def test_5b_own_simulator(ran):
     assert lifted(0.1) < abs(heading.mean()) - 0.1 and lifted(1.0) > abs(heading.mean()) + 0.1
 
 
-@pytest.mark.xdist_group("order-hsmm")
-def test_6_flock_leaders(ran):
+def check_6_flock_leaders(ran):
     assert ran.fit.converged
     assert np.exp(rows(ran.fit, "mu")["estimate"].iloc[1]) == pytest.approx(13, abs=5)
     assert ran.found.table.query("p_value < 0.05")["id"].tolist() == ["Clover"]
@@ -112,7 +118,7 @@ def test_6_flock_leaders(ran):
     assert not missing("network.csv", ran.found.network)
 
 
-def test_7_covariates(ran):
+def check_7_covariates(ran):
     assert recovers(ran.fit, switching_effect=[-0.1, 0.1])
     paces = rows(ran.fit, "sigma_individual").query("state == 2").sort_values("estimate")
     assert paces["term"].tolist() == list(ran.pace)
@@ -121,8 +127,7 @@ def test_7_covariates(ran):
     assert not missing("predict", ran.path)
 
 
-@pytest.mark.xdist_group("test_autoencoder")
-def test_8_accelerometer(ran):
+def check_8_accelerometer(ran):
     assert ran.fit.converged and ran.fit.summary["states"] == 3
     assert ran.fit.summary["agreement"]["hamming_error"] < 0.02
     assert not missing("features", ran.features)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numpyro.primitives import Messenger
+from numpyro.handlers import Messenger
 
 
 class about(Messenger):

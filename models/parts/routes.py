@@ -10,7 +10,7 @@ from jax import Array
 from jax.scipy.special import gammaln, xlogy
 from numpyro.distributions import Dirichlet, Distribution, biject_to, constraints
 from numpyro.distributions.transforms import Transform
-from numpyro.primitives import Messenger
+from numpyro.handlers import Messenger
 from scipy.sparse.csgraph import shortest_path
 
 from movezoo.models.parts.chain import Chain

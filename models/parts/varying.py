@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpyro
 from jax import Array
 from numpyro.distributions import Distribution, biject_to, constraints
-from numpyro.primitives import Messenger
+from numpyro.handlers import Messenger
 
 from movezoo.models.parts.chain import Chain
 from movezoo.models.parts.data import Data
