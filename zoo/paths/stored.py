@@ -1,12 +1,17 @@
 """What a fit holds of the movement."""
 
+import math
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from movezoo.inference.smoothing import Movement
+from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.result import Fit
 
 
@@ -25,9 +30,8 @@ def movement_of(fit: Fit) -> Movement:
             "path. Fit hsmm-iou or cthmm to tracks, or your own model with IntegratedOU inside "
             "Switching."
         )
-    observed = fit.tree["observed_data"].dataset.data_vars
-    planar = [name for name in observed if observed[name].dims == ("observation", "axis")]
-    xy = observed["position" if "position" in planar else planar[0]].values
+    xy = _positions(fit)
+    assert xy is not None
     decoded = fit.tree["decoded"].dataset if "decoded" in fit.tree else xr.Dataset()
     sizes = {"observation": len(xy), "state": decoded.sizes.get("state", 1), "axis": 2, "entry": 3}
 
@@ -52,18 +56,41 @@ def movement_of(fit: Fit) -> Movement:
 
 
 def _process(fit: Fit) -> xr.Dataset | None:
-    """The group `movement`. For a fit that has none, its like from the estimates."""
-    summary, estimate = fit.summary, fit.tree["estimate"].to_dataset()
+    """The group `movement` or, if the estimates are known to describe the process, its like."""
     if "movement" in fit.tree:
         return fit.tree["movement"].to_dataset()
-    shapes: dict[str, list] = {"tau": [(), ("state",)], "sigma": [(), ("state",)], "error": [()]}
-    if not all(k in estimate and estimate[k].dims in v for k, v in shapes.items()):
+    summary, estimate = fit.summary, fit.tree["estimate"].to_dataset()
+    if not {"tau", "sigma", "error"} <= set(estimate):
         return None
-    if {"drift", "wild_share"} & set(estimate) or summary.get("derived"):
-        return None  # these three do not tell all
-    variance = float(estimate["error"]) ** 2 + summary["scales"].get("rounding", 0.0) ** 2
+    rounding = summary["scales"].get("rounding", 0.0)
+    if not summary["states"]:
+        matching = (each for each in (rounding, 0.0) if _is_integrated_ou(fit, each))
+        if (rounding := next(matching, None)) is None:
+            return None
+    elif summary["own_model"] or summary["model"] not in ("cthmm", "hsmm-iou"):
+        return None
+    variance = float(estimate["error"]) ** 2 + rounding**2
     return xr.Dataset(
         {name: estimate[name] for name in ("tau", "sigma")}
         | {"error_covariance": ("entry", [variance, 0.0, variance])},
         attrs={"carries": summary["options"].get("velocity") == "carry"},
     )
+
+
+def _is_integrated_ou(fit: Fit, rounding: float) -> bool:
+    """Whether one process at the estimates gives the fit's likelihood. Names alone cannot tell."""
+    values = [fit.tree["estimate"][name].values for name in ("tau", "sigma", "error")]
+    if (xy := _positions(fit)) is None or any(value.ndim for value in values):
+        return False
+    step = fit.tree["constant_data"]["step"].values
+    with jax.enable_x64():
+        tau, sigma, error = map(jnp.asarray, values)
+        process = IntegratedOU(tau, sigma, error, Clock(step, step == 0), rounding=rounding)
+        found = float(process.log_prob(xy))
+    return math.isclose(found, fit.summary["log_likelihood"], rel_tol=1e-8)
+
+
+def _positions(fit: Fit) -> np.ndarray | None:
+    observed = fit.tree["observed_data"].dataset.data_vars
+    planar = [name for name in observed if observed[name].dims == ("observation", "axis")]
+    return observed["position" if "position" in planar else planar[0]].values if planar else None

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pyproj
 import pytest
+import xarray as xr
+from dense_tracks import Dense
 from matplotlib.text import Text
 from moving import exact, two_animals
-from synthetic_fit import synthetic_fit
+from synthetic_fit import fit_of, synthetic_fit
 
 from movezoo import InputError, load, plots, predict, read_tracks
 from movezoo.cli.app import main
@@ -223,3 +225,21 @@ def test_the_picture_draws_the_prediction_and_breaks_at_gaps():
     for request in ({"animal": "c"}, {"start": "soon"}, {"start": "2030"}, {"fixes": 1}):
         with pytest.raises(InputError):
             plots.predicted(fit, **request)
+
+
+def test_sites_named_as_the_integrated_ou_s_do_not_make_a_model_one():
+    minutes, xy = np.array([0, 4, 9, 15.0]), np.array([[0, 0], [30, 5], [70, -8], [95, 20.0]])
+    table = pd.DataFrame(5000 + xy, columns=["x", "y"]).assign(time=minutes)
+    tracks = read_tracks(table, time_unit="min", crs="metres")
+    dense = Dense(minutes, [6.0], [20.0], 3.0).log_density(np.zeros(3, int), xy)
+
+    def own(states, log_likelihood):
+        best = [1] * 4 if states else None
+        fit = fit_of(tracks, best, states, own_model=True, log_likelihood=log_likelihood)
+        fit.tree["estimate"] = xr.Dataset({"tau": 6.0, "sigma": 20.0, "error": 3.0})
+        return fit
+
+    assert (predict(own(0, dense))["sd_east"] < 3).all()
+    for other in (own(0, dense - 0.01), own(2, dense)):
+        with pytest.raises(InputError, match="does not say how an animal moves"):
+            predict(other)
