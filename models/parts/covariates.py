@@ -15,6 +15,7 @@ from movezoo.models.parts.declare import about
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.design import design
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.markov import MarkovChain
 from movezoo.models.parts.routes import Routes
 from movezoo.models.parts.switch_effects import SwitchEffects
 from movezoo.models.parts.varying import SWITCHING, Declared, Parameter
@@ -57,7 +58,8 @@ def _on_switching(terms: Derived, declared: Declared) -> Array:
         if isinstance(each.prior, Routes):
             allowed &= each.prior.allowed
     prior = SwitchEffects(_PRIOR / terms.constants, tuple(map(tuple, allowed.tolist())))
-    with about("log rate per unit", terms=terms.labels, example=(0.0, 0.0)):
+    scale = "odds" if isinstance(declared.chain, MarkovChain) else "rate"
+    with about(f"log {scale} per unit", terms=terms.labels, example=(0.0, 0.0)):
         return numpyro.sample(effect_of(SWITCHING), prior)
 
 

@@ -21,15 +21,17 @@ class Derived:
         labels: anything hashable that shapes the model, such as the names of terms.
         memory: plain JSON values. A fit stores them, so that new data can be treated alike. It is
             empty while a model runs.
+        notes: sentences that tell the user what was done to the table to make the arrays.
     """
 
     rows: Any
     constants: Any = None
     labels: Any = ()
     memory: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
-jax.tree_util.register_dataclass(Derived, ["rows", "constants"], ["labels"], ["memory"])
+jax.tree_util.register_dataclass(Derived, ["rows", "constants"], ["labels"], ["memory", "notes"])
 
 type Maker = Callable[["Data", dict[str, Any] | None], Derived]
 """From data with their table, and the `memory` of an earlier fit if there is one.

@@ -1,5 +1,6 @@
 """A formula's terms at each row of the data, checked and centred, or at chosen covariates."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,11 @@ import pyproj
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.formulas import HOUR, SUN, evaluate, variables
+from movezoo.models.parts.formulas import HOUR, SUN, evaluate, refuse_crossed_powers, variables
 from movezoo.models.parts.sun import sun_elevation
 
 MOST_TERMS = 60
+_MOST_MISSING = 0.1  # the share of a covariate's values that may be filled in
 
 
 def steps_and_covariates(
@@ -21,12 +23,12 @@ def steps_and_covariates(
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """The rows that hold a step, and their covariates. A track's are where the step starts.
 
-    With `of_fixes`, it is every row and its own.
+    With `of_fixes`, it is every row and its own. Missing values are filled in.
     """
     steps = np.flatnonzero((data.clock.step > 0) | of_fixes)
     at = steps - (isinstance(data, Tracks) and not of_fixes)
     own = [name for name in names if name in data.table]
-    table = data.table[own].iloc[at]
+    table = data.table[own].apply(_filled, table=data.table).iloc[at]
     if others := [name for name in names if name not in own]:
         if data.table["time"].dtype.kind != "M":
             raise InputError(f"daily, {HOUR} and {SUN} need dates and clock times. Give --time.")
@@ -36,6 +38,32 @@ def steps_and_covariates(
         if SUN in others:
             table[SUN] = sun_elevation(time, *_degrees(data, at))
     return steps, table[names]
+
+
+def _filled(column: pd.Series, table: pd.DataFrame) -> pd.Series:
+    """A missing value takes the same animal's nearest in time, and the earlier of two as near."""
+    if not column.hasnans:
+        return column
+    time, animal = table["time"], table["id"]
+    known, values = time.where(column.notna()).groupby(animal), column.groupby(animal)
+    later = (known.bfill() - time).abs() < (time - known.ffill()).abs()
+    return values.ffill().mask(later, values.bfill()).fillna(values.bfill())
+
+
+def _missing(data: Data, column: pd.Series) -> list[str]:
+    """Say how many of the column's values were filled in. Too many are refused."""
+    name = f"the covariate {column.name!r}"
+    _refuse(data, column, column.isna(), f"lacks {name}, as do all the rows of that animal.")
+    if column.name not in data.table:
+        return []
+    missing = data.table[column.name].isna().loc[column.index]
+    if missing.mean() > _MOST_MISSING:
+        reason = f"lacks {name}.{{others}} That is over {_MOST_MISSING:.0%} of the rows, too many"
+        _refuse(data, column, missing, f"{reason} to fill in. Give them values, or remove them.")
+    return [
+        f"{missing.sum():,} of the {len(missing):,} values of {name} were missing. Each took the "
+        "same animal's value that is nearest in time."
+    ] * bool(missing.any())
 
 
 def _degrees(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,13 +83,17 @@ def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool 
     steps, table = steps_and_covariates(data, variables(text, list(data.table)), of_fixes)
     if table.empty:
         raise InputError(f"The formula {text!r} has no covariate, or the data have no step.")
+    notes = [note for _, column in table.items() for note in _missing(data, column)]
     for name, column in table.items():
         table[name] = _checked(data, column, memory and memory["covariates"][name])
-    terms, state = evaluate(text, table, memory and memory["state"])
+    terms, state, beyond = evaluate(text, table, memory and memory["state"])
+    notes += _held(text, beyond)
     for name, column in terms.items():
         _refuse(data, column, ~np.isfinite(column), f"makes {name} not a finite number.")
     if memory is None:
+        refuse_crossed_powers(text, list(table))
         _refuse_unfit(text, terms)
+        _refuse_reading_other_rows(text, table, terms, state)
         memory = {
             "covariates": {name: _outline(column) for name, column in table.items()},
             "terms": list(terms),
@@ -71,7 +103,33 @@ def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool 
         }
     rows = np.zeros((len(data.table), terms.shape[1]))
     rows[steps] = terms[memory["terms"]] - memory["centre"]
-    return Derived(rows, np.array(memory["spread"]), tuple(memory["terms"]), memory)
+    return Derived(rows, np.array(memory["spread"]), tuple(memory["terms"]), memory, tuple(notes))
+
+
+def _held(text: str, count: int) -> list[str]:
+    return [
+        f"{count:,} of the values lie outside the range of a spline in {text!r}, and take its "
+        "value at the nearer end."
+    ] * bool(count)
+
+
+def _refuse_reading_other_rows(
+    text: str, table: pd.DataFrame, terms: pd.DataFrame, state: Any
+) -> None:
+    """A rank or a running mean has no value at chosen covariates, and another one in new data."""
+    shuffled = np.random.default_rng(0).permutation(len(table))
+    for rows in (shuffled[: min(len(table) // 2 + 1, 2000)], shuffled[-1:]):
+        try:
+            again = evaluate(text, table.iloc[rows], state).values.reindex(columns=terms.columns)
+            same = (abs(again - terms.iloc[rows]) <= 1e-9 * terms.abs().max()).all()
+            changed = None if same.all() else f"the term {same.idxmin()}"
+        except InputError:
+            changed = "a term"
+        if changed:
+            raise InputError(
+                f"In {text!r}, {changed} depends on other rows than its own, so it cannot be "
+                "drawn as a curve or used on new data. Add it to the data as a column."
+            )
 
 
 def _refuse(data: Data, column: pd.Series, bad: Any, reason: str) -> None:
@@ -87,9 +145,9 @@ def _checked(data: Data, column: pd.Series, earlier: dict[str, Any] | None) -> p
     name = f"the covariate {column.name!r}"
     if column.dtype.kind == "M":
         raise InputError(f"Dates cannot be {name}. Use daily(1), or add a column of day numbers.")
-    mend = "Fill such rows in, for instance by interpolation, or remove them."
-    _refuse(data, column, column.isna(), f"lacks {name}.{{others}} {mend}")
-    if column.dtype.kind not in "fiu":
+    if column.dtype.kind in "iu":
+        column = column.astype("int64")  # products of smaller integers overflow
+    elif column.dtype.kind != "f":
         column = column.astype("str")
         numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
         if numbers.notna().mean() > 0.5 and numbers.hasnans:
@@ -153,5 +211,8 @@ def held_at(text: str, memory: Mapping[str, Any], values: pd.DataFrame) -> np.nd
     table = values.assign(**typical).loc[values.index.repeat(hours), list(outlines)]
     if HOUR in typical:
         table[HOUR] = np.tile(np.arange(hours) + 0.5, len(values))
-    terms = evaluate(text, table.reset_index(drop=True), memory["state"])[0][memory["terms"]]
-    return terms.to_numpy().reshape(len(values), hours, -1).mean(axis=1) - memory["centre"]
+    terms, _, beyond = evaluate(text, table.reset_index(drop=True), memory["state"])
+    for note in _held(text, beyond // hours):
+        logging.getLogger("movezoo").warning(note)
+    each = terms[memory["terms"]].to_numpy().reshape(len(values), hours, -1)
+    return each.mean(axis=1) - memory["centre"]

@@ -65,11 +65,12 @@ class Declared(Messenger):
     def __init__(self) -> None:
         self.parameters: dict[str, Parameter] = {}
         self.states = 0
+        self.chain: Chain | None = None
         super().__init__()
 
     def process_message(self, msg: dict[str, Any]) -> None:
         if msg["type"] == "sample" and isinstance(msg["fn"], Chain):
-            self.states, msg["stop"] = msg["fn"].states, True
+            self.chain, self.states, msg["stop"] = msg["fn"], msg["fn"].states, True
             msg["value"] = SummedOut() if msg["value"] is None else msg["value"]
         elif msg["type"] == "sample" and msg["is_observed"]:
             msg["stop"] = True
