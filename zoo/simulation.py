@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from movezoo.catalogue import find_model
-from movezoo.inference.predictive import draw_data
-from movezoo.inference.target import Run, Site
+from movezoo.inference.predictive import Drawn, draw_data
+from movezoo.inference.target import Run, Site, Target
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Series, SeriesScales, Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
@@ -48,6 +48,9 @@ def simulate(
     Returns:
         `id`, `time`, `x` and `y` in metres or a series' `value`, and the true `state`, counted
         from 1. Its `attrs["parameters"]` holds the values used.
+
+    Raises:
+        InputError: if the model reads earlier observations, other than through `IntegratedOU`.
     """
     found = find_model(model)
     check_seed(seed)
@@ -76,6 +79,12 @@ def simulate(
             examples["dwell_mean"] = mean * 10 * interval / mean.min()  # a bout lasts whole steps
         target = replace(target, fixed=target.fixed | examples)
         drawn = jax.device_get(draw_data(target, jax.random.key(seed)))
+        if _reads_its_data(target, drawn, seed):
+            raise InputError(
+                f"{found.name} cannot be simulated: it computes the distribution of an observation "
+                "from the data, such as the fix before, and simulate draws all rows at once. Write "
+                "a loop that draws them in order."
+            )
 
     for name, value in _walked(run, drawn.observations, data).items():
         if value.shape[:1] != (len(table),) or not np.isfinite(value).all():
@@ -92,6 +101,27 @@ def simulate(
         table["state"] = drawn.states.astype(int) + 1
     table.attrs["parameters"] = {name: drawn.values[name].tolist() for name in run.sites}
     return table
+
+
+def _reads_its_data(target: Target, drawn: Drawn, seed: int) -> bool:
+    """Whether the same random numbers and parameters give other draws once the blanks change."""
+    data, rng = target.data, np.random.default_rng(0)
+    name = "xy" if isinstance(data, Tracks) else "values"
+    sizes = rng.lognormal(2.0, 4.0, getattr(data, name).shape)  # across any likely threshold
+    filled = replace(data, **{name: sizes * rng.choice([-1, 1], sizes.shape)})
+
+    def draws(target: Target) -> Drawn:
+        return jax.device_get(draw_data(target, jax.random.key(seed)))
+
+    def differ(one: Drawn, other: Drawn) -> bool:
+        pairs = zip(*(jax.tree.leaves(x[1:]) for x in (one, other)), strict=True)
+        return not all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+
+    if not differ(drawn, draws(replace(target, data=filled))):
+        return False
+    # A prior that is scaled by the data does no harm, so hold the parameters still.
+    target = replace(target, fixed={k: drawn.values[k] for k in target.outline().supports})
+    return differ(draws(target), draws(replace(target, data=filled)))
 
 
 def _walked(run: Run, observations: dict[str, np.ndarray], data: Data) -> dict[str, np.ndarray]:

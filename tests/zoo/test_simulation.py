@@ -1,0 +1,37 @@
+"""`simulate` draws all rows at once, so it must refuse a model that reads the data."""
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+
+import movezoo
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
+
+def homing(tracks):
+    step = dist.Normal(0.9 * jnp.roll(tracks.xy, 1, axis=0), 10.0).to_event(1)
+    numpyro.sample("position", step, obs=tracks.xy)
+
+
+def excitable(series):
+    """A large value makes the next one vary more."""
+    spread = jnp.where(jnp.roll(series.values[:, 0], 1) > 50, 9.0, 1.0)
+    numpyro.sample("value", dist.Normal(50.0, spread), obs=series.values[:, 0])
+
+
+def scaled(series):
+    mean = numpyro.sample("mean", dist.Normal(series.values.mean() + 7, 1e-3))
+    numpyro.sample("value", dist.Normal(mean, 0.1), obs=series.values[:, 0])
+
+
+@pytest.mark.parametrize("model", [homing, excitable])
+def test_a_model_that_reads_its_own_past_is_refused(model):
+    with pytest.raises(movezoo.InputError, match=f"{model.__name__} cannot be simulated"):
+        movezoo.simulate(model, animals=1, fixes=30)
+
+
+def test_a_prior_may_measure_the_data():
+    np.testing.assert_allclose(movezoo.simulate(scaled, animals=1, fixes=30)["value"], 7, atol=0.5)
