@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 from teams import Command
 
+from movezoo import InputError
 from movezoo.cli.app import main
+from movezoo.cli.processes import place
 from movezoo.inference.windows import Share
 
 OWN = """
@@ -167,3 +169,24 @@ def test_refusals_before_joining(flags, cause, address, monkeypatch, capsys):
     with socket.create_server((host, int(port))), pytest.raises(SystemExit) as stopped:
         main()
     assert stopped.value.code == 2 and cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("host", "nodes", "refused"),
+    [
+        ("debian", None, True),
+        ("debian", "4", True),
+        ("127.0.0.1", "4", True),
+        ("[::1]", "2", True),
+        ("debian", "1", False),
+        ("localhost", None, False),
+        ("127.0.0.1", None, False),
+        ("other", "4", False),
+    ],
+)
+def test_a_coordinator_that_other_machines_cannot_reach(host, nodes, refused, monkeypatch):
+    hosts = {"debian": "127.0.1.1", "localhost": "127.0.0.1", "other": "192.0.2.7"}
+    monkeypatch.setattr(socket, "gethostbyname", lambda name: hosts.get(name, name))
+    monkeypatch.setattr(os, "environ", {"SLURM_NNODES": nodes} if nodes else {})
+    with pytest.raises(InputError, match="loopback") if refused else contextlib.nullcontext():
+        assert place(f"{host}:7700", 2, 0).rank == 0

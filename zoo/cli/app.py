@@ -5,8 +5,8 @@ import os
 import sys
 
 import typer
-from platformdirs import user_cache_dir
 
+from movezoo.cli import compile_cache
 from movezoo.cli.accelerometer import features
 from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
@@ -34,14 +34,10 @@ app.command()(table)
 
 def _settings_for_jax() -> dict[str, object]:
     """A device for each core, and compiled code kept for the next run."""
-    settings = {"JAX_NUM_CPU_DEVICES": cores(), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
+    settings = compile_cache.settings() | {"JAX_NUM_CPU_DEVICES": cores()}
     settings["OPENBLAS_THREAD_TIMEOUT"] = 4  # or its idle threads spin on the filter's cores
     settings["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = 0  # or each operation notes its whole stack
-    cache = {
-        "JAX_COMPILATION_CACHE_DIR": user_cache_dir("movezoo"),
-        "JAX_COMPILATION_CACHE_MAX_SIZE": 500_000_000,
-    }
-    return settings | ({} if "JAX_COMPILATION_CACHE_DIR" in os.environ else cache)
+    return settings
 
 
 def main() -> None:
@@ -50,7 +46,8 @@ def main() -> None:
         os.environ.setdefault(name, str(value))
     gc.set_threshold(100_000, 20, 100)  # importing and tracing make millions of objects that stay
     try:
-        app()
+        with compile_cache.repairing():
+            app()
     except InputError as error:
         from movezoo.reading.overview import printable
 

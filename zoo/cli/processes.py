@@ -1,6 +1,8 @@
 """The flags that give a process its place among several."""
 
+import ipaddress
 import os
+import socket
 from typing import Annotated, Any, NamedTuple
 
 from typer import Option
@@ -43,7 +45,26 @@ def place(coordinator: str | None, processes: int | None, rank: int | None) -> P
         raise InputError(f"--processes must be 1 or more, not {processes}.")
     if not 0 <= rank < processes:
         raise InputError(f"--rank must be from 0 to {processes - 1}, not {rank}.")
-    return Place(coordinator, processes, rank) if processes > 1 else None
+    if processes == 1:
+        return None
+    _refuse_loopback(host.strip("[]"))
+    return Place(coordinator, processes, rank)
+
+
+def _refuse_loopback(host: str) -> None:
+    """Debian maps a machine's own name to 127.0.1.1, where other machines would wait in vain."""
+    nodes = os.environ.get("SLURM_STEP_NUM_NODES") or os.environ.get("SLURM_NNODES")
+    try:
+        address = ipaddress.ip_address(socket.gethostbyname(host) if ":" not in host else host)
+    except (OSError, ValueError):
+        return  # joining reports an address that cannot be used
+    meant = host.lower() in ("localhost", str(address))
+    if address.is_loopback and not (nodes == "1" if nodes else meant):
+        raise InputError(
+            f"--coordinator names {host}, which here is the loopback address {address}, so no "
+            "other machine could reach it. Give the address of rank 0's machine on the network, "
+            "as 'hostname -I' prints it. If all processes run on this machine, give 127.0.0.1."
+        )
 
 
 def _of_slurm(flag: str, variable: str) -> int:
