@@ -1,23 +1,18 @@
 """The bytes of each file in a fit's folder."""
 
 import io
-import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow.csv import WriteOptions, write_csv
 
-from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.formulas import SUN
-from movezoo.reading.names import ROLES, key
+from movezoo.privacy import without_locations
 from movezoo.report.page import render
 from movezoo.result import Fit
 
 _FORMULA = r"\s*[-+=@]|[\t\r]"
-_PLACES = {key(name) for role in ("x", "y", "lon", "lat") for name in ROLES[role]}
 
 
 def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, bytes], dict[str, Any]]:
@@ -41,41 +36,6 @@ def contents(fit: Fit, locations: bool, timezone: Any) -> tuple[dict[str, bytes]
         "report.html": render(fit, timezone).encode(errors="replace"),
     }
     return files, fit.summary
-
-
-def refuse_placed_formulas(settings: Mapping[str, Any]) -> None:
-    """The estimates and draws of such a formula's effects can give the place away."""
-    for name, text in settings.items():
-        if isinstance(text, str) and (name == "switching" or text.lstrip().startswith("~")):
-            words = re.findall(r"[\w.-]+", text) + re.findall(r"\w+", text)
-            for word in words:
-                if key(re.sub("_(animals|weather|original)$", "", word)) in _PLACES:
-                    raise InputError(
-                        f"The formula for {name} uses the coordinate {word!r}, so this fit cannot "
-                        "be saved without locations. Take it out, or keep the locations."
-                    )
-
-
-def without_locations(fit: Fit) -> Fit:
-    """Drop the coordinates, the projection, and the residuals, from which a path can be drawn."""
-    refuse_placed_formulas(fit.summary["options"])
-    whole = ["observed_data", "movement", "signal", "prior_predictive", "posterior_predictive"]
-    tree = fit.tree.drop_nodes(whole, errors="ignore").copy()
-    private = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
-    for group in private.keys() & tree.children.keys():
-        tree[group] = tree[group].to_dataset().drop_vars(private[group], errors="ignore")
-    summary: dict[str, Any] = fit.summary | {"locations": False}
-    summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
-    for name, memory in summary.get("derived", {}).items():
-        if SUN in memory.get("covariates", {}):  # its range tells the latitude
-            summary["derived"][name] = {}
-    if "effects" in tree:
-        effects = tree["effects"].to_dataset()
-        tree["effects"] = effects.isel(entry=effects["covariate"].values != SUN)
-    if summary["data"]:
-        summary["data"]["projection"] = None
-    tree.attrs = tree.attrs | {"summary": json.dumps(summary)}
-    return Fit(tree)
 
 
 def csv(table: pd.DataFrame) -> bytes:

@@ -3,6 +3,7 @@
 A folder's summary.json lists a hash of each file that movezoo wrote. It is the first to leave and
 the last to arrive, so a folder that has it is whole. While files change places, which takes a few
 renames, the earlier ones wait in a hidden folder, and are put back if the change does not finish.
+A lock keeps other runs out meanwhile.
 """
 
 import contextlib
@@ -11,14 +12,18 @@ import json
 import os
 import re
 import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from movezoo.models.parts.errors import InputError
 
 SUMMARY, _INCOMING, _EARLIER = "summary.json", ".movezoo-incoming", ".movezoo-earlier"
-_WRITTEN = ".movezoo-written"
+_WRITTEN, _LOCK = ".movezoo-written", ".movezoo-lock"
+_PATIENCE = 60.0  # seconds to wait for another run's writing
 
 
 @contextlib.contextmanager
@@ -29,6 +34,36 @@ def _writing(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} cannot be written ({error.strerror}). Any earlier result is unchanged."
         ) from error
+
+
+@contextlib.contextmanager
+def locked(folder: Path, patience: float | None = None) -> Iterator[None]:
+    """Keep other processes and threads from writing the folder. The system frees it on a kill."""
+    with _writing(folder):
+        if home := unwritable(folder):
+            raise InputError(f"{home} is not a folder that can be written. Change --out.")
+        # The lock lies beside the folder, which must not appear before it is whole.
+        real = Path(os.path.realpath(folder))
+        beside = real.name and not unwritable(real.parent)
+        path = real.with_name(f".{real.name}{_LOCK}") if beside else real / _LOCK
+        absent = [parent for parent in path.parents if not parent.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path, is_singleton=True)
+        try:
+            lock.acquire(_PATIENCE if patience is None else patience)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {folder}. Wait for it to end, or change --out."
+            ) from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with contextlib.suppress(OSError):  # a folder that now holds something stays
+                path.unlink()  # while it is held, so that a waiting run locks a new file
+                for parent in absent:
+                    parent.rmdir()
+        lock.release()
 
 
 def _listed(folder: Path) -> dict[str, str] | None:
@@ -66,9 +101,7 @@ def unwritable(folder: Path) -> Path | None:
 
 def check(folder: Path, names: Iterable[str]) -> None:
     """Refuse a folder into which these files cannot go. The first tells the kind of result."""
-    with _writing(folder):
-        if home := unwritable(folder):
-            raise InputError(f"{home} is not a folder that can be written. Change --out.")
+    with locked(folder), _writing(folder):
         _recover(folder)
         listed, names = _listed(folder), list(names)
         if listed and names[0] not in listed:
@@ -87,7 +120,12 @@ def check(folder: Path, names: Iterable[str]) -> None:
 
 def write(folder: Path, files: Mapping[str, bytes], summary: dict[str, Any]) -> None:
     """Write these bytes by name, and the summary. An earlier result's other files stay listed."""
-    check(folder, files)
+    with locked(folder):
+        check(folder, files)
+        _write(folder, files, summary)
+
+
+def _write(folder: Path, files: Mapping[str, bytes], summary: dict[str, Any]) -> None:
     earlier, exists = _listed(folder) or {}, folder.is_dir()
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     summary = summary | {"files": earlier | hashes}
@@ -186,7 +224,7 @@ def _entry(path: Path, content: bytes) -> bytes:
 
 
 def _place(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}{_INCOMING}")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_INCOMING}")  # each writer's own
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         _flush(partial, content)

@@ -3,6 +3,7 @@ import errno
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5netcdf
@@ -134,3 +135,45 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     assert head[:3] == ["id", "time", "'=A1"]
     assert {row[0] for row in rows} == {"'=1+1", "'@SUM(A1)", "'+cmd", "'-a,b", "-7", 'say "x"'}
     assert set(movezoo.load(tmp_path).states["id"]) == set(ids)
+
+
+def test_writers_that_race_leave_one_whole_result_and_no_litter(tmp_path):
+    names = "fit.nc", "parameters.csv", "states.csv"
+
+    def write(number):
+        folder = tmp_path / "new" / str(number // 4)
+        folders.write(folder, dict.fromkeys(names, b"%d" % number), {})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(40)))
+    assert sorted(int(path.name) for path in (tmp_path / "new").iterdir()) == [*range(10)]
+    for folder in (tmp_path / "new").iterdir():
+        assert set(held(folder)) == {*names, "summary.json"}
+        assert len({held(folder)[name] for name in names}) == 1
+        assert not any(folders.changed(folder / name) for name in names)
+
+
+HOLD = """
+import pathlib, sys
+from movezoo import folders
+with folders.locked(pathlib.Path(sys.argv[1])):
+    print(flush=True)
+    input()
+"""
+
+
+def test_a_second_run_is_refused_until_the_first_has_ended_or_died(folder, cli, monkeypatch):
+    monkeypatch.setattr(folders, "_PATIENCE", 0.1)
+    Path("link").symlink_to(folder)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD, folder], **pipes) as first:
+        first.stdout.readline()
+        status, said = cli("fit cthmm absent.csv --out link")
+        assert status == 2 and "Another run is writing to link" in said
+        with pytest.raises(movezoo.InputError, match="Another run"):
+            synthetic_fit(seed=2).save(folder)
+        first.kill()
+    synthetic_fit(seed=3).save(folder)
+    assert movezoo.load(folder).summary["seed"] == 3
+    assert cli("fit cthmm absent.csv --out a/b/c")[0] == 2
+    assert sorted(path.name for path in Path().iterdir()) == ["link", "out"]

@@ -90,7 +90,7 @@ def fit(
     rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import export, fitting, resuming, teamwork
+    from movezoo import fitting, folders, privacy, resuming, teamwork
     from movezoo.catalogue import find_model
     from movezoo.cli import counts
     from movezoo.job import Job
@@ -103,7 +103,7 @@ def fit(
     if out is None and not show_priors:
         raise InputError("Name the folder to write with --out DIR.")
     if no_locations:
-        export.refuse_placed_formulas(chosen)
+        privacy.refuse_placed_settings(chosen, reading.get("columns"))
     found, source = find_model(model), _source(files, reading, out, paths, every, seed)
     if show_priors or out is None:
         return show_table(fitting.prior_listing(found, source, reading, chosen, priors))
@@ -123,6 +123,7 @@ def fit(
         if several := counts.span(chosen.get("states")):
             if processes.place(coordinator, count, rank):
                 raise InputError("Processes share one fit at a time. Give --states one number.")
+            together.enter_context(folders.locked(out, patience=1.0))
             return counts.fit_each(several, out, resume, fit_count)
         if place := processes.place(coordinator, count, rank):
             from movezoo.cli.joining import joined
@@ -196,18 +197,18 @@ def demo(out: flags.OutFolder, seed: flags.Seed = 0) -> None:
 
 @contextmanager
 def _writing(out: Path, timezone: str | None) -> Iterator[None]:
-    """Check what could spoil the writing before the long work starts, and show progress."""
+    """Check what could spoil the writing before the long work, lock the folder, show progress."""
     from movezoo import folders
     from movezoo.messages import showing
     from movezoo.reading.zones import time_zone
     from movezoo.result import FILES
 
-    folders.check(out, FILES)
     try:
         time_zone(timezone or "UTC")
     except InputError as error:
         raise InputError(str(error).replace("--timezone", "--report-timezone")) from None
-    with showing():
+    with folders.locked(out, patience=1.0), showing():
+        folders.check(out, FILES)
         yield
 
 

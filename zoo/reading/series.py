@@ -9,9 +9,10 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, order
+from movezoo.reading.coordinate_columns import coordinates
 from movezoo.reading.joins import join
 from movezoo.reading.names import RAW_ENDS, WINDOW_BURST
-from movezoo.reading.numbers import mostly_numbers, numbers
+from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers
 from movezoo.reading.options import Account, SeriesOptions, Source, open_account, some
 from movezoo.reading.rounding import rounding
 from movezoo.reading.rows import RESERVED, Content, Rows, gather
@@ -24,8 +25,8 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
 
     Args:
         source: a file, a folder, a DataFrame, or a list of them.
-        options: `columns`, the columns of values, by default all the numeric ones; and those of
-            `read_tracks` that do not concern positions.
+        options: `columns`, the columns of values, by default all the numeric ones that are not
+            coordinates; and those of `read_tracks` that do not concern positions.
 
     Returns:
         The rows that have every value. Its `record` says what was assumed, dropped and doubted.
@@ -71,8 +72,12 @@ def read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
             others = [c for c in others if not c.startswith(RAW_ENDS)]
             skip |= {WINDOW_BURST, "label"}
         columns = [c for c in others if c not in skip and mostly_numbers(sheet.cells[c])]
+        heads = {c: attempt_numbers(sheet.cells[c].iloc[:10_000]).to_numpy(float) for c in columns}
+        placed = coordinates(heads, lone_axes=False)
+        columns = [c for c in columns if c not in placed]
         if not columns:
-            raise sheet.lacks("column of numbers", "Name the values with --columns.")
+            what = "column of numbers" + " other than coordinates" * bool(placed)
+            raise sheet.lacks(what, "Name the values with --columns.")
         unused = [name for name in others if name not in columns]
         rest = f", and not {some(unused)}" if unused else ""
         account.notes.append(f"The values are {some(columns, 20)}{rest}; --columns changes that.")
