@@ -12,7 +12,7 @@ from movezoo import read_tracks
 def tracks_at(minutes, xy, ids="a", **options):
     time = pd.Timestamp("2024-05-01", tz="UTC") + pd.to_timedelta(minutes, "min")
     table = pd.DataFrame({"id": ids, "time": time, "x": xy[:, 0], "y": xy[:, 1]})
-    return read_tracks(table, **{"crs": "metres", "max_gap": 1e7} | options)
+    return read_tracks(table, **{"crs": "metres", "max_gap": 1e7, "keep": "all"} | options)
 
 
 def moving_fit(data, tau, sigma, error, samples=None, drift=None, wild=None, carries=True):

@@ -48,7 +48,8 @@ def decode(
         formulas: the fit's formulas again, if it has any, for the same reason.
         seed: for the sampled state sequences.
         progress: whether to say on standard error what is being done.
-        reading: options for reading `data`. `max_gap`, `window` and `columns` are the fit's.
+        reading: options for reading `data`. `max_gap`, `window`, `columns` and `keep` are the
+            fit's.
     """
     began = time.perf_counter()
     fit = fit if isinstance(fit, Fit) else load(fit)
@@ -88,6 +89,8 @@ def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any
     formulas = typed_again(fit, formulas)
     for name in stored["options"].keys() & {"max_gap", "window"}:
         reading.setdefault(name, float(stored["options"][name]))
+    if stored["kind"] == "tracks" or "tracks" in stored:
+        reading.setdefault("keep", stored.get("tracks", stored).get("keep", "all") or None)
     if stored["kind"] == "series":
         reading.setdefault("columns", stored["columns"]["values"])
     if isinstance(data, RegularPaths):

@@ -11,6 +11,7 @@ import pyproj
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import on_map
 from movezoo.models.parts.formulas import HOUR, SUN, evaluate, refuse_crossed_powers, variables
 from movezoo.models.parts.sun import sun_elevation
 
@@ -70,7 +71,7 @@ def _degrees(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     plane = (data.record.get("projection") or {}).get("proj")
     if not (plane and isinstance(data, Tracks)):
         raise InputError(f"{SUN} needs places on the Earth: longitudes and latitudes, or --crs.")
-    return pyproj.Proj(plane)(data.xy[rows, 0], data.xy[rows, 1], inverse=True)
+    return pyproj.Proj(plane)(*on_map(data)[rows].T, inverse=True)
 
 
 def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool = False) -> Derived:

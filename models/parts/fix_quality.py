@@ -10,6 +10,7 @@ import pyproj
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import is_local, on_map
 
 CLASSES = {"3": 490, "2": 1010, "1": 1200, "0": 4180, "A": 6190, "B": 10280}
 """Metres within which 68% of each Argos class's fixes lay, on seals (Costa et al. 2010)."""
@@ -111,6 +112,7 @@ def _on_plane(tracks: Tracks, rows: np.ndarray, bearing: np.ndarray) -> np.ndarr
     if definition is None:
         return np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
     proj = pyproj.Proj(definition)
-    here = proj(tracks.xy[rows, 0], tracks.xy[rows, 1], inverse=True)
+    here = proj(*on_map(tracks)[rows].T, inverse=True)
     there = pyproj.Geod(ellps="WGS84").fwd(*here, bearing, np.ones(len(bearing)))[:2]
-    return np.subtract(proj(*there), proj(*here))
+    metre = np.subtract(proj(*there), proj(*here))
+    return metre / np.hypot(*metre) if is_local(tracks.record) else metre

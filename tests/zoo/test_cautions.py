@@ -67,6 +67,6 @@ def test_animals_that_switch_together():
 def test_a_motionless_animal_and_a_lone_fix_are_named():
     table = tracks(animals=3).head(2 * ROWS + 1)
     table.loc[table["id"] == "b", ["x", "y"]] = 5000.0
-    lone, still = cautions.about_data(movezoo.read_tracks(table))
+    lone, still = cautions.about_data(movezoo.read_tracks(table, keep="still"))
     assert "No two fixes of 'c'" in lone
     assert "'b' never changes" in still

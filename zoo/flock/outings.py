@@ -7,6 +7,7 @@ import pandas as pd
 
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import on_map
 from movezoo.reading.options import flag, some
 from movezoo.reading.tracks import read_tracks
 
@@ -21,6 +22,7 @@ class Path(NamedTuple):
     time: np.ndarray
     place: np.ndarray  # metres, as east + 1j * north
     joined: np.ndarray  # whether each fix ends a step that can be trusted
+    on_map: np.ndarray | None = None  # as `place`, on the map that the animals share
 
     @property
     def interval(self) -> float:
@@ -65,7 +67,8 @@ def outings(tracks: Tracks) -> list[Outing]:
         )
     labels, time = _labels(tracks), _microseconds(tracks)
     place, joined = tracks.xy @ np.array([1, 1j]), ~tracks.clock.opens
-    if "max_speed" in record["options"] and "too_fast" in table:
+    mapped = on_map(tracks) @ np.array([1, 1j])
+    if "too_fast" in table:
         joined = joined & ~table["too_fast"].to_numpy()
 
     found: dict[tuple, list[Path]] = {}
@@ -75,7 +78,7 @@ def outings(tracks: Tracks) -> list[Outing]:
         *key, name = (column.iloc[rows[0]] for column in keys)
         rows = rows[np.argsort(time[rows], kind="stable")]
         follows = np.r_[False, np.diff(rows) == 1]
-        path = Path(name, time[rows], place[rows], joined[rows] & follows)
+        path = Path(name, time[rows], place[rows], joined[rows] & follows, mapped[rows])
         found.setdefault(tuple(key), []).append(path)
     return [Outing(dict(zip(labels, key, strict=True)), paths) for key, paths in found.items()]
 

@@ -23,6 +23,7 @@ def read_order(source: Any, **reading: Any) -> Order:
     if isinstance(source, Series):
         return source if "order" in source.record else _completed(source, window)
     if not isinstance(source, Tracks) and (defaults := _table_options(source, reading)):
+        reading.pop("keep", None)  # which a decoding takes from its fit
         if "group" in reading:
             reading.setdefault("id", reading.pop("group"))
         return _completed(read_series(source, **defaults | reading), window)

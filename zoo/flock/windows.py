@@ -41,7 +41,10 @@ class Windows(NamedTuple):
     def places(self, rows: Any) -> np.ndarray:
         """(row, animal) where each was in the middle of these windows. NaN if it was not seen."""
         middle = self.end[rows] - self.width / 2
-        places = [np.interp(middle, path.time, path.place) for path in self.outing.paths]
+        places = [
+            np.interp(middle, path.time, path.place if path.on_map is None else path.on_map)
+            for path in self.outing.paths
+        ]
         return np.where(np.isnan(self.velocity[rows]), np.nan, np.column_stack(places))
 
 

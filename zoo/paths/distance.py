@@ -41,7 +41,7 @@ def travelled(
         )
         fix = grid.timeline.fix
         middle = (piece.xy + np.roll(piece.xy, 1, axis=0) * ~piece.opens[:, None]) / 2
-        scale = np.hypot(*places.to_ground(middle)[:, 0].T)[fix, None]
+        scale = np.hypot(*places.to_ground(middle, np.arange(start, stop))[:, 0].T)[fix, None]
         for number in range(total.shape[1]):
             counter.reached(done * total.shape[1] + number * len(fix))
             metres = scale * _legs(piece, grid, number, [seed, start])

@@ -3,26 +3,45 @@
 import numpy as np
 import pyproj
 
+from movezoo.models.parts.flat_map import is_local, to_map
+from movezoo.reading.ground import locate
+from movezoo.reading.projection import as_read, step_stretch
 from movezoo.result import Fit
 
 
 class Places:
-    """Undoes `reading.projection.project`."""
+    """Undoes `reading.projection`. Each row lies in the step that ends at its `fix`."""
 
     def __init__(self, fit: Fit) -> None:
-        given = fit.tree["constant_data"].dataset["given"]
+        data = fit.tree["constant_data"].dataset
+        given = data["given"]
         self.record = fit.summary["data"]["projection"]
         self.names = [str(name) for name in given["given_column"].values]
         self.crs = self.record.get("crs")
         self.plane = pyproj.Proj(self.record["proj"]) if self.crs else None
         self.past_180 = given.values[:, 0].max() > 180
+        self.local = is_local(fit.summary["data"])
+        if self.local:
+            self._fixes = as_read(given.values, self.record, data["id_index"].values)
+            self._mapped = to_map(given.values, self.record)
+            ground = locate(given.values[:, 0], given.values[:, 1], pyproj.CRS(self.crs))
+            self._stretch = step_stretch(self._mapped, ground, self.record)[:, None]
+            # No step ends at a burst's first fix, so it takes the stretch of the step after it.
+            opens = np.flatnonzero(data["step"].values[:-1] == 0)
+            self._stretch[opens] = self._stretch[opens + 1]
 
-    def coordinates(self, xy: np.ndarray) -> dict[str, np.ndarray]:
+    def _on_map(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
+        if not self.local:
+            return xy
+        return self._mapped[fix] + self._stretch[fix] * (xy - self._fixes[fix])
+
+    def coordinates(self, xy: np.ndarray, fix: np.ndarray) -> dict[str, np.ndarray]:
         """The user's two columns, from (row, 2) metres. Longitudes keep the range of theirs."""
         if self.plane is None:
             x, y = (xy / self.record["metres_per_unit"] + self.record["origin"]).T
         else:
-            system, (x, y) = pyproj.CRS(self.crs), self.plane(xy[:, 0], xy[:, 1], inverse=True)
+            x, y = self.plane(*self._on_map(xy, fix).T, inverse=True)
+            system = pyproj.CRS(self.crs)
             unit = system.axis_info[0].unit_conversion_factor
             if system.is_projected or not np.isclose(unit, np.radians(1)):
                 x, y = pyproj.Transformer.from_crs(4326, system, always_xy=True).transform(x, y)
@@ -30,14 +49,15 @@ class Places:
                 x = x % 360
         return dict(zip(self.names, (x, y), strict=True))
 
-    def to_ground(self, xy: np.ndarray) -> np.ndarray:
+    def to_ground(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
         """(row, 2, 2) what turns a short vector at each place into true metres east and north.
 
-        The plane keeps angles, so that is a turn and a change of scale.
+        The plane keeps angles, so that is a turn and, unless metres are local, a change of scale.
         """
         if self.plane is None:
             return np.broadcast_to(np.eye(2), (len(xy), 2, 2))
-        factors = self.plane.get_factors(*self.plane(xy[:, 0], xy[:, 1], inverse=True))
+        factors = self.plane.get_factors(*self.plane(*self._on_map(xy, fix).T, inverse=True))
         turn = np.arctan2(factors.dx_dphi, factors.dy_dphi)
-        cos, sin = np.array([np.cos(turn), np.sin(turn)]) / factors.meridional_scale
+        scale = 1.0 if self.local else factors.meridional_scale
+        cos, sin = np.array([np.cos(turn), np.sin(turn)]) / scale
         return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2)

@@ -110,7 +110,8 @@ class Prediction:
 
     def _smoothed(self, grid: Grid) -> pd.DataFrame:
         mean, covariance = smooth(self.movement, grid.timeline, grid.wanted, self.seed)
-        fix, ground = grid.timeline.fix[grid.wanted], self.places.to_ground(mean[:, 0])
+        fix = grid.timeline.fix[grid.wanted]
+        ground = self.places.to_ground(mean[:, 0], fix)
         covariance = ground[:, None] @ covariance @ ground[:, None].swapaxes(2, 3)
         sd = np.sqrt(np.einsum("nkii->kin", covariance).clip(0))
         states = best_states(self.fit)[0][fix].clip(1)
@@ -137,7 +138,7 @@ class Prediction:
                 drawn[own, place[block.start] : place[block.stop]] = found
         path, row = self._in_order(fix)
         values = drawn[path, row].reshape(-1, 2, 2)
-        time, ground = grid.time[grid.wanted][row], self.places.to_ground(values[:, 0])
+        time, ground = grid.time[grid.wanted][row], self.places.to_ground(values[:, 0], fix[row])
         table = self._frame(fix[row], time, values, ground, states[path, row])
         table.insert(1, "path", path + 1)
         return table
@@ -202,7 +203,7 @@ class Prediction:
             {
                 "id": self._ids(fix),
                 "time": self.schedule.column(time),
-                **self.places.coordinates(values[:, 0]),
+                **self.places.coordinates(values[:, 0], fix),
                 "burst": self.data["burst"].values[fix],
                 "state": states.astype(int),
                 "velocity_east": east,

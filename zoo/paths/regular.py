@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from pyproj import Transformer
-
 from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
 from movezoo.paths.places import Places
 from movezoo.paths.prediction import MOST_PATHS, predict
 from movezoo.paths.schedule import Schedule
+from movezoo.reading.projection import as_read
 from movezoo.reading.times import MINUTES
 from movezoo.reading.tracks import read_tracks
 from movezoo.result import Fit, load
@@ -64,9 +61,15 @@ def regular_paths(
         known["time_unit"] = next(name for name, unit in MINUTES.items() if unit == schedule.unit)
     for name in reading.keys() & known.keys() - {"timezone"}:
         raise InputError(f"Paths take their {name} from the fit, so leave that option out.")
-    base = read_tracks(mean, **known | reading)
+    # The fixes were screened when they were fitted, and the paths have their metres.
+    keep = ["still", "jumps", "copies", *([] if places.local else ["flat-map"])]
+    base = read_tracks(mean, **known | {"keep": keep} | reading)
     rows, projection = base.table["row"].to_numpy() - 1, base.record["projection"]
-    each = [_on_plane(own[[x, y]] * scale, projection)[rows] for _, own in drawn.groupby("path")]
+    animal = base.table["id"].to_numpy()
+    each = [
+        as_read(own[[x, y]].to_numpy()[rows] * scale, projection, animal)
+        for _, own in drawn.groupby("path")
+    ]
 
     note = (
         f"These positions are not fixes. They are the mean path every {every:g} minutes under a "
@@ -80,14 +83,8 @@ def regular_paths(
             "the animal. Give a longer --every."
         )
     record = base.record | {"inputs": summary["data"]["inputs"], "notes": [note]}
+    record["keep"] = summary["data"].get("keep", ["all"])
     record["warnings"] = doubts + record["warnings"]
     base = replace(base, record=record, scales=TrackScales.measure(base.clock, each[0], 0.0))
     how = {"count": int(paths), "every": float(every), "model": summary["model"], "seed": int(seed)}
     return RegularPaths([replace(base, xy=xy) for xy in each], how)
-
-
-def _on_plane(coordinates: pd.DataFrame, projection: dict[str, Any]) -> np.ndarray:
-    if "metres_per_unit" in projection:
-        return coordinates.to_numpy() - projection["origin"]
-    plane = Transformer.from_crs(projection["crs"], projection["proj"], always_xy=True)
-    return np.column_stack(plane.transform(*coordinates.to_numpy().T))

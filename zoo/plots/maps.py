@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from movezoo.models.parts.flat_map import is_local, to_map
 from movezoo.plots.chart import Chart
 from movezoo.plots.observations import animals, best_states, constants, given
 from movezoo.plots.style import FAINT, INK, WIDTH, colour, label, panels, state_legend, title
@@ -46,17 +47,11 @@ def tracks(fit: Fit) -> Chart:
 
 def _metres(fit: Fit) -> np.ndarray:
     """(row, 2) east and north, projected afresh if the model saw something else of the tracks."""
-    coordinates = given(fit, "tracks").values
+    coordinates, data = given(fit, "tracks").values, fit.summary["data"]
     for observed in fit.tree["observed_data"].dataset.data_vars.values():
-        if observed.dims == ("observation", "axis"):
+        if observed.dims == ("observation", "axis") and not is_local(data):
             return observed.values
-    projection = fit.summary["data"]["projection"]
-    if "metres_per_unit" in projection:
-        return coordinates * projection["metres_per_unit"]
-    from pyproj import Transformer
-
-    plane = Transformer.from_crs(projection["crs"], projection["proj"], always_xy=True)
-    return np.column_stack(plane.transform(*coordinates.T))
+    return to_map(coordinates, data["projection"])
 
 
 def frame(axes: Axes, xy: np.ndarray) -> None:

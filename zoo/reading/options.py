@@ -45,6 +45,7 @@ class TrackOptions(Options, total=False):
     max_speed: float | None
     max_hdop: float | None
     group: str | Sequence[str] | None
+    keep: str | Sequence[str] | None
 
 
 class SeriesOptions(Options, total=False):
@@ -75,6 +76,19 @@ _FORMS: dict[str, tuple[Callable[[str], Any], str]] = {
         "dmy, mdy, ymd or a pattern such as '%d.%m.%Y %H:%M'",
     ),
 }
+
+
+KEEPS = ("still", "jumps", "copies", "flat-map")
+
+
+def kept(options: Mapping[str, Any]) -> set[str]:
+    """Which of `KEEPS` the reader is to leave as they are."""
+    given = options.get("keep", [])
+    items = given if isinstance(given, list | tuple) else [given]
+    names = {name.strip().lower() for item in items for name in str(item).split(",")}
+    if unknown := sorted(names - {*KEEPS, "all"}):
+        raise InputError(f"--keep takes {', '.join(KEEPS)} or all, not {some(unknown)}.")
+    return set(KEEPS) if "all" in names else names
 
 
 def flag(option: str) -> str:
@@ -113,6 +127,7 @@ def open_account(options: Mapping[str, Any], allowed: type, data: str) -> Accoun
             raise InputError(f"{flag(name)} must be a number above 0, not {value!r}.")
         if name in _FORMS and not _FORMS[name][0](str(value)):
             raise InputError(f"{flag(name)} {value!r} must be {_FORMS[name][1]}.")
+    kept(given)
     return Account(given)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import on_map
 from movezoo.reading.bursts import iso
 
 _MARK = "Drawn by movezoo tracks"
@@ -84,13 +85,14 @@ def _draw(tracks: Tracks) -> Any:
 
     figure = Figure(figsize=(9, 7), layout="constrained")
     axes = figure.subplots()
-    unit, metres = ("km", 1000) if np.ptp(tracks.xy, axis=0).max() > 5000 else ("m", 1)
+    places = on_map(tracks)
+    unit, metres = ("km", 1000) if np.ptp(places, axis=0).max() > 5000 else ("m", 1)
     stride = len(tracks.xy) // _MOST_POINTS + 1
     burst = tracks.table["burst"].to_numpy()
     animals = tracks.table.groupby("id").indices
     lines = []
     for number, rows in enumerate(animals.values()):
-        xy = tracks.xy[rows[::stride]] / metres
+        xy = places[rows[::stride]] / metres
         xy = np.insert(xy, 1 + np.flatnonzero(np.diff(burst[rows[::stride]])), np.nan, axis=0)
         shape, colour = divmod(number, len(_COLOURS))
         style: dict[str, Any] = {
@@ -99,7 +101,7 @@ def _draw(tracks: Tracks) -> Any:
         }
         lines += axes.plot(*xy.T, **style, lw=0.5, ms=2, mew=0, alpha=0.7, rasterized=True)
     if "too_fast" in tracks.table:
-        fast = tracks.xy[tracks.table["too_fast"].to_numpy()] / metres
+        fast = places[tracks.table["too_fast"].to_numpy()] / metres
         axes.plot(*fast.T, "kx", ms=6, rasterized=True)
         axes.set_title("\N{MULTIPLICATION SIGN} ends a step that is too fast", loc="right", size=9)
     axes.set(xlabel=f"East of the centre ({unit})", ylabel=f"North of the centre ({unit})")

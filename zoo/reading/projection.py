@@ -1,4 +1,4 @@
-"""From the user's coordinates to metres on one plane."""
+"""From the user's coordinates to metres on one plane, or to local metres where that distorts."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -8,22 +8,23 @@ import pyproj
 from numpy.polynomial.polynomial import polyvander
 
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import to_map
+from movezoo.reading.ground import RADIUS, Ground, lengths, locate
 from movezoo.reading.rounding import rounding
 
 TOLERANCE = 0.01
-_RADIUS = 6_371_000.0
 _MANY = 100_000
 _PART = 2_000
 
 
 class Plane(NamedTuple):
     xy: np.ndarray  # (fixes, 2) metres
-    stretch: np.ndarray  # (fixes,) length on the plane of one true metre
+    distortion: float  # the largest share by which a length on the map is wrong
     rounding: float  # standard deviation of the coordinates' rounding, metres
     projection: dict[str, Any]  # enough to go back to the user's coordinates
 
 
-def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Plane:
+def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float, ground: Ground) -> Plane:
     """Centre a flat grid, or map a CRS by a stereographic projection fitted to the fixes.
 
     That projection keeps angles, so a step is stretched alike in every direction. A CRS that is
@@ -34,37 +35,55 @@ def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Plane:
         origin = [float(np.median(_sample(axis))) for axis in (x, y)]
         xy = np.column_stack([x - origin[0], y - origin[1]]) * system
         record = {"origin": origin, "metres_per_unit": system}
-        return Plane(xy, np.ones(len(x)), _rms(errors) * system, record)
+        return Plane(xy, 0.0, _rms(errors) * system, record)
 
-    lon, lat = x, y
-    unit = system.axis_info[0].unit_conversion_factor  # to metres or radians
-    if system.is_projected or not np.isclose(unit, np.radians(1)):
-        to_degrees = pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True)
-        lon, lat = to_degrees.transform(x, y)
-    if not np.isfinite(lon).all():
-        raise InputError(f"Some positions lie outside {system.name}. Check --crs, --x and --y.")
+    lon, lat = ground.x, ground.y
     centre_lon, centre_lat, scale = _fit(_sample(lon), _sample(lat))
     proj = f"+proj=stere +lon_0={centre_lon:.6f} +lat_0={centre_lat:.6f} +k_0={scale:.6f}"
     proj += " +datum=WGS84"
     xy = _transform(pyproj.Proj(proj), lon, lat)
     if not np.isfinite(xy).all():
         raise InputError("Some fixes lie on opposite sides of the Earth. Read them separately.")
-    stretch = np.einsum("ij,ij->i", xy, xy) / (4 * _RADIUS**2 * scale) + scale
+    distortion = float(np.abs(_stretch(xy, scale) - 1).max())
     if system.is_geographic:
-        errors *= _RADIUS * np.array([np.cos(np.radians(centre_lat)), 1])
-    return Plane(xy, stretch, _rms(errors) * unit, {"crs": system.srs, "proj": proj})
+        errors *= RADIUS * np.array([np.cos(np.radians(centre_lat)), 1])
+    unit = system.axis_info[0].unit_conversion_factor  # to metres or radians
+    return Plane(xy, distortion, _rms(errors) * unit, {"crs": system.srs, "proj": proj})
 
 
-def distortion_warnings(plane: Plane) -> list[str]:
-    if max(plane.stretch.max() - 1, 1 - plane.stretch.min()) <= TOLERANCE:
-        return []
-    error = np.abs(plane.stretch - 1)
-    return [
-        f"The fixes span too much of the Earth for one flat map: distances are off by more than "
-        f"{TOLERANCE:.0%} at {(error > TOLERANCE).sum():,} of {len(error):,} fixes, by "
-        f"{np.median(error):.1%} at a typical fix and by up to {error.max():.1%}. "
-        "Animals or periods that are read separately get a map each."
-    ]
+def in_local_metres(plane: Plane, ground: Ground, animal: np.ndarray) -> Plane:
+    """Lay each animal's steps end to end, with the map's directions and their true lengths."""
+    xy = _end_to_end(plane.xy, step_stretch(plane.xy, ground, plane.projection), animal)
+    return plane._replace(xy=xy, projection=plane.projection | {"local": True})
+
+
+def as_read(coordinates: np.ndarray, projection: dict[str, Any], animal: np.ndarray) -> np.ndarray:
+    """(fix, 2) the metres that these coordinates get under a projection that is settled."""
+    xy = to_map(coordinates, projection)
+    if "local" not in projection:
+        return xy
+    ground = locate(coordinates[:, 0], coordinates[:, 1], pyproj.CRS(projection["crs"]))
+    return _end_to_end(xy, step_stretch(xy, ground, projection), animal)
+
+
+def step_stretch(xy: np.ndarray, ground: Ground, projection: dict[str, Any]) -> np.ndarray:
+    """(fix,) the length on the map of one true metre, over the step that ends at each fix."""
+    true, drawn = ground.steps(), lengths(np.diff(xy, axis=0, prepend=xy[:1]).T)
+    proj = pyproj.Proj(projection["proj"])
+    centre = proj.get_factors(*proj(0.0, 0.0, inverse=True)).meridional_scale
+    return np.divide(drawn, true, out=_stretch(xy, centre), where=true > 0.01)
+
+
+def _stretch(xy: np.ndarray, scale: float) -> np.ndarray:
+    """(fix,) the length on the map of one true metre, where that is `scale` at the centre."""
+    return np.einsum("ij,ij->i", xy, xy) / (4 * RADIUS**2 * scale) + scale
+
+
+def _end_to_end(xy: np.ndarray, stretch: np.ndarray, animal: np.ndarray) -> np.ndarray:
+    """Each animal starts at its place on the map."""
+    path = np.cumsum(np.diff(xy, axis=0, prepend=xy[:1]) / stretch[:, None], axis=0)
+    firsts = np.flatnonzero(np.r_[True, animal[1:] != animal[:-1]])
+    return path + np.repeat(xy[firsts] - path[firsts], np.diff(firsts, append=len(xy)), axis=0)
 
 
 def _transform(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
+import numpy as np
+
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, order
 from movezoo.reading.coordinates import is_degrees, read_positions, settle_system
+from movezoo.reading.ground import locate
 from movezoo.reading.joins import join
-from movezoo.reading.motion import flag_fast_steps, warn_of_still_ends, wild_fixes
-from movezoo.reading.options import Source, TrackOptions, open_account
+from movezoo.reading.options import Source, TrackOptions, kept, open_account
 from movezoo.reading.precision import imprecision
-from movezoo.reading.projection import Plane, distortion_warnings, project
+from movezoo.reading.projection import TOLERANCE, in_local_metres, project
 from movezoo.reading.rows import gather
+from movezoo.reading.screening import screen
 from movezoo.reading.trimming import trim
 
 
@@ -25,7 +28,7 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
         options: those of `movezoo tracks`, with underscores: `id`, `time`, `x`, `y`, `crs`,
             `timezone`, `date_format`, `time_unit`, `encoding`, `from_`, `to`, `deployments`,
             `animals`, `weather`, `features`, `max_speed` (km/h), `max_hdop`, `max_gap` (minutes),
-            `burst`, `group` and `exclude`.
+            `burst`, `group`, `exclude` and `keep`.
 
     Returns:
         The usable fixes in metres. Its `record` says what was assumed, dropped and doubted.
@@ -49,16 +52,17 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
     system = settle_system(rows)
     drop_repeats(rows, imprecision)
 
-    def flatten() -> Plane:
-        return project(rows.table["x"].to_numpy(), rows.table["y"].to_numpy(), system)
+    def coordinates() -> tuple[np.ndarray, np.ndarray]:
+        return rows.table["x"].to_numpy(), rows.table["y"].to_numpy()
 
-    plane = flatten()
-    if "max_speed" in account.options:
-        rows.drop(wild_fixes(rows, plane, account.options["max_speed"]), "too_fast")
-        plane = flatten()
-    account.warnings += distortion_warnings(plane)
-    flag_fast_steps(rows, plane)
-    warn_of_still_ends(rows, plane)
+    ground = screen(rows, locate(*coordinates(), system))
+    plane = project(*coordinates(), system, ground)
+    if plane.distortion > TOLERANCE and "flat-map" not in kept(account.options):
+        plane = in_local_metres(plane, ground, rows.animal)
+        account.notes.append(
+            f"One flat map would be up to {plane.distortion:.1%} off over so wide an area, so "
+            "each step has its true length on the ground."
+        )
     if is_degrees(system):
         names = {"x": "lon", "y": "lat"}
         rows.table = rows.table.rename(columns=names)
@@ -68,4 +72,5 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
     table, record = finish(rows)
     clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
     scales = TrackScales.measure(clock, plane.xy, plane.rounding)
-    return Tracks(clock, plane.xy, scales, table, record | {"projection": plane.projection})
+    record |= {"projection": plane.projection, "keep": sorted(kept(account.options))}
+    return Tracks(clock, plane.xy, scales, table, record)

@@ -80,6 +80,7 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
 }
 
 DROPS = {
+    "copied_track": "a copy under another id",
     "excluded": "an excluded id",
     "failed_fix": "no position",
     "high_hdop": "a high HDOP",
@@ -91,6 +92,7 @@ DROPS = {
     "not_deployed": "a time outside any deployment",
     "outside_period": "a time outside the chosen period",
     "repeated_time": "a repeated time",
+    "still_collar": "a collar that lay still",
     "too_fast": "an impossible speed",
 }
 

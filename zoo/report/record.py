@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from movezoo.individuals import pooling
+from movezoo.models.parts.flat_map import is_local
 from movezoo.plots.bout_lengths import duration
 from movezoo.report import phrases
 from movezoo.report.blocks import listed
@@ -83,7 +84,9 @@ def _data_sentences(summary: Summary) -> list[str]:
     found = [f"We analysed {counted(data['fixes'], *_rows(data))} from {_subject(data)}{period}."]
     if data["dropped"] or "tracks" in data:
         found.append(kept_rows(data))
-    if "+proj=stere" in ((data["projection"] or {}).get("proj") or ""):
+    if is_local(data):
+        found.append("Each step had its geodesic length, and its direction on a stereographic map.")
+    elif "+proj=stere" in ((data["projection"] or {}).get("proj") or ""):
         found.append("Positions were projected to metres with a local stereographic projection.")
     # The scales of a decoding are those of the fit that it came from.
     if data["time_unit"] == "min" and "fitted_to" not in summary:

@@ -243,3 +243,19 @@ def test_sites_named_as_the_integrated_ou_s_do_not_make_a_model_one():
     for other in (own(0, dense - 0.01), own(2, dense)):
         with pytest.raises(InputError, match="does not say how an animal moves"):
             predict(other)
+
+
+def test_a_migration_in_local_metres_comes_back_to_its_true_places():
+    table = flight(-8, 52, 320, count=61, metres=100_000.0)[0]
+    table["time"] = table["time"][0] + pd.to_timedelta(table.index, "h")
+    fixes = table[::2]
+    fit = exact(read_tracks(fixes), 1e6, 100.0)
+    assert fit.summary["data"]["projection"]["local"]
+    found = predict(fit, every=60)
+    miss = GEOD.inv(found["lon"], found["lat"], table["lon"], table["lat"])[2]
+    assert miss[::2].max() < 1 and miss.max() < 300
+    speed = np.hypot(found["velocity_east"], found["velocity_north"])
+    np.testing.assert_allclose(speed, 100_000 / 60, rtol=1e-3)
+    np.testing.assert_allclose(predict(fit, distance=True)["distance"], 6e6, rtol=1e-3)
+    drawn = plots.tracks(fit).table[["east", "north"]]
+    np.testing.assert_allclose(drawn, read_tracks(fixes, keep="flat-map").xy, atol=1e-3)

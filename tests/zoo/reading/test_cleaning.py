@@ -1,7 +1,5 @@
 """Drops, bursts and warnings."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,12 +99,9 @@ def test_deployments_move_a_collar_between_animals(flock, write):
             read_tracks(flock, deployments=pd.DataFrame(table))
 
 
-def test_wild_fixes_are_flagged_and_dropped_on_request(flock):
+def test_fixes_over_a_given_speed_are_dropped(flock):
     wild = [0, 10, 11, 20, 22, 59]
     flock.loc[wild, "lat"] += 1
-    flagged = read_tracks(flock)
-    assert np.flatnonzero(flagged.table["too_fast"]).tolist() == [1, 10, 12, 20, 21, 22, 23, 59]
-    assert "--max-speed" in flagged.record["warnings"][0]
     cleaned = read_tracks(flock, max_speed=10)
     assert sorted({*range(60)} - {*cleaned.table["row"] - 1}) == wild
     assert (cleaned.record["dropped"], cleaned.record["warnings"]) == ({"too_fast": 6}, [])
@@ -116,16 +111,3 @@ def test_a_lasting_jump_loses_no_fixes(flock):
     flock.loc[10:29, "lat"] += 1
     record = read_tracks(flock, max_speed=10).record
     assert (record["fixes"], len(record["warnings"])) == (60, 1)
-
-
-def test_a_track_that_ends_motionless_gets_a_warning_with_no_place_in_it():
-    rng = np.random.default_rng(0)
-    steps = rng.normal(0, 2e-3, (2, 480)) * (np.arange(480) <= 360)
-    lon, lat = steps.cumsum(axis=1) + rng.normal(0, 1e-4, (2, 480)) + [[12.3], [45.6]]
-    time = pd.date_range("2022-01-01", periods=480, freq="h")
-    table = pd.DataFrame({"time": time, "lon": lon, "lat": lat})
-    record = read_tracks(table, crs="+proj=longlat +ellps=intl +towgs84=12.3,45.6,0").record
-    assert "motionless for 5 days, from 2022-01-16T00:00:00Z" in record["warnings"][0]
-    shared = json.dumps({**record, "projection": None})
-    assert "12." not in shared and "45." not in shared
-    assert not read_tracks(table, to="2022-01-15").record["warnings"]

@@ -1,13 +1,13 @@
 """Metres on the plane, against geodesics on the ellipsoid."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pyproj
 import pytest
 
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.flat_map import on_map
+from movezoo.reading.ground import Ground
 from movezoo.reading.projection import project
 from movezoo.reading.rounding import rounding
 from movezoo.reading.tracks import read_tracks
@@ -44,14 +44,23 @@ def test_distances_are_true(lon, lat, metres, within):
     for spelling in (table, table.assign(lon=table["lon"] % 360)):
         tracks = read_tracks(spelling)
         assert worst_error(tracks, table) < within
-        assert not any("flat map" in warning for warning in tracks.record["warnings"])
+        assert "local" not in tracks.record["projection"]
 
 
-def test_a_warning_says_how_far_off_they_are():
-    table = trip(158.9, -54.5, 7e6)
-    tracks = read_tracks(table)
-    stated = re.search(r"up to ([\d.]+)%", " ".join(tracks.record["warnings"]))[1]
-    assert float(stated) / 100 == pytest.approx(worst_error(tracks, table), rel=0.03)
+@pytest.mark.parametrize(("lon", "lat"), [(158.9, -54.5), (-20, 64), (100, 0)])
+def test_steps_have_their_true_lengths_where_one_map_distorts_them(lon, lat):
+    table = trip(lon, lat, 7e6)
+    tracks, flat = read_tracks(table), read_tracks(table, keep="flat-map")
+    assert worst_error(tracks, table) < 1e-5 < 0.05 < worst_error(flat, table)
+    assert not tracks.record["warnings"]
+    assert "true length" in tracks.record["notes"][-1]
+    np.testing.assert_allclose(on_map(tracks), flat.xy, atol=1e-6)
+
+    lon, lat = table["lon"].to_numpy(), table["lat"].to_numpy()
+    leaving, back, _ = GEOD.inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
+    true = np.exp(1j * np.radians(back[:-1] + 180 - leaving[1:]))
+    moves = np.diff(tracks.xy @ [1, 1j])
+    assert np.abs(np.angle(moves[1:] / moves[:-1] / true)).max() < 0.02
 
 
 @pytest.mark.parametrize("crs", ["EPSG:3857", "EPSG:32618", "EPSG:2263"])  # the last is in feet
@@ -139,6 +148,6 @@ def test_a_few_finer_values_do_not_hide_the_rounding():
 def test_many_fixes_land_where_proj_puts_them(middle, width):
     east, north = np.random.default_rng(0).uniform(-width, width, (2, 120_000))
     lon, lat = (middle + east + 180) % 360 - 180, 37 + north
-    plane = project(lon, lat, pyproj.CRS("EPSG:4326"))
+    plane = project(lon, lat, pyproj.CRS("EPSG:4326"), Ground(lon, lat, True))
     exact = np.column_stack(pyproj.Proj(plane.projection["proj"])(lon, lat))
     np.testing.assert_allclose(plane.xy, exact, rtol=0, atol=2e-5)

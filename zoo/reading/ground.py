@@ -1,0 +1,61 @@
+"""Where the fixes are on the Earth, and the true lengths between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyproj
+
+from movezoo.models.parts.errors import InputError
+
+RADIUS = 6_371_000.0
+_EQUATOR, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS84
+_PART = 20_000  # rows that stay in the cache
+
+
+class Ground(NamedTuple):
+    """Fixes in WGS84 degrees if they are `on_globe`, and otherwise in metres on a flat grid."""
+
+    x: np.ndarray
+    y: np.ndarray
+    on_globe: bool
+
+    def take(self, rows: np.ndarray | slice) -> "Ground":
+        return Ground(self.x[rows], self.y[rows], self.on_globe)
+
+    def points(self) -> np.ndarray:
+        """(axis, fix) metres in space, between which straight lines need no map."""
+        if not self.on_globe:
+            return np.array([self.x, self.y])
+        lon, sine = np.radians(self.x), np.sin(np.radians(self.y))
+        normal = _EQUATOR / np.sqrt(1 - _ECCENTRICITY_SQUARED * sine**2)
+        across = normal * np.sqrt((1 - sine) * (1 + sine))
+        north = normal * (1 - _ECCENTRICITY_SQUARED) * sine
+        return np.array([across * np.cos(lon), across * np.sin(lon), north])
+
+    def steps(self) -> np.ndarray:
+        """(fix,) the metres along the ground from the fix before, and 0 at the first."""
+        chords = np.zeros(len(self.x))
+        for start in range(1, len(chords), _PART):
+            points = self.take(slice(start - 1, start + _PART)).points()
+            chords[start : start + _PART] = lengths(np.diff(points))
+        if self.on_globe:
+            far = chords > 10_000  # a shorter arc is within a millimetre of its chord
+            chords[far] = 2 * RADIUS * np.arcsin(np.minimum(chords[far] / (2 * RADIUS), 1))
+        return chords
+
+
+def locate(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Ground:
+    """From the user's coordinates, in a CRS or in a flat grid's unit of so many metres."""
+    if not isinstance(system, pyproj.CRS):
+        return Ground(x * system, y * system, False)
+    unit = system.axis_info[0].unit_conversion_factor  # to metres or radians
+    if system.is_projected or not np.isclose(unit, np.radians(1)):
+        x, y = pyproj.Transformer.from_crs(system, "EPSG:4326", always_xy=True).transform(x, y)
+    if not np.isfinite(x).all():
+        raise InputError(f"Some positions lie outside {system.name}. Check --crs, --x and --y.")
+    return Ground(x, y, True)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """(n,) from (axis, n)."""
+    return np.sqrt(np.einsum("ij,ij->j", vectors, vectors))
