@@ -38,6 +38,11 @@ def _prior(target: Target, point: Array) -> tuple[Array, Array]:
 
 
 @partial(jax.jit, compiler_options=HASTY)
+def _factors(target: Target, point: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: sum(target.run(x).factors.values()))(point)
+
+
+@partial(jax.jit, compiler_options=HASTY)
 def _prior_draws(target: Target) -> Array:
     run = target.run()
 
@@ -105,7 +110,7 @@ class Objective:
     def roomier(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
         """The same with a larger box, if this one holds back the estimate or its intervals."""
         centre, spread = self.box
-        pressed = (not self.use_prior) & (abs(self.penalty(point)[1]) * spread > 0.05)
+        pressed = (not self.use_prior) & (abs(self._wall(point)[1]) * spread > 0.05)
         needed = np.where(pressed, 3 * spread, 0.0)
         improper = ~np.isfinite(np.asarray(_prior_draws(self.target.with_cutoffs(Cutoffs())))).any(
             0
@@ -120,10 +125,20 @@ class Objective:
         return self.likelihood(point)[0]
 
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """Minus the log prior or, without it, a far wall that stops flat directions running off."""
+        """Minus the log prior or, without it, a far wall that stops flat directions running off.
+
+        The model's own `numpyro.factor` penalties count in either case.
+        """
         if self.use_prior:
             value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
             return -float(value), -np.asarray(slope)
+        wall, push = self._wall(point)
+        if not self.target.outline().factors:
+            return wall, push
+        value, slope = _factors(self.target.with_cutoffs(Cutoffs()), point)
+        return wall - float(value), push - np.asarray(slope)
+
+    def _wall(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         spread = np.where(self.box.spread > 0, self.box.spread, np.inf)
         beyond = (point - self.box.centre) / spread
         beyond -= np.clip(beyond, -WALL, WALL)

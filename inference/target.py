@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
-from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.distributions import Distribution, Unit, biject_to, constraints
 from numpyro.handlers import Messenger
 
 from movezoo.inference.cells import Cutoffs
@@ -24,6 +24,7 @@ from movezoo.models.parts.conjugate import Conjugate
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.missing import log_prob_of_present
 from movezoo.models.parts.routes import Routes
 from movezoo.models.parts.switch_effects import SwitchEffects
 
@@ -60,6 +61,7 @@ class Run(Messenger):
         self.size = 0
         self.simulated = 0  # how many random keys it took, which make its likelihood noisy
         self.log_prior: Array = jnp.zeros(())  # of the flat vector, so with the Jacobian
+        self.factors: dict[str, Array] = {}  # penalties, which `log_prior` includes
         super().__init__()
 
     def process_message(self, msg: dict[str, Any]) -> None:
@@ -126,10 +128,25 @@ class Run(Messenger):
 
     def plain_terms(self) -> dict[str, Array]:
         """The log densities of the observed sites that do not depend on hidden states."""
-        return {
-            name: part.log_prob(value) * (1.0 if scale is None else scale)
-            for name, (part, value, scale) in self.observed.items()
-        }
+        return {name: self._terms(*site) for name, site in self.observed.items()}
+
+    def _terms(self, part: Distribution, value: Array, scale: Any) -> Array:
+        """Only a series has missing values."""
+        gaps = isinstance(self.target.data, Series) and not self.simulated
+        terms = log_prob_of_present(part, value) if gaps else part.log_prob(value)
+        return terms * (1.0 if scale is None else scale)
+
+    def set_factors_apart(self) -> None:
+        """Move each `numpyro.factor` that is a penalty from the observations to the prior.
+
+        A factor is likelihood if it has a term for each row, or if nothing else is observed.
+        """
+        names = [name for name, (part, *_) in self.observed.items() if _is_factor(part)]
+        if self.hidden or len(names) < len(self.observed):
+            for name in names:
+                if self.observed[name][0].batch_shape[:1] != (self.target.rows,):
+                    self.factors[name] = self._terms(*self.observed.pop(name)).sum()
+                    self.log_prior += self.factors[name]
 
     def plain_log_likelihood(self) -> Array:
         return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
@@ -179,6 +196,7 @@ class Target:
         with ONE_AT_A_TIME, run, summed:
             self.model(self.data, **dict(self.options))
         run.hidden = summed.hidden
+        run.set_factors_apart()
         for name, value in run.values.items():
             if run.hidden and value is run.hidden.chain.transition:  # whatever its prior
                 run.sites[name] = run.sites[name]._replace(state_axes=(0, 1))
@@ -228,6 +246,10 @@ class Target:
         derived = {k: replace(each, rows=cut(each.rows)) for k, each in self.data.derived.items()}
         values = {name: cut(getattr(self.data, name)), "derived": derived}
         return replace(self, data=replace(self.data, clock=clock, **values))
+
+
+def _is_factor(part: Distribution) -> bool:
+    return _is_factor(part.base_dist) if hasattr(part, "base_dist") else isinstance(part, Unit)
 
 
 def _rows_of(rows: np.ndarray, arrays: Any) -> Any:

@@ -30,8 +30,8 @@ known = {"particles": 20, "eta": 0.25, "density": "direct"}
 simulated = movezoo.simulate("spp-fpe", animals=1, fixes=200, alpha=0.3, delta=2, seed=1, **known)
 
 # %% [markdown]
-# **For your own group, give the file's name in place of `simulated`.** The looks must lie far
-# enough apart to be independent, and be scaled so that a group in full agreement moves at about 1.
+# **For your own group, give the file's name in place of `simulated`.** Scale the looks so that a
+# group in full agreement moves at about 1. The fit thins a recording until they are independent.
 
 # %%
 series = movezoo.read_series(simulated, columns="U")

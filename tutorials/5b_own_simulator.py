@@ -103,8 +103,8 @@ def swarm(series: movezoo.Series, particles: int = 15):
 # ## Simulate, then fit
 #
 # Each of the 200 observations comes from a group of its own, so they are independent, as the
-# likelihood assumes. With a real recording, keep frames that lie far apart: the fit warns if they
-# are too close, and says how far to thin them.
+# likelihood assumes. Given a real recording, the fit keeps only frames that lie far enough apart,
+# and says how many.
 #
 # **For your own group, give the file's name in place of `simulated`.**
 

@@ -41,14 +41,17 @@ def drift_diffusion(
     if not isinstance(data, Series):
         for warning in series.record["warnings"]:
             logger.warning(warning)
-    ends, tables = np.flatnonzero(~series.clock.opens), []
-    if len(ends) < _LEAST_STEPS:
-        raise InputError(
-            f"Drift and diffusion need at least {_LEAST_STEPS} steps within bursts, and these data "
-            f"have {len(ends)}. Give a longer series; if the bursts are short, see max_gap."
-        )
+    tables, minutes, burst = [], np.cumsum(series.clock.step), np.cumsum(series.clock.opens)
     for name, values in zip(series.columns, series.values.T, strict=True):
-        before, after, dt = values[ends - 1], values[ends], series.clock.step[ends]
+        rows = np.flatnonzero(~np.isnan(values))
+        starts, ends = (each[np.diff(burst[rows]) == 0] for each in (rows[:-1], rows[1:]))
+        if len(ends) < _LEAST_STEPS:
+            raise InputError(
+                f"Drift and diffusion need at least {_LEAST_STEPS} steps within bursts, and "
+                f"{name!r} has {len(ends)}. Give a longer series; if the bursts are short, see "
+                "max_gap."
+            )
+        before, after, dt = values[starts], values[ends], minutes[ends] - minutes[starts]
         if len(np.unique(abs(before))) < _LEAST_VALUES or not np.std((after - before) / dt) > 1e-12:
             raise InputError(
                 f"Column {name!r} takes few values or changes at a steady rate, so it is no "

@@ -4,32 +4,27 @@ import jax
 import numpy as np
 import xarray as xr
 from jax import Array
-from scipy import signal, stats
+from scipy import stats
 
 from movezoo.dynamics import DRAWS, bands
 from movezoo.inference.progress import announce
-from movezoo.inference.target import Run, Target
+from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.stationary import Portrait, Stationary
+from movezoo.models.parts.stationary import Portrait
 from movezoo.reading.options import some
+from movezoo.thinning import FEWEST, MOST, site_of, thinning
 
-_FEWEST, _MOST = 10, 20_000
 _NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
-
-
-def site_of(run: Run) -> str | None:
-    """The first observed site that a simulator explains."""
-    return next((k for k, (part, *_) in run.observed.items() if isinstance(part, Stationary)), None)
 
 
 def refuse_unfit_data(target: Target, cluster: str | None) -> None:
     run = target.outline()
     if run.simulated and cluster:
         raise InputError("--cluster needs a smooth likelihood, and this model's is simulated.")
-    if (site := site_of(run)) and not _FEWEST <= (count := run.observed[site][1].size) <= _MOST:
-        why = "Give more" if count < _FEWEST else "A simulation is too noisy for more: thin them"
+    if (site := site_of(run)) and not FEWEST <= (count := run.observed[site][1].size) <= MOST:
+        why = "Give more" if count < FEWEST else "A simulation is too noisy for more: thin them"
         raise InputError(
-            f"A simulator is fitted to between {_FEWEST} and {_MOST:,} observations, and {site} "
+            f"A simulator is fitted to between {FEWEST} and {MOST:,} observations, and {site} "
             f"has {count:,}. {why}."
         )
 
@@ -59,16 +54,6 @@ def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
     span = target.outline().observed[group.attrs["site"]][0].simulator.span
     doubts = _about_span(span, observed) or _about_fit(found, observed, seen, gap)
     return group, _about_dependence(gap, len(seen)) + doubts
-
-
-def thinning(values: np.ndarray) -> int:
-    """1 if neighbours are unrelated, and else the first lag at which they nearly are."""
-    centred = stats.rankdata(values) - (len(values) + 1) / 2
-    products = signal.correlate(centred, centred)[len(values) - 1 :]
-    correlation = np.r_[products / max(products[0], 1e-300), 0.0]
-    if correlation[1] < max(0.1, 3 / np.sqrt(len(values))):
-        return 1
-    return int(np.argmax(correlation < 0.1))
 
 
 def _about_dependence(gap: int, count: int) -> list[str]:

@@ -1,8 +1,9 @@
 """Bind a model to its data and to the user's options, fixed values and priors."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array
 from numpyro.distributions import Distribution
 
-from movezoo import knowledge
+from movezoo import knowledge, thinning, usable_rows
 from movezoo.catalogue import Model, blame
 from movezoo.inference.locality import is_local
 from movezoo.inference.target import Run, Target
@@ -22,6 +23,7 @@ from movezoo.prior_text import parse_prior
 from movezoo.reading.options import SeriesOptions, TrackOptions, flag
 
 MOST_STATES = 12
+THIN = "thin"
 _AXES = (
     "axis",
     "block",
@@ -45,8 +47,37 @@ def bind(
 ) -> Target:
     """A setting is an argument of the model, a value for a parameter, or else one of the extras.
 
-    `memories` are those of an earlier fit's derived arrays.
+    `memories` are those of an earlier fit's derived arrays. The target holds the rows of a series
+    that the model can use, which for a simulator are those that the setting `thin` leaves.
     """
+    every = None if THIN in model.defaults else settings.get(THIN)
+    own = {name: value for name, value in settings.items() if name != THIN or every is None}
+    target = _bind(model, data, own, priors, memories)
+    read = isinstance(data, Series) and bool(data.record)
+    simulated = read and thinning.site_of(target.outline())
+    if every is not None:
+        if not simulated:
+            raise InputError(f"{THIN} is for a simulator's model of a series, such as spp-fpe.")
+        if not isinstance(every := _option(THIN, 1, every), int) or every < 1:
+            raise InputError(f"{THIN} must be a whole number, 1 or more, not {settings[THIN]!r}.")
+    steps: list[Callable[[Series, Target], Series]] = []
+    if simulated or (read and model.own):
+        steps.append(usable_rows.without_unusable_gaps)
+    if simulated:
+        steps.append(partial(thinning.thinned, every=every))
+    for step in steps:
+        if (fewer := step(data, target)) is not data:
+            data, target = fewer, _bind(model, fewer, own, priors, memories)
+    return target
+
+
+def _bind(
+    model: Model,
+    data: Any,
+    settings: Mapping[str, Any],
+    priors: Mapping[str, Distribution | str] | None,
+    memories: Mapping[str, Any] | None,
+) -> Target:
     if memories is None:  # a stored fit's settings never open a file
         data, settings = knowledge.spanned(model, data, settings)
     settings = knowledge.counted(model, settings)

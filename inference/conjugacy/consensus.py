@@ -29,7 +29,8 @@ def sizes(sequences: np.ndarray, most: int) -> np.ndarray:
 
 def consensus(sequences: np.ndarray, most: int, first_column: np.ndarray) -> Consensus:
     """Begin at a typical draw, match the others to it, and let them vote, until nothing changes."""
-    held = sizes(sequences, most) >= FEWEST_ROWS
+    held, known = sizes(sequences, most) >= FEWEST_ROWS, ~np.isnan(first_column)
+    first_column = np.nan_to_num(first_column)
     counts = held.sum(axis=1)
     usual = np.flatnonzero(counts == np.bincount(counts).argmax())
     some = usual[np.linspace(0, len(usual) - 1, 12).astype(int)]
@@ -39,8 +40,8 @@ def consensus(sequences: np.ndarray, most: int, first_column: np.ndarray) -> Con
     for last in [False] * 2 + [True] * most:
         counts = np.bincount(best, minlength=most)
         kept = np.flatnonzero(counts >= min(FEWEST_ROWS, int(counts.max())))
-        sums = [np.bincount(best, x * (1.0001 - strays))[kept] for x in (first_column, 1.0)]
-        kept, within = kept[np.argsort(sums[0] / sums[1])], np.isin(best, kept)
+        sums = [np.bincount(best, x * (1.0001 - strays))[kept] for x in (first_column, known)]
+        kept, within = kept[np.argsort(sums[0] / sums[1].clip(1e-300))], np.isin(best, kept)
         # Rows in any other state take that of the row before.
         best = best[np.maximum.accumulate(np.where(within, rows, within.argmax()))]
         votes, matches, strays = np.zeros((len(kept), len(rows)), np.int32), [], 0 * strays
@@ -72,9 +73,10 @@ def mean_given(
     """The parameters' mean over renamed sequences, and the values of their `matched` rows."""
     seen, found = sweeps.look(target, sweeps.neutral(target), rng), []
     settling = 20
+    whole = ~np.isnan(target.data.values).any(axis=1)  # at first, nothing can fill the others in
     for draw in [0] * settling + [*range(len(sequences))]:
-        seen = seen._replace(states=sequences[draw])
-        position, priors, summaries, _ = sweeps.learn(target, seen, rng, False, matched[draw])
+        seen, rows = seen._replace(states=sequences[draw]), matched[draw] & (whole | bool(found))
+        position, priors, summaries, _ = sweeps.learn(target, seen, rng, False, rows)
         seen = seen._replace(position=position, priors=priors)
         means = {k: part.posterior(summaries[k], None) for k, part in priors.parts.items()}
         found.append(Position(position.point, means))

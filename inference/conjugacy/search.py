@@ -9,6 +9,7 @@ import warnings
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.vq import kmeans2
 from scipy.ndimage import uniform_filter1d
 
@@ -75,6 +76,7 @@ def _likest(target: Target, seen: Seen) -> list[tuple[int, int]]:
 
 def _clusters(values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """(row,) by k-means on the local mean and the local spread."""
+    values = pd.DataFrame(values).ffill().bfill().fillna(0.0).to_numpy()
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
     mean = uniform_filter1d(values, _SMOOTHING, axis=0)
     spread = uniform_filter1d((values - mean) ** 2, _SMOOTHING, axis=0).mean(axis=1)
@@ -87,15 +89,18 @@ def _clusters(values: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
 def _relaxed(
     target: Target, seen: Seen, blurs: list[float] | np.ndarray, rng: np.random.Generator
 ) -> tuple[Seen, float]:
-    """Sweep, and score the result by its likelihood less the price of its states' parameters."""
-    rows, scores = np.arange(target.rows), []
+    """Sweep, and score the result by its likelihood less the price of its states' parameters.
+
+    The parameters come from whole rows, since the earlier ones belong to other states.
+    """
+    rows, scores = np.flatnonzero(~np.isnan(target.data.values).any(axis=1)), []
     for blur in blurs:
-        (point, values), priors, summaries, evidence = sweeps.learn(target, seen, rng, shift=False)
+        (point, values), priors, summaries, evidence = sweeps.learn(target, seen, rng, False, rows)
         for name, part in priors.parts.items():
             if isinstance(part, Hierarchy):  # a sparse draw would shut out what it has not seen
                 values[name] = _blurred(part, part.posterior(summaries[name], None), blur)
         before, seen = seen.states, sweeps.look(target, sweeps.Position(point, values), rng)
-        price = seen.scores[rows, before].sum() - evidence[priors.named(NormalInverseWishart)]
+        price = seen.scores[rows, before[rows]].sum() - evidence[priors.named(NormalInverseWishart)]
         scores.append(seen.terms.sum() - price)
     return seen, float(np.mean(scores[-2:]))
 

@@ -15,6 +15,7 @@ from movezoo.inference.conjugacy.sweeps import Position, Seen
 from movezoo.inference.conjugacy.urns import Urns
 from movezoo.inference.target import Target
 from movezoo.models.parts.conjugate import pick
+from movezoo.models.parts.gaussians import NormalInverseWishart
 from movezoo.models.parts.hierarchy import Hierarchy
 
 STAGES = 4
@@ -97,5 +98,8 @@ def _advance(
         sequence[rows] = paths[index]
         if name := seen.priors.named(Hierarchy, lengths=True):
             values = values | {name: urns.drawn_lengths(index, rng)}
+        if np.isnan(target.data.values).any():  # the next sweep draws missing values given these
+            name = seen.priors.named(NormalInverseWishart)
+            values = values | {name: urns.drawn_gaussians(index, seen.priors.parts[name], rng)}
         picked.append(seen._replace(states=sequence, position=Position(point, values)))
     return float(total), picked

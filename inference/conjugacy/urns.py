@@ -15,7 +15,7 @@ from movezoo.inference.conjugacy.bouts import Bouts
 from movezoo.inference.conjugacy.sweeps import Seen
 from movezoo.inference.target import Target
 from movezoo.models.parts.conjugate import dirichlet, pick
-from movezoo.models.parts.gaussians import NormalInverseWishart
+from movezoo.models.parts.gaussians import Belief, NormalInverseWishart
 from movezoo.models.parts.hierarchy import Hierarchy
 
 
@@ -60,15 +60,24 @@ class Urns:
             leave = self.hazard[each, np.minimum(self.age, self.hazard.shape[1]) - 1]
             chances *= leave[:, None]
             chances[each, self.state] = 1 - leave
-        miss = value - self.mean
+        miss, freedom, peak = value - self.mean, self.freedom, self.peak
+        if (missing := np.isnan(value)).any():  # the marginal of Student's t is Student's t
+            miss, precision = _conditional_mean(miss, self.inverse, missing)
+            freedom = freedom - missing.sum()
+            peak = peak - _height(self.strength, self.freedom, len(value))
+            peak += _height(self.strength, freedom, (~missing).sum())
+            peak -= np.linalg.slogdet(precision)[1] / 2
         distance = np.einsum("nka,nkab,nkb->nk", miss, self.inverse, miss)
         spread = np.log1p(distance * self.strength / (self.strength + 1))
-        return np.log(chances.clip(1e-300)) + self.peak - (self.freedom + 1) * spread / 2
+        return np.log(chances.clip(1e-300)) + peak - (freedom + 1) * spread / 2
 
     def absorb(
         self, new: np.ndarray, value: np.ndarray, opens: bool, rng: np.random.Generator
     ) -> None:
-        """Move to these states, and count what that shows."""
+        """Move to these states, and count what that shows.
+
+        A missing value is drawn given the rest of its row, as in sequential imputation.
+        """
         each = np.arange(len(new))
         ended = each if opens else np.flatnonzero(new != self.state)
         if opens:
@@ -80,9 +89,17 @@ class Urns:
         self.state, self.age[ended] = new, 0
         self.age += 1
         self._forecast(ended)
+        if (missing := np.isnan(value)).all():
+            return
 
         at = each, new
         miss, strength, freedom = value - self.mean[at], self.strength[at], self.freedom[at]
+        if missing.any():
+            miss, precision = _conditional_mean(miss, self.inverse[at], missing)
+            size = 1 + 1 / strength + np.vecdot(np.matvec(self.inverse[at], miss), miss)
+            size /= rng.chisquare(freedom + 1 - missing.sum())
+            root = np.linalg.cholesky(size[:, None, None] * np.linalg.inv(precision))
+            miss[:, missing] += np.matvec(root, rng.normal(size=root.shape[:2]))
         pull, share = np.matvec(self.inverse[at], miss), strength / (strength + 1)
         growth = 1 + share * np.vecdot(pull, miss)
         self.inverse[at] -= (share / growth)[:, None, None] * pull[:, None] * pull[..., None]
@@ -124,6 +141,24 @@ class Urns:
         rows = dirichlet(self.lengths[particle] + self.own[particle][:, None] * weights, rng)
         return np.vstack([weights, rows])
 
+    def drawn_gaussians(
+        self, particle: int, part: NormalInverseWishart, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A value for the site of the means and covariances."""
+        mean, scatter = self.mean[particle] - part.centre, np.linalg.inv(self.inverse[particle])
+        own = Belief(self.strength[particle], self.freedom[particle], mean, scatter)
+        return part.drawn(own, rng)
+
+
+def _conditional_mean(
+    miss: np.ndarray, inverse: np.ndarray, missing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`miss` with its missing columns regressed on the others, and their block of `inverse`."""
+    miss, precision = np.where(missing, 0.0, miss), inverse[..., missing, :][..., missing]
+    pull = np.matvec(inverse, miss)[..., missing, None]
+    miss[..., missing] = -np.linalg.solve(precision, pull)[..., 0]
+    return miss, precision
+
 
 def _height(strength: np.ndarray, freedom: np.ndarray, columns: int) -> np.ndarray:
     """The log of Student's density at its mean, were the scatter's determinant 1."""
@@ -149,8 +184,9 @@ def _counts(target: Target, seen: Seen, rng: np.random.Generator) -> tuple:
         own, served = part.own, part.shared * part.base + tables.sum(axis=0)
 
     opening = values[switches := priors.named(Hierarchy)][0]
-    emission = priors.parts[priors.named(NormalInverseWishart)]
-    strength, freedom, mean, scatter = emission.belief(emission.summary(tally))
+    emission = priors.parts[gaussians := priors.named(NormalInverseWishart)]
+    moments = emission.summary(tally, values[gaussians], rng)
+    strength, freedom, mean, scatter = emission.belief(moments)
     peak = _height(strength, freedom, mean.shape[1]) - np.linalg.slogdet(scatter)[1] / 2
     return (
         *(state, age, opening, priors.parts[switches].about(opening) + tally.switches),

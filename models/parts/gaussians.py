@@ -21,6 +21,7 @@ from movezoo.models.parts.presets import Preset, learnt
 from movezoo.models.parts.switching import Switching
 
 MOST_COLUMNS = 32
+_FEWEST_WHOLE = 5  # rows with no missing value, for each column
 
 
 class Moments(NamedTuple):
@@ -79,9 +80,15 @@ class NormalInverseWishart(Conjugate):
         _, rows, columns = self.event_shape
         return np.broadcast_to(np.eye(rows, columns, -1), self.event_shape)
 
-    def summary(self, tally: Tally, *_: Any) -> Moments:
-        counts = np.bincount(tally.states, minlength=self.event_shape[0])
-        ordered = tally.values[np.argsort(tally.states, kind="stable")] - self.centre
+    def summary(self, tally: Tally, value: Any = None, rng: Any = None) -> Moments:
+        """A row that lacks some columns draws them given `value`. With none, it is left out."""
+        states, values = tally.states, tally.values
+        if np.isnan(values).any():
+            values = values if value is None else _completed(values, states, value, rng)
+            whole = ~np.isnan(values).any(axis=1)
+            states, values = states[whole], values[whole]
+        counts = np.bincount(states, minlength=self.event_shape[0])
+        ordered = values[np.argsort(states, kind="stable")] - self.centre
         own = np.split(ordered, np.cumsum(counts)[:-1])
         totals, squares = [x.sum(axis=0) for x in own], [x.T @ x for x in own]
         return Moments(counts.astype(float), np.array(totals), np.array(squares))
@@ -106,7 +113,11 @@ class NormalInverseWishart(Conjugate):
         return (gain - summary.rows * columns * np.log(np.pi) / 2).sum()
 
     def posterior(self, summary: Moments, rng: np.random.Generator | None) -> np.ndarray:
-        (strength, freedom, mean, scatter), columns = self.belief(summary), self.event_shape[-1]
+        return self.drawn(self.belief(summary), rng)
+
+    def drawn(self, belief: Belief, rng: np.random.Generator | None) -> np.ndarray:
+        """A value of the site from this belief, or with no `rng` its mean."""
+        (strength, freedom, mean, scatter), columns = belief, self.event_shape[-1]
         if rng is None:
             covariance = scatter / (freedom - columns - 1)[:, None, None]
         else:  # Bartlett's decomposition
@@ -120,6 +131,23 @@ class NormalInverseWishart(Conjugate):
 
     def cut(self, value: np.ndarray, states: int) -> np.ndarray:
         return value[:states]
+
+
+def _completed(
+    values: np.ndarray, states: np.ndarray, value: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """With each missing value drawn given the others in its row. An empty row stays empty."""
+    missing, values = np.isnan(values), values.copy()
+    partial = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
+    roots = np.linalg.cholesky(value[:, 1:])
+    for rows in np.array_split(partial, 1 + len(partial) // 4096):
+        seen, mean, covariance = ~missing[rows], value[states[rows], 0], value[states[rows], 1:]
+        # Draw the whole row, and move it by the regression on what was seen (Matheron's rule).
+        drawn = mean + np.matvec(roots[states[rows]], rng.normal(size=mean.shape))
+        among = np.where(seen[:, None] & seen[..., None], covariance, np.eye(seen.shape[1]))
+        pull = np.linalg.solve(among, np.where(seen, values[rows] - drawn, 0.0)[..., None])
+        values[rows] = np.where(seen, values[rows], drawn + (covariance @ pull)[..., 0])
+    return values
 
 
 def gaussians(series: Series, z: Array, states: int, preset: Preset) -> None:
@@ -158,7 +186,13 @@ def _correlation(series: Any, memory: dict[str, Any] | None) -> Derived:
         )
     if memory:
         return Derived(None, np.array(memory["matrix"]), memory=memory)
-    standard = (series.values - series.scales.centre) / series.scales.spread
+    whole = series.values[~np.isnan(series.values).any(axis=1)]
+    if len(whole) < min(len(series.values), _FEWEST_WHOLE * count):
+        raise InputError(
+            f"Only {len(whole)} row(s) have all {count} columns, too few to show how they vary "
+            "together. Leave sparse columns out with --columns, or use gaussian-hsmm."
+        )
+    standard = (whole - series.scales.centre) / series.scales.spread
     matrix = standard.T @ standard / len(standard) if standard.any() else np.eye(count)
     for last in range(1, count):
         if np.linalg.eigvalsh(matrix[: last + 1, : last + 1])[0] < 1e-9:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import jax
@@ -13,6 +14,7 @@ from numpyro.distributions import Distribution, Independent, MultivariateNormal,
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.integrated_ou import IntegratedOU, Path
+from movezoo.models.parts.missing import has_marginals, log_prob_of_present
 
 
 class SummedOut:
@@ -38,7 +40,8 @@ jax.tree_util.register_pytree_node(SummedOut, lambda _: ((), None), lambda *_: S
 class Switching(Distribution):
     """One observation for each row, drawn from the emission of that row's state.
 
-    Rows where no step ends, and observations that are NaN, are not scored.
+    Rows where no step ends, and observations that are NaN, are not scored. Of several columns,
+    those that are present count if the emission is a `.to_event(1)` or a multivariate normal.
 
     Args:
         states: (row,) the value of a chain's site.
@@ -66,7 +69,12 @@ class Switching(Distribution):
 
     def scored(self, value: Array) -> Array:
         """(row,) whether each row adds to the likelihood."""
-        return (self.clock.step > 0) & ~jnp.isnan(value).reshape(len(value), -1).any(axis=1)
+        present = ~jnp.isnan(value).reshape(len(value), -1)
+        enough = present.any(axis=1) if self._by_column(value) else present.all(axis=1)
+        return (self.clock.step > 0) & enough
+
+    def _by_column(self, value: Array) -> bool:
+        return has_marginals(self.emission) and value.size > len(value)
 
     def scores(self, value: Array) -> Float[Array, "row state"]:
         """Each row's log density under each state, for an emission with no memory."""
@@ -76,7 +84,10 @@ class Switching(Distribution):
             return jnp.where(scored.any(), x, lax.stop_gradient(x)) if isinstance(x, Array) else x
 
         emission, value = _mapped(shielded, (self.emission, value))
-        return jnp.where(scored[:, None], emission.log_prob(self._against_states(value)), 0.0)
+        score = (
+            partial(log_prob_of_present, emission) if self._by_column(value) else emission.log_prob
+        )
+        return jnp.where(scored[:, None], score(self._against_states(value)), 0.0)
 
     def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
         """Where each row falls in each state's emission, if that is continuous and has a cdf."""
@@ -85,12 +96,14 @@ class Switching(Distribution):
             parts = Normal(parts.mean, jnp.sqrt(parts.variance))
         if parts.event_shape or parts.support.is_discrete:
             return None
+        against = self._against_states(value)
         try:
-            quantiles = parts.cdf(self._against_states(value))
+            quantiles = parts.cdf(jnp.where(jnp.isnan(against), jnp.nanmax(value, 0), against))
         except NotImplementedError:
             return None
         quantiles = quantiles.reshape(*quantiles.shape[:2], -1)
-        return jnp.where(self.scored(value)[:, None, None], quantiles, jnp.nan)
+        seen = self.scored(value)[:, None] & ~jnp.isnan(value).reshape(len(value), -1)
+        return jnp.where(seen[:, None], quantiles, jnp.nan)
 
     def _against_states(self, value: Array) -> Array:
         scored = self.scored(value).reshape(-1, *(1,) * (value.ndim - 1))

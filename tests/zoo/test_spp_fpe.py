@@ -19,6 +19,7 @@ from movezoo.inference import batches
 from movezoo.inference.target import Target
 from movezoo.parameters import Parameters
 from movezoo.settings import bind
+from movezoo.thinning import thinning
 
 pytestmark = pytest.mark.xdist_group("spp")
 SETTINGS = {"particles": 20, "eta": 0.25, "density": "direct"}
@@ -40,9 +41,9 @@ def fit(observed):
     return movezoo.fit("spp-fpe", observed, seed=5, progress=False, **SETTINGS)
 
 
-def target_of(values):
+def target_of(values, **settings):
     data = movezoo.read_series(pd.DataFrame({"U": values}))
-    return replace(bind(find_model("spp-fpe"), data, SETTINGS), seed=1)
+    return replace(bind(find_model("spp-fpe"), data, SETTINGS | settings), seed=1)
 
 
 def test_the_posterior_is_the_reference(fit, reference):
@@ -89,14 +90,30 @@ def slowly(values):
     ],
 )
 def test_observations_that_do_not_suit_get_a_warning(x64, observed, spoil, cause):
-    (warning,) = portrait.portray(target_of(spoil(observed["U"].to_numpy())), TRUTH)[1]
+    (warning,) = portrait.portray(target_of(spoil(observed["U"].to_numpy()), thin=1), TRUTH)[1]
     assert cause in warning
 
 
 def test_thinning_goes_to_where_the_correlation_is_a_tenth():
     noise = np.random.default_rng(1).normal(size=50_000)
-    assert portrait.thinning(noise[:200]) == 1
-    assert abs(portrait.thinning(signal.lfilter([1], [1, -0.9], noise)) - 22) <= 3
+    assert thinning(noise[:200]) == 1
+    assert abs(thinning(signal.lfilter([1], [1, -0.9], noise)) - 22) <= 3
+
+
+def test_dependent_observations_are_thinned_and_missing_ones_left_out(x64):
+    rng = np.random.default_rng(1)
+    size = 0.7 + 0.03 * signal.lfilter([1], [1, -0.9], rng.normal(size=4000))
+    values = size * rng.choice([-1, 1], len(size))  # the signs hide the dependence
+    data = target_of(np.insert(values, [5, 9], np.nan)).data
+    every = round(len(values) / len(data.values))
+    assert 15 <= every <= 40  # the correlation falls to a tenth at a lag of 22
+    np.testing.assert_array_equal(data.values[:, 0], values[::every])
+    assert thinning(abs(data.values[:, 0])) == 1
+    assert f"one in every {every} was kept" in data.record["notes"][-1]
+    assert data.record["dropped"] == {"missing_value": 2, "thinning": 4000 - len(data.values)}
+    assert target_of(values, thin=1).rows == 4000
+    assert target_of(rng.permutation(values)[:500]).rows == 500
+    assert target_of(rng.normal(size=20_002)).rows == 10_001
 
 
 def test_draws_that_crowd_an_edge_of_the_prior_are_named(x64):
@@ -121,7 +138,9 @@ def test_draws_that_crowd_an_edge_of_the_prior_are_named(x64):
         (50, {"cluster": "id"}, "smooth likelihood"),
         (50, {"kernel": "exact"}, "not surrogate"),
         (5, {}, "Give more"),
-        (20_001, {}, "thin them"),
+        (20_001, {"thin": 1}, "thin them"),
+        (50, {"thin": 0.5}, "whole number"),
+        (50, {"thin": 6}, "needs 10"),
     ],
 )
 def test_what_cannot_work_is_refused_at_once(rows, options, cause):

@@ -12,7 +12,7 @@ from movezoo.models.parts.data import Order, Series, SeriesScales, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
 from movezoo.reading.options import Account
-from movezoo.reading.series import read_series
+from movezoo.reading.series import only_rows, read_series
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
 
@@ -71,9 +71,10 @@ def _table_options(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
 
 def _completed(series: Series, asked: float | None, window: float | None = None) -> Order:
     """Check the values, and put back the missing windows within bursts as NaN."""
-    (step, opens), table, phi = series.clock, series.table, series.values[:, 0]
     if len(series.columns) != 1:
         raise InputError("The order parameter is one column. Name it with --columns.")
+    series = only_rows(series, ~np.isnan(series.values[:, 0]), "missing_value")
+    (step, opens), table, phi = series.clock, series.table, series.values[:, 0]
     if phi.min() < 0:
         raise InputError(
             f"Row {table['row'].iloc[phi.argmin()]} has {series.columns[0]} = {phi.min():g}, but "

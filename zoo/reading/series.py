@@ -1,5 +1,8 @@
 """Read measurements."""
 
+import copy
+from collections import Counter
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -8,7 +11,7 @@ import pandas as pd
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.bursts import drop_repeats, finish, order
+from movezoo.reading.bursts import drop_repeats, finish, openings, order
 from movezoo.reading.coordinate_columns import coordinates
 from movezoo.reading.joins import join
 from movezoo.reading.names import RAW_ENDS, WINDOW_BURST
@@ -18,6 +21,8 @@ from movezoo.reading.rounding import rounding
 from movezoo.reading.rows import RESERVED, Content, Rows, gather
 from movezoo.reading.sheet import UNNAMED, Sheet
 from movezoo.reading.trimming import trim
+
+_KEPT = "missing value(s) keep their place in time, and the other values in their rows count."
 
 
 def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
@@ -29,7 +34,8 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
             coordinates; and those of `read_tracks` that do not concern positions.
 
     Returns:
-        The rows that have every value. Its `record` says what was assumed, dropped and doubted.
+        The rows, with NaN for each missing value. Its `record` says what was assumed, dropped and
+        doubted.
 
     Raises:
         InputError: if the input is damaged or ambiguous, or a column is constant.
@@ -40,17 +46,61 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
     _keep_bursts_of_windows(rows)
     trim(rows)
     order(rows)
-    drop_repeats(rows)
+    drop_repeats(rows, lambda table: table[rows.values].isna().sum(axis="columns").to_frame())
+    _drop_idle_rows(rows)
     values = rows.table[rows.values].to_numpy(float)
-    for name, column in zip(rows.columns["values"], values.T, strict=True):
-        if column.min() == column.max():
-            raise InputError(f"Column {name!r} is constant. Choose others with --columns.")
+    present = [column[~np.isnan(column)] for column in values.T]
+    for name, column in zip(rows.columns["values"], present, strict=True):
+        if not len(column) or column.min() == column.max():
+            fault = "constant" if len(column) else "empty"
+            raise InputError(f"Column {name!r} is {fault}. Choose others with --columns.")
+    if count := int(np.isnan(values).sum()):
+        account.notes.append(f"{count:,} {_KEPT}")
 
     join(rows)
     table, record = finish(rows)
     clock = Clock.of_series(rows.minutes, table["burst"].to_numpy())
-    scales = SeriesScales.measure(clock, values, np.array([*map(rounding, values.T)]))
+    sizes = (np.array([*map(measure, present)]) for measure in (np.mean, np.std, rounding))
+    scales = SeriesScales(clock.interval(), *sizes)
     return Series(clock, values, scales, tuple(rows.values), table, record)
+
+
+def _drop_idle_rows(rows: Rows) -> None:
+    """Drop a row with no value unless it stands for a missed observation within a burst.
+
+    Others lie before the first observation or after the last, in a long gap, or between the
+    readings of a sensor that is logged on every so many rows.
+    """
+    empty = rows.table[rows.values].isna().all(axis="columns").to_numpy()
+    if empty.all() or not empty.any():
+        return rows.drop(empty, "missing_value")
+    seen, observed = np.flatnonzero(~empty), copy.copy(rows)
+    observed.table = rows.table.copy(deep=False)
+    observed.take(seen)
+    opens = np.r_[openings(observed)[0], True]
+    apart = np.bincount(np.diff(seen)[~opens[1:-1]], minlength=1)
+    every = apart.argmax() if apart.max() >= max(10, apart.sum() / 2) else 1
+    row = np.arange(len(empty))
+    following = np.searchsorted(seen, row)
+    due = (row - seen[following - 1]) % every == 0
+    due &= seen.take(following, mode="clip") - row > every / 2
+    rows.drop(empty & (opens[following] | ~due), "missing_value")
+
+
+def only_rows(series: Series, keep: np.ndarray, reason: str, note: str | None = None) -> Series:
+    """The series without its other rows, which its record counts as dropped for this reason."""
+    table, record = series.table[keep].reset_index(drop=True), series.record
+    table["burst"] = pd.factorize(table["burst"])[0]
+    clock = Clock.of_series(np.cumsum(series.clock.step)[keep], table["burst"].to_numpy())
+    counts = {
+        "fixes": len(table),
+        "animals": table["id"].nunique(),
+        "bursts": int(clock.opens.sum()),
+    }
+    dropped = Counter(record["dropped"]) + Counter({reason: int((~keep).sum())})
+    notes = [each for each in record["notes"] if _KEPT not in each] + ([note] if note else [])
+    record = record | counts | {"dropped": dict(dropped), "notes": notes}
+    return replace(series, clock=clock, values=series.values[keep], table=table, record=record)
 
 
 def _keep_bursts_of_windows(rows: Rows) -> None:
@@ -92,5 +142,4 @@ def read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
             for name, column in zip(names, columns, strict=True)
         }
     )
-    whole = values.notna().all(axis="columns")
-    return Content(values, whole, values[[]], {"missing_value": ~whole}, {"values": columns})
+    return Content(values, values.notna().any(axis="columns"), values[[]], {}, {"values": columns})

@@ -61,6 +61,7 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
     "step_transition": "chance of each state one step later",
     "initial": "chance of each state where a burst opens",
     "switching_effect": "change in the log of a switch's rate",
+    ("switching_effect", "log odds per unit"): "change in the log odds of a switch against staying",
     "correlation": "between two columns",
     "dwell_excess": "mean length of a bout beyond its first step",
     "overrun": "mean steps by which the longest bouts outlast most_steps",
@@ -93,6 +94,7 @@ DROPS = {
     "outside_period": "a time outside the chosen period",
     "repeated_time": "a repeated time",
     "still_collar": "a collar that lay still",
+    "thinning": "thinning to independent observations",
     "too_fast": "an impossible speed",
 }
 

@@ -56,5 +56,6 @@ def test_tracks_with_no_times(samples):
 def test_a_series_with_holes(samples):
     series = read_series(samples / "groups" / "fish_polarisation.csv", time_unit="s")
     assert series.columns == ("mx", "my")
-    assert series.record["dropped"] == {"missing_value": 16}
+    assert series.record["dropped"] == {"missing_value": 11}  # in a gap that ends a burst
+    assert np.isnan(series.values).any(axis=1).sum() == 5
     assert series.scales.interval == pytest.approx(0.12 / 60)

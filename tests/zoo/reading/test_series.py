@@ -30,10 +30,26 @@ def test_values_are_the_numeric_columns_that_are_not_bookkeeping(write):
 )
 def test_with_no_times_a_missing_value_keeps_its_place(write, text):
     series = read_series(write(text))
-    assert series.values.tolist() == [[0.5], [1.25], [2]]
-    assert series.table["time"].tolist() == [0, 2, 3]
-    assert series.clock.step[1:].tolist() == [2, 1]
-    assert (series.record["time_unit"], series.record["dropped"]) == ("step", {"missing_value": 1})
+    np.testing.assert_equal(series.values[:, 0], [0.5, np.nan, 1.25, 2])
+    assert series.table["time"].tolist() == [0, 1, 2, 3]
+    assert (series.record["time_unit"], series.record["dropped"]) == ("step", {})
+
+
+def test_a_value_is_missing_for_its_own_column_alone(write):
+    series = read_series(write("time_s,a,b\n0,1,\n1,,20\n2,NA,NA\n3,3,\n3,5,60\n4,9,40\n"))
+    nan = np.nan
+    np.testing.assert_equal(series.values.T, [[1, nan, nan, 5, 9], [nan, 20, nan, 60, 40]])
+    assert series.scales.centre.tolist() == [5, 40]
+    assert series.record["notes"][-1].startswith("4 missing value(s)")
+
+
+def test_empty_rows_stay_only_where_an_observation_was_due():
+    values = np.full(400, np.nan)
+    values[7:150:5] = values[301::5] = 1.0  # a slow sensor, and an outage
+    values[52] = np.nan
+    series = read_series(pd.DataFrame({"v": values * np.arange(400)}))
+    assert series.table["time"].tolist() == [*range(7, 150, 5), *range(301, 400, 5)]
+    assert series.clock.opens.sum() == 2 and np.isnan(series.values).sum() == 1
 
 
 def test_each_animal_counts_its_own_steps():
