@@ -35,7 +35,7 @@ def synthetic_fit(ids=("a", "b"), rows=150, states=2, times="dates", columns=(),
     if times == "dates":
         table["time"] = pd.Timestamp("2024-05-01", tz="UTC") + pd.to_timedelta(minutes, "min")
     elif times:
-        table["time"] = minutes
+        table["time (min)"] = minutes
     if columns:
         table[list(columns)] = 3 * best[:, None] + rng.normal(size=(total, len(columns)))
         data = read_series(table)

@@ -98,7 +98,10 @@ def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any
     data = data_for(found, data, **reading)
     if type(data).__name__.lower() != stored["kind"] or time_unit(data) != stored["time_unit"]:
         timed = "with" if stored["time_unit"] == "min" else "without"
-        raise InputError(f"The fit was made on {stored['kind']} {timed} times. Give the same kind.")
+        raise InputError(
+            f"The fit was made on {stored['kind']} {timed} times. Give the same kind. Numbers that "
+            "count steps are times only with --time-unit."
+        )
     if isinstance(data, Series):
         given, fitted = data.record["columns"]["values"], stored["columns"]["values"]
         if len(given) != len(fitted) or (given != fitted and set(given) & set(fitted)):

@@ -162,7 +162,7 @@ def test_a_fix_s_error_takes_its_own_covariate_and_an_angle_takes_a_formula(x64)
     walk = 5e3 + np.random.default_rng(0).normal(0, 50, (40, 2)).cumsum(axis=0)
     table = pd.DataFrame({"time": np.arange(40), "x": walk[:, 0], "y": walk[:, 1], "sats": 9})
     table.loc[20, "sats"] = 3
-    tracks = movezoo.read_tracks(table)
+    tracks = movezoo.read_tracks(table, time_unit="min")
     target = bind(find_model("cthmm"), tracks, {"error": "~ sats", "sigma": "~ sats"})
     assert [target.data.derived[f"{k}_effect"].rows.argmin() for k in ("error", "sigma")] == [
         20,

@@ -98,7 +98,8 @@ def test_uneven_steps_give_rates_for_each_minute():
 
 def test_a_school_of_fish_is_noisiest_when_it_is_unpolarised(real_data):
     """As Jhawar et al. (2020) found: drift leads to disorder, and noise makes the order."""
-    table = movezoo.drift_diffusion(real_data / "groups" / "fish_polarisation.csv", columns=["mx"])
+    path = real_data / "groups" / "fish_polarisation.csv"
+    table = movezoo.drift_diffusion(path, columns=["mx"], time_unit="s")
     at = table.set_index("value").reindex([-0.9, -0.5, 0, 0.5, 0.9], method="nearest")
     assert at["drift_lower"][-0.5] > 0 > at["drift_upper"][0.5]
     assert at["diffusion_lower"][0] > 1.5 * at["diffusion_upper"][[-0.9, 0.9]].max()

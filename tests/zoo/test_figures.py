@@ -83,7 +83,8 @@ def sampled():
 
 def ordered():
     phi = np.random.default_rng(0).lognormal(size=60)
-    fit = fit_of(read_order(pd.DataFrame({"time": 5 * np.arange(60), "phi": phi})), 1 + (phi > 1))
+    order = read_order(pd.DataFrame({"time (min)": 5 * np.arange(60), "phi": phi}))
+    fit = fit_of(order, 1 + (phi > 1))
     fit.tree["estimate"] = xr.Dataset({"mu": ("state", [-1, 1]), "sigma": ("state", [1, 1])})
     return fit
 

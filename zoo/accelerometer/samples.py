@@ -9,12 +9,14 @@ import pandas as pd
 
 from movezoo.accelerometer.axes import find_axes
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.gathering import parse_sheet
 from movezoo.reading.names import WINDOW_BURST
 from movezoo.reading.numbers import attempt_numbers, labels, mostly_numbers
 from movezoo.reading.options import Account, some
-from movezoo.reading.rows import Content, Rows, parse_sheet
+from movezoo.reading.rows import Content, Rows
 from movezoo.reading.series import read_values
 from movezoo.reading.sheet import NotData, Sheet
+from movezoo.reading.time_columns import time_columns
 from movezoo.reading.times import MINUTES, stated_unit
 
 LARGEST = 1e15  # whose square a 32-bit float still holds
@@ -68,8 +70,7 @@ def _time_options(sheet: Sheet, account: Account, rate: float | None) -> dict[st
     given = account.options.get("time")
     if given == "row" and given not in sheet.cells:
         return {}
-    columns = sheet.named("time", given) if given else sheet.best("time", "time")
-    if not (columns := columns or sheet.best("clock")):
+    if not (columns := time_columns(sheet, given) or sheet.best("clock")):
         return {}
     for column in columns:
         if sheet.cells[column][~sheet.blank].isna().mean() > 0.5:  # a stamp now and then

@@ -10,15 +10,15 @@ import typer
 # The option's name in Python: its type, what it takes and what it does.
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "id": (str, "COLUMN", "The column that names the animal, or 'file' for the file's name."),
-    "time": (str, "COLUMN", "The column of times, two as DATE,TIME, or 'row' for even steps."),
+    "time": (str, "COLUMN", "The column of times, parts as DATE,TIME, or 'row' for even steps."),
     "x": (str, "COLUMN", "The column of longitudes or eastings."),
     "y": (str, "COLUMN", "The column of latitudes or northings."),
     "columns": (str, "A,B", "The columns that hold the values of a series."),
-    "crs": (str, "CRS", "What x and y are: degrees, metres, or a system such as EPSG:32630."),
+    "crs": (str, "CRS", "What x and y are: degrees, metres, nmea, or a code like EPSG:32630."),
     "timezone": (str, "ZONE", "The zone of times that name none, such as Europe/Madrid or +02:00."),
     "date_format": (str, "FORMAT", "dmy, mdy, ymd, or a pattern such as '%d.%m.%Y %H:%M'."),
     "time_unit": (str, "UNIT", "The unit of times that are numbers: ms, s, min, h, d or excel."),
-    "encoding": (str, "NAME", "The encoding of a file that is not UTF-8, such as cp1252."),
+    "encoding": (str, "NAME", "The encoding of text that is not Unicode or cp1252."),
     "from_": (str, "TIME", "Drop rows before this time."),
     "to": (str, "TIME", "Drop rows after this time. A bare date includes that day."),
     "deployments": (str, "FILE", "A table of id, start and end. Rows outside them are dropped."),

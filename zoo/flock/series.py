@@ -12,6 +12,7 @@ from movezoo.models.parts.data import Order, Series, SeriesScales, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
 from movezoo.reading.options import Account
+from movezoo.reading.position_columns import has_positions
 from movezoo.reading.series import only_rows, read_series
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
@@ -52,8 +53,7 @@ def _table_options(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
     wanted = reading.get("columns", "phi")
 
     def look(sheet: Sheet) -> dict[str, Any]:
-        placed = "x" in reading or "geometry x" in sheet.cells
-        placed = placed or any([*sheet.known("lon"), *sheet.known("x")])
+        placed = "x" in reading or has_positions(sheet)
         try:
             columns = sheet.named("columns", wanted)
         except InputError:

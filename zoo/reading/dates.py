@@ -1,6 +1,8 @@
 """Dates and clock times from text."""
 
+import contextlib
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.names import ZONE
+from movezoo.reading.numbers import glance
 from movezoo.reading.sheet import Sheet
+from movezoo.reading.zones import time_zone, zone_called
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -17,16 +22,29 @@ _PATTERNS = {
     "mdy": ["%m %d %Y", "%m %d %y", "%b %d %y"],
     "ymd": ["%y %m %d"],
 }
-_UNMISTAKABLE = ["%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y"]
+_UNMISTAKABLE = [
+    *("%Y %m %d", "%Y%m%d", "%Y %b %d", "%Y %B %d"),
+    *("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y"),
+]
 _PARTS = (
-    r"(?is)^(?P<before>.*?)T?(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:[\s\pZ]*[ap]\.?m\.?)?)"
-    r"\s*(?P<zone>(?:Z|UTC|GMT)?(?:[-+]\d\d?(?::?\d\d)?)?)(?P<after>(?:[\s,].*)?)$"
+    r"(?is)^(?P<before>.*?)T?(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
+    r"(?:[\s\pZ]*[ap]\.?[\s\pZ]?m\.?)?)(?P<after>(?:[^\d:.].*)?)$"
 )
-_CLOCK = r"(?i)(\d+):(\d\d)(?::([\d.,]+))?\W*([ap])?"
+_ZONE = rf"(?i)^\s*[(\[]?((?:{ZONE}|Z|[-+]\d\d?(?::\d\d)?)(?![a-z\d]))[)\]]?(?:\s*[(\[].*[)\]])?"
+_CLOCK = r"(?i)(\d+):(\d\d)(?::([\d.,]+))?\W*(?:([ap])\W*m)?"
+# Clocks that have no colons, and how to give them some: 18.30.05, 18h30, T183005.
+_OTHER_CLOCKS = {
+    r"(\d[ T,]+\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?(?:[^\d.].*)?)$": r"\1:\2:\3",
+    r"(\d[ T,]+\d\d?) ?[hH] ?(\d\d) ?[mM] ?(\d\d)[sS]?": r"\1:\2:\3",
+    r"(\d[ T,]+\d\d?)(?:\.| ?[hH] ?)(\d\d(?:[^\d.].*)?)$": r"\1:\2",
+    r"^(\d{8}|\S{8,11})[ T_](\d\d)(\d\d)(\d\d(?:\D.*)?)$": r"\1 \2:\3:\4",
+    r"^(\d{8}|[\d./-]{8,10})[ T_](\d\d)(\d\d(?:\D.*)?)$": r"\1 \2:\3",
+}
+_WEEKDAY = r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs)?(?:day|nesday|urday)?\b"
 
 
 def read_dates(
-    sheet: Sheet, text: pd.Series, date_format: str | None
+    sheet: Sheet, text: pd.Series, date_format: str | None, timezone: Any = None
 ) -> tuple[pd.Series, np.ndarray]:
     """Times with no zone, NaT where unreadable, and which of them an offset has put in UTC."""
     if date_format and date_format not in ORDERS:
@@ -45,52 +63,75 @@ def read_dates(
         except pa.ArrowInvalid:
             pass
 
-    parts = pc.extract_regex(cells, _PARTS)
-    before, clock, zone, after = (pc.struct_field(parts, n).to_pandas() for n in range(4))
-    day, days = pd.factorize((before + after).fillna(text.reset_index(drop=True)))
-    moment, moments = pd.factorize(clock.fillna("0:00"))
-    offset, offsets = pd.factorize(zone.fillna(""))
-    seconds = _seconds(moments)[moment] - np.array([*map(offset_seconds, offsets)])[offset]
+    if not glance(text).str.contains(r"\d:\d\d").mean() > 0.5:
+        for pattern, colons in _OTHER_CLOCKS.items():
+            text = text.str.replace(pattern, colons, regex=True)
+    parts = pc.extract_regex(pa.array(text), _PARTS)
+    before, clock, after = (pc.struct_field(parts, n).to_pandas() for n in range(3))
+    tail, tails = pd.factorize(after.fillna(""))
+    zones = tails.str.extract(_ZONE)[0].fillna("").to_numpy()
+    if (rest := tails.str.replace(_ZONE, " ", regex=True)).str.strip().any():
+        before += rest.array.take(tail)
+    day, days = pd.factorize(before.fillna(text.reset_index(drop=True)))
     midnight = _days(sheet, days, date_format).array.take(day, allow_fill=True)
-    times = midnight + np.round(seconds * 1e6).astype("timedelta64[us]")
-    return pd.Series(times, text.index), (offsets != "")[offset]
+    seconds = clock_seconds(clock.fillna("0:00"))
+    times = pd.Series(midnight + np.round(seconds * 1e6).astype("timedelta64[us]"), text.index)
+    for name in set(zones) - {""}:
+        own = (zones == name)[tail]
+        times[own] = _in_utc(sheet, times[own], name, timezone)
+    return times, (zones != "")[tail]
 
 
-def offset_seconds(zone: str) -> float:
-    """Seconds east of UTC for "+05:30", "UTC-3" and the like. 0 if there is no offset."""
-    found = re.search(r"([-+])(\d\d?):?(\d\d)?$", zone)
-    if not found:
-        return 0
-    hours, minutes = int(found[2]), int(found[3] or 0)
-    return int(found[1] + "60") * (60 * hours + minutes) if hours < 24 else np.nan
+def _in_utc(sheet: Sheet, times: pd.Series, name: str, timezone: Any) -> pd.Series:
+    if re.search(r"[-+]\d", name) and "/" not in name:
+        with contextlib.suppress(InputError):
+            return times - time_zone(name).utcoffset(None)
+        return times.where(times.isna())  # an offset that cannot be is a bad cell
+    zone = zone_called(name, timezone and time_zone(timezone), f"{sheet.name} has times in")
+    times = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    return times.dt.tz_convert(None)
 
 
-def _seconds(clocks: pd.Index) -> np.ndarray:
-    parts = clocks.str.extract(_CLOCK)
-    hour, minute, second = (parts[n].str.replace(",", ".").astype(float) for n in range(3))
-    hour = hour.where(parts[3].isna(), hour % 12 + 12 * parts[3].isin(["p", "P"]))
+def clock_seconds(clocks: pd.Series) -> np.ndarray:
+    """The seconds since midnight of text such as "18:30" or "6:30:05 p.m.". NaN for any other."""
+    codes, distinct = pd.factorize(clocks)
+    parts = distinct.str.extract(_CLOCK)
+    hour, minute, second = (
+        pd.to_numeric(parts[n].str.replace(",", "."), errors="coerce") for n in range(3)
+    )
+    hour = hour.where(parts[3].isna() | (hour > 12), hour % 12 + 12 * parts[3].isin(["p", "P"]))
     total = 3600 * hour + 60 * minute + second.fillna(0)
-    return total.where((minute < 60) & ~(second > 60) & (total <= 86400)).to_numpy()
+    total = total.where((minute < 60) & ~(second > 60) & (total <= 86400))
+    return np.r_[total.to_numpy(float), np.nan][codes]
 
 
 def _days(sheet: Sheet, days: pd.Index, order: str | None) -> pd.Series:
     """Each distinct date, read in the one order that suits them all."""
-    words = pd.Series(days.str.findall(r"\d+|[^\W\d_]+").str.join(" "), dtype="str")
+    plain = days.str.replace(rf"{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|\bat\b", "", regex=True)
+    plain = plain.str.replace(r"(?i)\bsept\b", "Sep", regex=True)
+    plain = plain.str.replace(r"^\s*(\d\d?)(\d\d)(\d\d)\s*$", r"\1 \2 \3", regex=True)
+    words = pd.Series(plain.str.findall(r"\d+|[^\W\d_]+").str.join(" "), dtype="str")
     readings = {name: _reading(words, name) for name in ([order] if order else ORDERS)}
     most = max(reading.count() for reading in readings.values())
-    readings = {name: reading for name, reading in readings.items() if reading.count() == most}
+    best = next(reading for reading in readings.values() if reading.count() == most)
+    # One date in another order is a bad cell. Two show that the order changes.
+    readings = {
+        name: reading
+        for name, reading in sorted(readings.items(), key=lambda item: -item[1].count())
+        if reading.count() == most or (name != "ymd" and (reading.notna() & best.isna()).sum() > 1)
+    }
     spans = {name: reading.max() - reading.min() for name, reading in readings.items()}
     if "ymd" in spans and spans["ymd"] > min(spans.values()) + pd.Timedelta(days=300):
         del readings["ymd"]  # it would turn the next day into the next year
     first, *others = readings.values()
     for other in others:
         if (differ := first.notna() & (first != other)).any():
-            at = int(differ.argmax())
+            at = int((differ & other.isna() if (differ & other.isna()).any() else differ).argmax())
             if pd.isna(other[at]):
                 raise InputError(
                     f"{sheet.name} mixes date orders: {days[at].strip()!r} and "
                     f"{days[(first.isna() & other.notna()).argmax()].strip()!r}. "
-                    "Write all its dates one way."
+                    "Write all its dates one way, and name that with --date-format."
                 )
             choices = " or ".join(
                 f"{reading[at]:%d %B %Y} (--date-format {name}, {ORDERS[name]})"
@@ -108,5 +149,6 @@ def _reading(words: pd.Series, order: str) -> pd.Series:
     dates = pd.Series(pd.NaT, words.index, dtype="datetime64[us]")
     for pattern in _UNMISTAKABLE + _PATTERNS[order]:
         suits = dates.isna() & (words.str.len() == 8 if pattern == "%Y%m%d" else True)
-        dates[suits] = pd.to_datetime(words[suits], format=pattern, errors="coerce")
+        if suits.any():
+            dates[suits] = pd.to_datetime(words[suits], format=pattern, errors="coerce")
     return dates

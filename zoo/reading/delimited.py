@@ -1,27 +1,27 @@
 """Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
 
+import codecs
 import contextlib
 import csv
 import io
-import itertools
 import re
 import statistics
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
+import chardet
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.header import HEAD, find_header
-from movezoo.reading.limits import check_limit
-from movezoo.reading.sheet import NotData, Sheet, make_sheet
+from movezoo.reading.limits import check_limit, read_whole
+from movezoo.reading.sheet import OVERFULL, NotData, Sheet, are_few, make_sheet
 
-_LONG = (
-    "has more cells than the header has names. "
-    "Name every column, and put quotes round any cell that holds the separator."
-)
+# What Excel and Notepad write. Among all encodings, a few accents are too little to choose by.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _OPEN = "opens a quote that it does not close. Close or remove it."
 
 
@@ -34,35 +34,45 @@ class _Layout(NamedTuple):
     regular: bool  # as Arrow needs: rows of one length, and no spaces to skip before a cell
 
 
+def encoding_of(data: bytes, options: Mapping[str, Any]) -> str:
+    """The encoding that the user gave, or else the one that chardet finds."""
+    return options.get("encoding") or str(
+        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+
+
 def read_delimited(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
-    with io.TextIOWrapper(stream, options.get("encoding", "utf-8-sig")) as text:
+    data = read_whole(stream, name)
+    with io.TextIOWrapper(io.BytesIO(data), encoding_of(data, options)) as text:
+        del data
         head = text.read(1 << 20)
         layout = _best_layout(head, name, options)
-        size = lines = 0
-        for chunk in itertools.chain([head], iter(lambda: text.read(1 << 15), "")):
-            size, lines = size + len(chunk), lines + chunk.count("\n")
-            check_limit("bytes once unpacked", size, name)
-            check_limit("rows", lines - layout.skip, name)
+        lines = head.count("\n") - layout.skip
+        for chunk in iter(lambda: text.read(1 << 15), ""):
+            lines += chunk.count("\n")
+        check_limit("rows", lines, name)
         try:
-            body = _body(text, layout)
-            fault = _fault(body, layout, lines - layout.skip)
-        except pd.errors.ParserError as error:
-            long = re.search(r"fields in line (\d+)", str(error))
-            fault = f"line {int(long[1]) + layout.skip} {_LONG}" if long else f"a row {_OPEN}"
+            body = _body(text, layout, name)
+            overfull = _overfull(body, layout)
+            fault = _fault(body, layout, lines, overfull)
+        except pd.errors.ParserError:
+            fault = f"a row {_OPEN}"
     if fault:
         # With no known names it may be prose, such as the README in a download.
         raise (InputError if layout.merit[0] else NotData)(f"In {name}, {fault}")
-    header = layout.header + [""] * (layout.width - len(layout.header))
-    sheet = make_sheet(name, animal, header, body)
+    body = body.iloc[:, : len(layout.header)]
+    if overfull.any():  # which of its cells belongs to which column is unknown
+        body = body.mask(pd.Series(overfull), "NA", axis="index")
+    sheet = make_sheet(name, animal, layout.header, body)
     sheet.decimal_comma = layout.separator == ";"
+    sheet.titles = head.split("\n", layout.skip)[: layout.skip - 1]
+    sheet.overfull = (np.flatnonzero(overfull) + 1).tolist()
     yield sheet
 
 
 def _best_layout(head: str, name: str, options: Mapping[str, Any]) -> _Layout:
-    if "\0" in head[:2]:  # UTF-16 with no byte-order mark is also valid UTF-8
-        raise UnicodeError
     lines = head.removeprefix("\ufeff").split("\n", HEAD)[:HEAD]
     layouts = [found for mark in ",;\t| " if (found := _layout(lines, mark, name, options))]
     if not layouts:
@@ -96,7 +106,7 @@ def _layout(
     return _Layout(merit, separator, header, ends[position], max(widths), regular)
 
 
-def _body(text: io.TextIOWrapper, layout: _Layout) -> pd.DataFrame:
+def _body(text: io.TextIOWrapper, layout: _Layout, name: str) -> pd.DataFrame:
     """The cells below the header, as text: by Arrow, which is fast, or else by pandas."""
     names = [str(position) for position in range(layout.width)]
     uneven = set()
@@ -107,7 +117,7 @@ def _body(text: io.TextIOWrapper, layout: _Layout) -> pd.DataFrame:
 
     if layout.regular:
         text.seek(0)
-        encoding = text.encoding.removesuffix("-sig")
+        encoding = codecs.lookup(text.encoding).name.removesuffix("-sig")
         with contextlib.suppress(pa.ArrowInvalid):  # a quote left open
             table = pyarrow.csv.read_csv(
                 text.buffer,
@@ -135,16 +145,35 @@ def _body(text: io.TextIOWrapper, layout: _Layout) -> pd.DataFrame:
     text.seek(0)
     for _ in range(layout.skip):
         text.readline()
-    return pd.read_csv(
-        text, sep=layout.separator, names=names, dtype="str", na_filter=False, skipinitialspace=True
-    )
+    try:
+        return pd.read_csv(
+            text,
+            sep=layout.separator,
+            names=names,
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if not (longer := re.search(r"fields in line \d+, saw (\d+)", str(error))):
+            raise
+        check_limit("columns", int(longer[1]), name)
+        width = max(int(longer[1]), 2 * layout.width)
+        return _body(text, layout._replace(width=width, regular=False), name)
 
 
-def _fault(body: pd.DataFrame, layout: _Layout, lines: int) -> str | None:
-    """What is wrong if a row has cells with no name, or a cell has swallowed whole rows."""
+def _overfull(body: pd.DataFrame, layout: _Layout) -> np.ndarray:
+    """(rows,) whether each row has cells with no name."""
+    overfull = np.zeros(len(body), bool)
     for extra in body.columns[len(layout.header) :]:
-        if (surplus := body[extra].str.strip().str.len() > 0).any():
-            return f"row {surplus.argmax() + 1} {_LONG}"
+        overfull |= body[extra].str.strip().str.len().to_numpy() > 0
+    return overfull
+
+
+def _fault(body: pd.DataFrame, layout: _Layout, lines: int, overfull: np.ndarray) -> str | None:
+    """What is wrong if many rows are overfull, or a cell has swallowed whole rows."""
+    if not are_few(overfull.sum(), len(body)):
+        return f"row {overfull.argmax() + 1} {OVERFULL}"
     row = rf"\n(?:[^\n]*{re.escape(layout.separator)}){{{len(layout.header) - 1}}}"
     for _, column in body.items() if len(body) < lines else ():
         if (swallowed := column.str.contains(row)).any():

@@ -1,7 +1,7 @@
 """The formats that can be read. Each turns an open file into sheets."""
 
 import datetime
-import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow.parquet
 
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.delimited import read_delimited
+from movezoo.reading.delimited import encoding_of, read_delimited
 from movezoo.reading.header import HEAD, find_header
-from movezoo.reading.limits import check_limit
+from movezoo.reading.limits import check_limit, read_whole
+from movezoo.reading.names import is_listed
 from movezoo.reading.sheet import NotData, Sheet, make_sheet
 
 
@@ -63,7 +64,9 @@ def read_workbook(
     for title, cells in book.items():
         if found := find_header(cells.head(HEAD).to_numpy().tolist(), options):
             names = (f"{name}/{title}", str(title)) if len(book) > 1 else (name, animal)
-            yield make_sheet(*names, cells.iloc[found[0]], cells.iloc[found[0] + 1 :])
+            sheet = make_sheet(*names, cells.iloc[found[0]], cells.iloc[found[0] + 1 :])
+            sheet.titles = [" ".join(row) for row in cells.iloc[: found[0]].to_numpy()]
+            yield sheet
 
 
 def _cell_text(value: Any) -> str:
@@ -75,19 +78,19 @@ def read_gpx(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
     """The points of every track, or else the waypoints."""
-    check_limit("bytes once unpacked", stream.seek(0, io.SEEK_END), name)
-    stream.seek(0)
-    gpx = gpxpy.parse(stream.read().decode(options.get("encoding", "utf-8-sig")))
-    points: list[tuple[str, Any]] = [
-        (track.name or animal, point)
-        for track in gpx.tracks
+    data = read_whole(stream, name)
+    gpx = gpxpy.parse(data.decode(encoding_of(data, options)))
+    points: list[tuple[str, int, Any]] = [
+        (track_id(track.name, animal), number, point)
+        for number, track in enumerate(gpx.tracks, 1)
         for point in track.walk(only_points=True)  # type: ignore[call-overload]
-    ] or [(animal, point) for point in gpx.waypoints]
+    ] or [(animal, 1, point) for point in gpx.waypoints]
     if not points:
         raise NotData(f"{name} has no track points or waypoints. Export the track again.")
     frame = pd.DataFrame(
         {
             "trk/name": track,
+            "track": f"{track} {number}",
             "trkpt/time": point.time and point.time.isoformat(),
             "trkpt/@lon": point.longitude,
             "trkpt/@lat": point.latitude,
@@ -95,9 +98,17 @@ def read_gpx(
             "pdop": point.position_dilution,
             "elevation": point.elevation,
         }
-        for track, point in points
+        for track, number, point in points
     )
+    if frame["track"].nunique() == frame["trk/name"].nunique():
+        del frame["track"]  # it is only needed to tell apart tracks of one name
     yield frame_sheet(frame.dropna(axis="columns", how="all"), name, animal)
+
+
+def track_id(title: str | None, animal: str) -> str:
+    """A track's name, unless it is the one that every such device gives, numbered or dated."""
+    default = is_listed(re.sub(r"(?s)[\d:].*", "", title or ""), "default_track")
+    return title if title and not default else animal
 
 
 FORMATS: dict[str, Callable[[IO[bytes], str, str, Mapping[str, Any]], Iterator[Sheet]]] = {

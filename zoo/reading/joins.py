@@ -14,7 +14,9 @@ from movezoo.reading.rows import RESERVED, Rows
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
 from movezoo.reading.steps import by_step, read_windows
+from movezoo.reading.time_columns import time_columns
 from movezoo.reading.times import read_moments
+from movezoo.reading.zones import zone_column
 
 LONGEST_GAP = 6  # usual intervals of the weather, across which it is interpolated
 _DAY = 1440.0
@@ -65,7 +67,7 @@ def _by_animal(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
 def _weather(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     """Indexed by time, in the data's own kind."""
     sheet.cells = sheet.filled()
-    if not (columns := sheet.best("time")):
+    if not (columns := time_columns(sheet)):
         raise sheet.lacks("column of times", "Call it time.")
     first = sheet.cells[columns[0]]
     if rows.unit:
@@ -73,7 +75,7 @@ def _weather(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     else:
         times = read_moments(sheet, columns, rows.account)
         sheet.refuse(first, first.notna() & bool(times.unit), "is not a date, like the data's.")
-        time, columns = times.values, times.columns
+        time, columns = times.values, [*times.columns, *filter(None, [zone_column(sheet)])]
     cells = sheet.cells.drop(columns=columns)[time.notna()]
     values = {k: numbers(sheet, c) if mostly_numbers(c) else _composed(c) for k, c in cells.items()}
     table = pd.DataFrame(values, cells.index)

@@ -1,5 +1,8 @@
 """How much input one call reads."""
 
+import io
+from typing import IO
+
 from movezoo.models.parts.errors import InputError
 
 LIMITS = {"rows": 30_000_000, "columns": 1_000, "bytes once unpacked": 4_000_000_000}
@@ -12,3 +15,11 @@ def check_limit(what: str, count: int, name: str) -> None:
             f"{name} has more than {LIMITS[what]:,} {what}, which is the limit. "
             "Split it, or export only what you need."
         )
+
+
+def read_whole(stream: IO[bytes], name: str) -> bytes:
+    """All of a stream, which may be unpacking to any size."""
+    whole = io.BytesIO()
+    while chunk := stream.read(1 << 20):
+        check_limit("bytes once unpacked", whole.tell() + whole.write(chunk), name)
+    return whole.getvalue()

@@ -17,9 +17,9 @@ _GROUPINGS = [(",", "."), (".", ","), (" ", "."), (" ", ","), ("'", ".")]  # tho
 def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
     """The cells as floats, with NaN for any that is not a number.
 
-    A comma is a decimal mark in a column with no points. Unless `decimal_comma`, one of them must
-    show that it is, as in "1,5", since "1,500" alone may be in thousands. Separators of thousands
-    are read where a cell shows what they are, as "1,500.2" and "1 500" do.
+    A comma is a decimal mark where commas outnumber points. Unless `decimal_comma`, one of them
+    must show that it is, as in "1,5", since "1,500" alone may be in thousands. Separators of
+    thousands are read where a cell shows what they are, as "1,500.2" and "1 500" do.
     """
     if pd.api.types.is_any_real_numeric_dtype(cells):
         return cells.astype(float)
@@ -30,9 +30,10 @@ def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
     except pa.ArrowInvalid:
         text = _ungrouped(text.str.replace("\u2212", "-"))
     commas = text[text.str.contains(",", regex=False)]
+    commas = commas[commas.str.replace(",", ".").str.fullmatch(_NUMBER)]
     settled = decimal_comma or not commas.str.fullmatch(_LEAD + ",[0-9]{3}").all()
-    if settled and not text.str.contains(".", regex=False).any():
-        text = text.str.replace(",", ".")
+    if settled and len(commas) > (points := text.str.contains(".", regex=False)).sum():
+        text = text.mask(points).str.replace(",", ".")
     return _floats(text.where(text.str.fullmatch(_NUMBER)))
 
 
@@ -41,9 +42,10 @@ def _ungrouped(text: pd.Series) -> pd.Series:
     if not text.str.contains(",[0-9]{3}[.]|[.][0-9]{3},|[0-9][ '\xa0\u202f][0-9]{3}").any():
         return text
     text = text.str.replace("[\xa0\u202f]", " ", regex=True)
+    numeric = text.str.fullmatch("[-+]?[0-9][0-9., ']*").sum()
     for group, mark in _GROUPINGS:
         form = rf"({_LEAD}([{group}][0-9]{{3}})+|[-+]?[0-9]+)([{mark}][0-9]+)?"
-        if text.str.fullmatch(form).sum() == text.count():
+        if text.str.fullmatch(form).sum() == numeric:
             return text.str.replace(group, "").str.replace(mark, ".")
     return text
 
@@ -68,11 +70,22 @@ def sample(cells: pd.Series) -> pd.Series:
     return few if len(few) >= 100 else cells.dropna().iloc[:1000]
 
 
-def numbers(sheet: Sheet, cells: pd.Series) -> pd.Series:
-    """The cells as floats, NaN where missing or infinite. Any other text is refused."""
-    values = attempt_numbers(cells, sheet.decimal_comma)
+def numbers(sheet: Sheet, cells: pd.Series, strict: bool = False) -> pd.Series:
+    """The cells as floats, NaN where missing or infinite.
+
+    A few cells of other text are NaN too, unless `strict`. Many are refused.
+    """
+    return checked(sheet, cells, attempt_numbers(cells, sheet.decimal_comma), strict)
+
+
+def checked(sheet: Sheet, cells: pd.Series, values: pd.Series, strict: bool = False) -> pd.Series:
+    """As `numbers`, for `values` that have been made from `cells` in some other way."""
     mend = "Write plain numbers with one decimal mark, and no units or thousands separators."
-    sheet.refuse(cells, values.isna() & cells.notna(), f"is not one clear number. {mend}")
+    if (bad := values.isna() & cells.notna()).any():
+        # These are no accidents, and to pass over them would lose the largest values.
+        grouped = cells[bad].astype("str").str.fullmatch(_LEAD + "([.,][0-9]{3})+")
+        sheet.refuse(cells[bad], grouped | strict, f"is not one clear number. {mend}")
+        sheet.tolerate(cells, bad, f"is not one clear number. {mend}")
     if sheet.decimal_comma and _points_may_group(sheet, cells):
         doubt = "has a point that may separate thousands, since other columns have decimal commas."
         sheet.refuse(cells, cells.str.contains(".", regex=False), f"{doubt} {mend}")
@@ -86,14 +99,20 @@ def _points_may_group(sheet: Sheet, cells: pd.Series) -> bool:
     )
 
 
-def degrees(sheet: Sheet, cells: pd.Series) -> pd.Series:
-    """As `numbers`, where a compass letter may stand for the sign, as in "4.97 W"."""
-    if cells.dtype == "str" and not mostly_numbers(cells):
-        cells = cells.str.replace(r"\s*°\s*([NESW]?)$", r"\1", regex=True)
-        for letters, sign in (("NE", ""), ("SW", "-")):
-            pattern = rf"^(?:[{letters}]\s*([\d.,]+)|([\d.,]+)\s*[{letters}])$"
-            cells = cells.str.replace(pattern, sign + r"\1\2", regex=True)
-    return numbers(sheet, cells)
+def glance(cells: pd.Series) -> pd.Series:
+    """The distinct cells of a sample, as text, by which to tell what a column holds."""
+    few = sample(cells).drop_duplicates()
+    zoned = isinstance(few.dtype, pd.DatetimeTZDtype)  # which cannot be printed in every year
+    return (few.dt.tz_convert(None) if zoned else few).astype("str")
+
+
+def filled_down(cells: pd.Series) -> pd.Series:
+    """A label or a date that is written only on the first row to which it applies, on them all."""
+    if cells.empty or not 0 < cells.count() <= len(cells) / 2:
+        return cells
+    written = cells.notna().to_numpy()
+    heads_runs = written[0] and (written[1:] & written[:-1]).sum() <= written.sum() / 4
+    return cells.ffill() if heads_runs else cells
 
 
 def labels(cells: pd.Series) -> pd.Series:

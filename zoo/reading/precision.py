@@ -1,9 +1,11 @@
 """What a file says of each fix's quality."""
 
+import numpy as np
 import pandas as pd
 
+from movezoo.reading import names
 from movezoo.reading.numbers import attempt_numbers, labels
-from movezoo.reading.sheet import Sheet
+from movezoo.reading.sheet import Sheet, are_few
 
 ERRORS = ("accuracy", "semi_major", "semi_minor", "orientation", "argos_class", "hdop", "pdop")
 
@@ -11,29 +13,67 @@ _CLASSES = ("G", "3", "2", "1", "0", "A", "B", "Z")  # best first; G is a GPS fi
 _CODES = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z"}
 
 
-def read_errors(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
-    """Those of `ERRORS` that the sheet has, and the columns that they came from."""
-    errors, sources = {}, set()
+def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str], pd.Series]:
+    """Those of `ERRORS` that the sheet has, and the columns that they came from.
+
+    Also which rows have an Argos class that cannot be read. Only `placed` rows can be at fault.
+    """
+    errors, sources, unclassed = {}, set(), placed & False
     for role in ERRORS:
         vague = sheet.best("quality") if role == "argos_class" else []
         for column in sheet.best(role) or next(sheet.known(role), vague):
-            cells = sheet.cells[column]
-            if role == "argos_class":
-                values = labels(cells).str.upper().replace(_CODES)
-                lettered = values.isin(["A", "B"]).any() and values.isin(_CLASSES[1:5]).any()
-                understood = values.dropna().isin(_CLASSES).all() and (
-                    lettered or [column] != vague or "semi_major" in errors
-                )
-            else:
-                values = attempt_numbers(cells, sheet.decimal_comma)
-                understood = values.count() == cells.count()
-                if role != "orientation":
-                    values = values.where(values > 0)  # loggers write 0 for "unknown"
-            if understood and column not in sheet.used:
+            if column in sheet.used:
+                continue
+            if role != "argos_class":
+                values = _sizes(sheet, column, role, placed)
+            elif (values := _classes(sheet, column, [column] == vague, errors, placed)) is not None:
+                unclassed = values.isna() & sheet.cells[column].notna() & placed
+                reason = "is not an Argos class. Write one of G, 3, 2, 1, 0, A, B and Z."
+                sheet.tolerate(sheet.cells[column], unclassed, reason)
+            if values is not None:
                 errors[role] = values
                 sources.add(column)
     sheet.used |= sources
-    return pd.DataFrame(errors, sheet.cells.index), [c for c in sheet.cells if c in sources]
+    columns = [column for column in sheet.cells if column in sources]
+    return pd.DataFrame(errors, sheet.cells.index), columns, unclassed
+
+
+def _sizes(sheet: Sheet, column: str, role: str, placed: pd.Series) -> pd.Series | None:
+    """A column in metres, in degrees for an orientation, or None if it does not hold numbers."""
+    cells = sheet.cells[column]
+    values = attempt_numbers(cells, sheet.decimal_comma)
+    bad = values.isna() & cells.notna() & placed
+    if not are_few(bad.sum(), cells.count()):
+        sheet.notes.append(f"Column {column!r} is not all numbers, so it gives no fix's error.")
+        return None
+    sheet.tolerate(cells, bad, "is not a number.")
+    if role == "orientation":
+        return np.degrees(values) if names.words(column)[-1].startswith("rad") else values
+    # Loggers write 0 for "unknown".
+    return values.where(values > 0) * (names.metres_in(column) or 1)
+
+
+def _classes(
+    sheet: Sheet, column: str, vague: bool, errors: dict[str, pd.Series], placed: pd.Series
+) -> pd.Series | None:
+    """Each row's Argos class, or None if the column holds something else.
+
+    Wildlife Computers' tags put a GPS fix's number of satellites among the classes.
+    """
+    text = labels(sheet.cells[column]).str.upper().replace(_CODES)
+    text = text.str.replace(r"^LC? ?([0-3ABZ])$", r"\1", regex=True)
+    known, satellites = text.isin(_CLASSES), text.str.fullmatch(r"[4-9]|[12]\d")
+    lettered = text.isin(["A", "B"]).any() and text.isin(_CLASSES[1:5]).any()
+    if lettered or "semi_major" in errors:
+        if (known | satellites).sum() < text[placed].count() / 2:
+            return None
+        # A stray count may be a slip, and a kilometre's error must not pass for a GPS fix's.
+        if not are_few(satellites.sum(), text.count()):
+            sheet.notes.append(f"Counts of satellites in {column!r} were taken to mark GPS fixes.")
+            return text.where(known).mask(satellites, "G")
+    elif vague or not are_few((~known & text.notna() & placed).sum(), text.count()):
+        return None
+    return text.where(known)
 
 
 def imprecision(table: pd.DataFrame) -> pd.DataFrame:

@@ -13,12 +13,13 @@ from movezoo.models.parts.data import Series, SeriesScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, openings, order
 from movezoo.reading.coordinate_columns import coordinates
+from movezoo.reading.gathering import gather
 from movezoo.reading.joins import join
 from movezoo.reading.names import RAW_ENDS, WINDOW_BURST
 from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers
 from movezoo.reading.options import Account, SeriesOptions, Source, open_account, some
 from movezoo.reading.rounding import rounding
-from movezoo.reading.rows import RESERVED, Content, Rows, gather
+from movezoo.reading.rows import RESERVED, Content, Rows
 from movezoo.reading.sheet import UNNAMED, Sheet
 from movezoo.reading.trimming import trim
 
@@ -59,6 +60,7 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
 
     join(rows)
     table, record = finish(rows)
+    record["time_unit"] = rows.time_unit
     clock = Clock.of_series(rows.minutes, table["burst"].to_numpy())
     sizes = (np.array([*map(measure, present)]) for measure in (np.mean, np.std, rounding))
     scales = SeriesScales(clock.interval(), *sizes)

@@ -1,5 +1,6 @@
 """One table of the user's, before its columns have a meaning."""
 
+import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
-from movezoo.reading.names import ROLES, key, matching, spare
+from movezoo.reading.names import ROLES, key, matching, qualified, spare
 from movezoo.reading.options import flag, some
 
 MISSING = [
@@ -20,10 +21,19 @@ MISSING = [
     *("#N/A", "#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"),
 ]
 UNNAMED = "unnamed column"
+OVERFULL = (
+    "has more cells than the header has names. "
+    "Name every column, and put quotes round any cell that holds the separator."
+)
 
 
 class NotData(InputError):
     """A table without the columns sought. It is skipped where it merely lies among the data."""
+
+
+def are_few(bad: int, total: int) -> bool:
+    """Whether bad cells are few enough to be accidents, and not a form that is being misread."""
+    return bad <= min(max(3, total / 20), total / 4)
 
 
 @dataclass
@@ -38,6 +48,10 @@ class Sheet:
         decimal_comma: whether the format makes a comma in a number a decimal mark.
         crs: the coordinate system that the source itself declares.
         used: the columns that have been given a role.
+        header: the names of all its columns, also of those that have been read and forgotten.
+        titles: the lines above the header.
+        overfull: the numbers of the rows that have more cells than the header has names.
+        notes: what was assumed or passed over in reading it.
     """
 
     name: str
@@ -47,6 +61,10 @@ class Sheet:
     decimal_comma: bool = False
     crs: Any = None
     used: set[str] = field(default_factory=set)
+    header: tuple[str, ...] = ()
+    titles: Sequence[str] = ()
+    overfull: Sequence[int] = ()
+    notes: list[str] = field(default_factory=list)
 
     def named(self, option: str, value: str | Sequence[str]) -> list[str]:
         """The columns that the user gave for an option, as a list or joined by commas."""
@@ -61,10 +79,19 @@ class Sheet:
 
     def known(self, role: str, option: str = "") -> Iterator[list[str]]:
         """The columns that `names.toml` lists for a role, best first: one, or a date and clock."""
+        seen = []
         for entry in ROLES[role]:
             found = [self._one(name, option, exact=False) for name in entry.split(" + ")]
             if None not in found:
-                yield list(filter(None, found))
+                seen.append(list(filter(None, found)))
+                yield seen[-1]
+        columns = list(self.cells)
+        for entry in ROLES[role]:
+            choices = (qualified(name, role, columns) for name in entry.split(" + "))
+            for choice in itertools.product(*choices):
+                if list(choice) not in seen:
+                    seen.append(list(choice))
+                    yield seen[-1]
 
     def best(self, role: str, option: str = "") -> list[str]:
         """The first of `known` that holds anything, or []."""
@@ -76,7 +103,8 @@ class Sheet:
             raise self.lacks("rows below its header", "Export it again.")
 
     def filled(self) -> pd.DataFrame:
-        """The rows that are not blank, of which there must be one."""
+        """The rows of a further table that are not blank, of which there must be one."""
+        self.require_whole_rows()
         self.require_rows()
         return self.cells[~self.blank]
 
@@ -96,6 +124,20 @@ class Sheet:
             row = cells.index[np.argmax(bad)]
             value = some([cells[row]])
             raise InputError(f"{self.name}, row {row}, column {cells.name!r}: {value} {reason}")
+
+    def tolerate(self, cells: pd.Series, bad: Any, reason: str) -> None:
+        """Note a few `bad` cells, which the caller takes as missing. Many are refused."""
+        if count := int(bad.sum()):
+            if not are_few(count, total := cells.count()):
+                self.refuse(cells, bad, f"{reason} {count:,} of {total:,} cells cannot be read.")
+            self.notes.append(
+                f"In {self.name}, {count:,} of the cells of {cells.name!r} cannot be read, and "
+                f"such a cell counts as missing. The first is in row {cells.index[np.argmax(bad)]}."
+            )
+
+    def require_whole_rows(self) -> None:
+        if len(self.overfull):
+            raise InputError(f"In {self.name}, row {self.overfull[0]} {OVERFULL}")
 
     def _one(self, name: str, option: str, exact: bool = True) -> str | None:
         found = matching(name if exact else key(name) + " ", list(self.cells))
@@ -130,7 +172,7 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
     table = pd.DataFrame(cells, index=body.index, copy=False)
     if echo.any() and not echo.all():
         table, blank = table[~echo], blank[~echo]
-    return Sheet(name, animal, table, blank)
+    return Sheet(name, animal, table, blank, header=tuple(cells))
 
 
 def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:

@@ -2,15 +2,16 @@
 
 import bz2
 import contextlib
+import glob
 import gzip
 import hashlib
 import lzma
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 import pandas as pd
@@ -19,11 +20,12 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.delimited import read_delimited
 from movezoo.reading.formats import FORMATS, frame_sheet
 from movezoo.reading.limits import check_limit
+from movezoo.reading.maps import MAPS, SIDECARS, read_map
 from movezoo.reading.options import Account, Source
 from movezoo.reading.sheet import NotData, Sheet
 
 _PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_FOREIGN = {".xls", ".ods", ".rds", ".rda", ".rdata", ".shp", ".gpkg", ".kml", ".kmz", ".pdf"}
+_FOREIGN = {".xls", ".ods", ".rds", ".rda", ".rdata", ".pdf"}
 
 
 def read_each[T](source: Source, account: Account, parse: Callable[[Sheet], T]) -> list[T]:
@@ -47,8 +49,10 @@ def read_each[T](source: Source, account: Account, parse: Callable[[Sheet], T]) 
                 name = f"{item.parent.name}/{item.name}" if namesakes[item.name] > 1 else item.name
                 sheets = _file_sheets(item, name, account, skipped)
             while sheets:  # so that each one's text is freed once it is parsed
+                notes = sheets[0].notes
                 try:
                     parsed.append(parse(sheets.pop(0)))
+                    account.notes += notes
                 except NotData as error:
                     skipped.append(error)
         if len(parsed) == before:
@@ -69,30 +73,55 @@ def _files(item: Any) -> list[Path]:
             return [path]
         if not path.is_dir():
             raise InputError(f"There is no file or folder {item}. Check its name.")
-        if files := sorted(p for p in path.iterdir() if p.is_file() and _is_table(p, ".zip")):
+        if files := _tables([p for p in path.iterdir() if p.is_file()], ".zip"):
             return files
-    raise InputError(f"The folder {item} has no files that end in {', '.join(FORMATS)} or .zip.")
+    endings = ", ".join([*FORMATS, *MAPS])
+    raise InputError(f"The folder {item} has no files that end in {endings} or .zip.")
 
 
-def _is_table(path: PurePath, *others: str) -> bool:
-    hidden = path.name.startswith((".", "~$"))  # left by macOS and by Excel
-    return not hidden and path.suffix.lower() in (*FORMATS, *_PACKED, *others)
+def _tables[P: PurePath](paths: list[P], *others: str) -> list[P]:
+    """Those of a folder's files that may hold data. A map that is named as a table is its copy."""
+    paths = [p for p in paths if not p.name.startswith((".", "~$"))]  # left by macOS and by Excel
+    tables = [p for p in paths if p.suffix.lower() in (*FORMATS, *_PACKED, *others)]
+    stems = {p.with_suffix("") for p in tables}
+    maps = [p for p in paths if p.suffix.lower() in MAPS and p.with_suffix("") not in stems]
+    return sorted(tables + maps)
+
+
+def _sidecars[P: PurePath](path: P, neighbours: Iterable[P]) -> list[P]:
+    """The other files of a shapefile."""
+    if path.suffix.lower() != ".shp":
+        return []
+    parts = (p for p in neighbours if p.suffix.lower() in SIDECARS)
+    return sorted(p for p in parts if p.with_suffix("") == path.with_suffix(""))
 
 
 def _file_sheets(path: Path, name: str, account: Account, skipped: list[NotData]) -> list[Sheet]:
     with _explained(name), path.open("rb") as stream, ThreadPoolExecutor(1) as aside:
-        check_limit("bytes once unpacked", path.stat().st_size, name)
-        digest = aside.submit(_digest, path)
+        files = [path, *_sidecars(path, path.parent.glob(glob.escape(path.stem) + ".*"))]
+        check_limit("bytes once unpacked", sum(file.stat().st_size for file in files), name)
+        digests = aside.map(_digest, files)
         if path.suffix.lower() != ".zip":
-            sheets = _sheets(stream, name, account, skipped)
+            sidecars = {file.suffix: file.read_bytes() for file in files[1:]}
+            sheets = _sheets(stream, name, account, skipped, sidecars)
         else:
-            archive = zipfile.ZipFile(stream)
-            members = [m for m in archive.infolist() if _is_table(PurePath(m.filename))]
-            check_limit("bytes once unpacked", sum(member.file_size for member in members), name)
-            sheets = []
-            for member in sorted(members, key=lambda member: member.filename):
-                sheets += _sheets(archive.open(member), member.filename, account, skipped)
-        account.inputs.append({"name": path.name, "sha256": digest.result()})
+            sheets = _archive_sheets(zipfile.ZipFile(stream), name, account, skipped)
+        for file, digest in zip(files, digests, strict=True):
+            account.inputs.append({"name": file.name, "sha256": digest})
+    return sheets
+
+
+def _archive_sheets(
+    archive: zipfile.ZipFile, name: str, account: Account, skipped: list[NotData]
+) -> list[Sheet]:
+    members = {PurePosixPath(m.filename): m for m in archive.infolist() if not m.is_dir()}
+    tables = {path: _sidecars(path, members) for path in _tables(list(members))}
+    size = sum(members[p].file_size for path, others in tables.items() for p in (path, *others))
+    check_limit("bytes once unpacked", size, name)
+    sheets = []
+    for path, others in tables.items():
+        sidecars = {other.suffix: archive.read(members[other]) for other in others}
+        sheets += _sheets(archive.open(members[path]), str(path), account, skipped, sidecars)
     return sheets
 
 
@@ -101,16 +130,24 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _sheets(stream: IO[bytes], name: str, account: Account, skipped: list[NotData]) -> list[Sheet]:
+def _sheets(
+    stream: IO[bytes],
+    name: str,
+    account: Account,
+    skipped: list[NotData],
+    sidecars: dict[str, bytes],
+) -> list[Sheet]:
     path = PurePath(name)
     if unpack := _PACKED.get(path.suffix.lower()):
         stream, path = unpack(stream), path.with_suffix("")
-    if path.suffix.lower() in _FOREIGN:
+    suffix, animal = path.suffix.lower(), path.with_suffix("").as_posix()
+    if suffix in _FOREIGN:
         raise InputError(f"{name} is in a format that movezoo does not read. Save it as CSV.")
-    read = FORMATS.get(path.suffix.lower(), read_delimited)
     try:
         with _explained(name):
-            return list(read(stream, name, path.with_suffix("").as_posix(), account.options))
+            if suffix in (*MAPS, ".json"):
+                return list(read_map(stream, name, animal, suffix, sidecars))
+            return list(FORMATS.get(suffix, read_delimited)(stream, name, animal, account.options))
     except NotData as error:
         skipped.append(error)
         return []
@@ -125,8 +162,7 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except UnicodeError:
         raise InputError(
-            f"{name} is not text in the encoding expected, which is UTF-8 unless you give another. "
-            "Name it with --encoding: Windows often writes cp1252 or utf-16."
+            f"{name} is not text in the encoding expected. Name its own with --encoding."
         ) from None
     except Exception as error:
         detail = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]

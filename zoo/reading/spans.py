@@ -11,7 +11,7 @@ import pandas as pd
 from movezoo.models.parts.cells import sources_of
 from movezoo.models.parts.data import Data
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.numbers import labels
+from movezoo.reading.numbers import filled_down, labels
 from movezoo.reading.options import Account, some
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
@@ -51,6 +51,8 @@ def _read(data: Data, account: Account, sheet: Sheet) -> pd.DataFrame:
     found = {role: sheet.best(role) for role in ("id", "start", "end", "state")}
     if not all(columns or (role == "id" and len(ids) == 1) for role, columns in found.items()):
         raise sheet.lacks("spans", "It needs columns id, start, end and state, filled in.")
+    for column in found["id"]:
+        sheet.cells[column] = filled_down(sheet.cells[column])
     sheet.cells = sheet.cells[sheet.cells[found["state"][0]].notna()]
     cells = {role: sheet.cells[columns[0]] for role, columns in found.items() if columns}
     for each in cells.values():

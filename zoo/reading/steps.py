@@ -17,7 +17,7 @@ from movezoo.reading.times import read_times
 
 def read_windows(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     """The features, indexed by id and time. Times are in the data's own kind and unit."""
-    cells = sheet.cells = sheet.cells[~sheet.blank]
+    cells = sheet.cells = sheet.filled()
     named, timed = sheet.best("id"), sheet.best("time")
     others = {*named, *timed, WINDOW_BURST, "segment", "label"}
     others |= {name for name in cells if name.startswith(RAW_ENDS)}
@@ -30,10 +30,10 @@ def read_windows(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     # The collars' pattern, unit and zone do not describe this file, whose times are in UTC.
     account = replace(rows.account, options={})
     times = read_times(sheet, timed, ids, ids.notna(), account)
-    if (times.unit is None) != (rows.unit is None) or not rows.columns["time"]:
+    if (times.unit is None) != (rows.unit is None) or rows.assumed or not rows.columns["time"]:
         raise InputError(
             f"{sheet.name} and the data cannot be matched in time. Both need dates, or both need "
-            "the time since the same start."
+            "the time since the same start, in a unit that --time-unit gives."
         )
     time = times.values * (times.unit / rows.unit) if times.unit and rows.unit else times.values
     table = pd.DataFrame(values).set_axis(pd.MultiIndex.from_arrays([ids, time]))

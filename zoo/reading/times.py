@@ -8,16 +8,25 @@ import pandas as pd
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading import names
+from movezoo.reading.calendar_faults import on_the_clocks_date, unswapped
+from movezoo.reading.clocks import EXCEL_1970, as_text, joined
 from movezoo.reading.dates import read_dates
-from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers, sample
+from movezoo.reading.numbers import attempt_numbers, checked, glance, mostly_numbers, sample
 from movezoo.reading.options import Account, unit_named
 from movezoo.reading.sheet import Sheet
+from movezoo.reading.time_columns import half_day_column
 from movezoo.reading.zones import to_utc
 
 MINUTES = {"ms": 1 / 60_000, "s": 1 / 60, "min": 1.0, "h": 60.0, "d": 1440.0}
 _EPOCH_RANGES = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # from 1973, up to 50 times that
-_EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
-_HAS_DATE = r"\d[-/. ]\w+[-/. ]\d.*\d:\d\d|\d:\d\d.*\d[-/. ]\w+[-/. ]\d"
+# Counts of days: the number of 1 January 1970, and the range of days since then that is credible.
+_DAY_COUNTS = {
+    "Excel dates": (EXCEL_1970, 0, 47_482),
+    "MATLAB dates": (719_529, 0, 47_482),
+    "Julian dates": (2_440_587.5, 0, 47_482),
+    "days since 1970": (0, 7305, EXCEL_1970),
+}
+_MONTH, _DAY, _CLOCK = "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])([0-5]\d){1,2}"
 
 
 class Times(NamedTuple):
@@ -26,7 +35,8 @@ class Times(NamedTuple):
     values: pd.Series
     columns: list[str]
     unit: float | None = None
-    assumed: bool = False  # nothing said what the unit is
+    assumed: bool = False  # they count steps, whose length nothing gives
+    unreadable: Any = False  # which rows have a time that is needed and cannot be read
 
 
 def read_times(
@@ -37,13 +47,11 @@ def read_times(
     account: Account,
     dated: bool = False,
 ) -> Times:
-    """Read one column, or a date and a clock. A time that is not `needed` may be unreadable.
+    """Read one column, a date and a clock, or their parts. Times not `needed` may be unreadable.
 
     `dated` is for a further table, whose times must be moments and which no flag describes.
     """
-    if len(columns) > 2:
-        raise InputError("--time takes one column, or two as DATE,TIME.")
-    cells, columns = _joined(sheet, columns)
+    cells, columns = joined(sheet, columns, account)
     date_format = account.options.get("date_format")
     numeric = cells.dtype.kind != "M" and "%" not in str(date_format) and mostly_numbers(cells)
     zoned: Any = False
@@ -55,37 +63,47 @@ def read_times(
     elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
         times = cells
     elif numeric and not _compact(cells, account):
-        values = numbers(sheet, cells)
+        values = attempt_numbers(cells, sheet.decimal_comma)
+        unreadable = values.isna() & cells.notna() & needed
+        values = checked(sheet, cells.where(needed), values)
         of_windows = names.WINDOW_BURST in sheet.cells
         unit = _unit(values.where(needed), account, "s" if of_windows else None, dated)
-        if unit == "excel":
+        if unit in _DAY_COUNTS:
             # Few decimals of a day cannot hold a whole second exactly, let alone part of one.
             tick = 1e6 if values.round(8).equals(values) else 1e3
-            times = _since_1970(((values - _EXCEL_1970) * (86_400e6 / tick)).round() * tick)
+            days = values - _DAY_COUNTS[unit][0]
+            times = _since_1970((days * (86_400e6 / tick)).round() * tick)
         elif unit and unit.startswith("epoch "):
             times, zoned = _since_1970(values * (1e14 / _EPOCH_RANGES[unit[6:]])), True
         else:
-            return Times(values, columns, MINUTES[unit or "min"], assumed=not unit)
+            return Times(values, columns, MINUTES[unit or "min"], not unit, unreadable)
     else:
-        text = _text(cells)
+        text = as_text(cells)
         if numeric:
-            text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)(\d\d)$", r"\1 \2:\3:\4", regex=True)
-            text = text.str.replace(r"^(\d{8})(\d\d)(\d\d)$", r"\1 \2:\3", regex=True)
-        times, zoned = read_dates(sheet, text, date_format)
+            text = text.str.replace(r"^(\d{8})(\d{4}|\d{6})$", r"\1T\2", regex=True)
+        times, zoned = read_dates(sheet, text, date_format, account.options.get("timezone"))
 
+    unreadable = False
     if not (credible := times.between("1900-01-01", "2200-01-01")).all():
+        unreadable = ~credible & cells.notna() & needed
         reason = "is not a date and time that movezoo can read. " + (
             "Write it like 2024-05-31 18:00, or remove its row."
             if dated
             else "Mend it, describe its form with --date-format or --time-unit, or name other "
             "columns with --time DATE,TIME."
         )
-        sheet.refuse(cells, ~credible & cells.notna() & needed, reason)
+        sheet.tolerate(cells.where(needed), unreadable, reason)
         times = times.where(credible)
     times = times.astype("datetime64[us]").rename(cells.name)
     if (local := credible & ~np.asarray(zoned)).any():
-        times = times.mask(local, to_utc(sheet, times.where(local), ids, account))
-    return Times(times, columns)
+        wall = times.where(local)
+        parts = [column for column in columns if column != half_day_column(sheet)]
+        if not dated and date_format != "ymd" and "%" not in str(date_format):
+            wall = unswapped(sheet, wall, ids)
+        if len(parts) > 1:
+            wall = on_the_clocks_date(sheet, wall, parts, ids, account)
+        times = times.mask(local, to_utc(sheet, wall, parts[-1], ids, account))
+    return Times(times, columns, unreadable=unreadable)
 
 
 def read_moments(sheet: Sheet, columns: list[str], account: Account) -> Times:
@@ -106,35 +124,22 @@ def count_steps(ids: pd.Series, account: Account) -> Times:
     return Times(steps, [], minutes or 1.0, assumed=not minutes)
 
 
-def _text(cells: pd.Series) -> pd.Series:
-    whole = cells.dtype.kind == "f" and (cells.dropna() % 1 == 0).all()
-    return cells.astype("str").str.removesuffix(".0") if whole else cells.astype("str")
-
-
-def _joined(sheet: Sheet, columns: list[str]) -> tuple[pd.Series, list[str]]:
-    """A date column and a clock column as one, unless either already holds both."""
-    if len(columns) == 1:
-        return sheet.cells[columns[0]], columns
-    day, clock = (sheet.cells[column] for column in columns)
-    name = " ".join(columns)
-    if mostly_numbers(day) and mostly_numbers(clock) and attempt_numbers(clock).max() < 1:
-        return (numbers(sheet, day) + numbers(sheet, clock)).rename(name), columns
-    if (serial := _text(day).str.fullmatch(r"[3-6]\d{4}")).any() and serial.sum() == day.count():
-        day = _since_1970((numbers(sheet, day) - _EXCEL_1970) * 86_400e6)
-    day = _text(day).str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
-    clock = _text(clock).str.replace(r"^(0 days|1899-12-3.|1900-01-01)[ T]", "", regex=True)
-    if sample(clock).str.fullmatch(r"[0-2]\d[0-5]\d[0-5]\d").all():
-        clock = clock.str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
-    for column, text in zip(columns[::-1], (clock, day), strict=True):
-        if sample(text).str.contains(_HAS_DATE).any():
-            return sheet.cells[column], [column]
-    return (day + " " + clock).rename(name), columns
-
-
 def _compact(cells: pd.Series, account: Account) -> bool:
     """Whether the cells are digits such as 20220207 or 20220207123000."""
-    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?"
-    return "time_unit" not in account.options and _text(sample(cells)).str.fullmatch(pattern).all()
+    if "time_unit" in account.options:
+        return False
+    text = glance(as_text(sample(cells)))
+    if text.str.fullmatch(rf"(19|20)\d\d{_MONTH}{_DAY}({_CLOCK})?").mean() > 0.9:
+        return True
+    text = text.str.zfill(10).str.replace(r"^(\d{11})$", r"0\1", regex=True)
+    for order, date in (("%y%m%d", rf"\d\d{_MONTH}{_DAY}"), ("%d%m%y", rf"{_DAY}{_MONTH}\d\d")):
+        if len(text) > 2 and text.str.fullmatch(date + _CLOCK).mean() > 0.95:
+            clock, unit = ("%H%M", "s") if len(text.iloc[0]) == 10 else ("%H%M%S", "ms")
+            raise InputError(
+                f"The numbers in {cells.name!r} could be dates with two-digit years (--date-format "
+                f"{order}{clock}, for example) or time since 1970 (--time-unit {unit}). Say which."
+            )
+    return False
 
 
 def stated_unit(column: str, account: Account) -> str | None:
@@ -144,7 +149,7 @@ def stated_unit(column: str, account: Account) -> str | None:
 
 
 def _unit(values: pd.Series, account: Account, usual: str | None, dated: bool) -> str | None:
-    """What the numbers count: a key of `MINUTES`, "excel" or "epoch s", say. None if unknown."""
+    """What the numbers count: a key of `MINUTES` or `_DAY_COUNTS`, "epoch s", or None for steps."""
     name = str(values.name)
     unit = stated_unit(name, account) or usual
     low, high = sample(values).quantile([0.05, 0.75], interpolation="nearest")
@@ -152,22 +157,33 @@ def _unit(values: pd.Series, account: Account, usual: str | None, dated: bool) -
         if least <= low < 50 * least and unit in (None, tick):
             account.notes.append(f"The numbers in {name!r} were read as {tick} since 1970, UTC.")
             return f"epoch {tick}"
-    dated |= any(word in names.key(name) for word in ("date", "gmt", "utc", "stamp"))
-    if not unit and _EXCEL_1970 < low <= high < _EXCEL_2100:
-        if not dated and values.round(3).equals(values):  # as seconds since midnight would be
+    if unit or not values.count():
+        return "Excel dates" if unit == "excel" else unit
+    dated |= any(word in names.key(name) for word in ("date", "gmt", "utc", "fecha", "datum"))
+    for count, (origin, first, last) in _DAY_COUNTS.items():
+        if not first < low - origin <= high - origin < last:
+            continue
+        fine = not values.round(3).equals(values)  # as seconds since midnight would not be
+        if dated or (origin and fine) or (origin == EXCEL_1970 and "stamp" in names.key(name)):
+            account.notes.append(
+                f"The numbers in {name!r} were read as {count}; --time-unit changes that."
+            )
+            return count
+        if origin == EXCEL_1970:
             raise InputError(
                 f"The numbers in {name!r} could be Excel dates (--time-unit excel) or elapsed "
                 "time (--time-unit min, for example). Say which."
             )
+    steps = np.diff(np.sort(values.dropna().unique()))
+    if (steps % 1 == 0).all() and (not steps.size or np.median(steps) == 1):
         account.notes.append(
-            f"The numbers in {name!r} were read as Excel dates; --time-unit changes that."
+            f"The numbers in {name!r} count steps; --time-unit gives them a length."
         )
-        return "excel"
-    if not unit:
-        account.warnings.append(
-            f"The numbers in {name!r} were read as minutes. If they are not, give --time-unit."
-        )
-    return unit
+        return None
+    raise InputError(
+        f"The numbers in {name!r} have no unit. Give it with --time-unit (ms, s, min, h or d), or "
+        f"in the header, as in '{name} (s)'."
+    )
 
 
 def _since_1970(microseconds: pd.Series) -> pd.Series:

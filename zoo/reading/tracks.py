@@ -10,12 +10,12 @@ from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, order
 from movezoo.reading.coordinates import is_degrees, read_positions, settle_system
+from movezoo.reading.gathering import gather
 from movezoo.reading.ground import locate
 from movezoo.reading.joins import join
 from movezoo.reading.options import Source, TrackOptions, kept, open_account
 from movezoo.reading.precision import imprecision
 from movezoo.reading.projection import TOLERANCE, in_local_metres, project
-from movezoo.reading.rows import gather
 from movezoo.reading.screening import screen
 from movezoo.reading.trimming import trim
 
@@ -70,6 +70,7 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
 
     join(rows)
     table, record = finish(rows)
+    record["time_unit"] = rows.time_unit
     clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
     scales = TrackScales.measure(clock, plane.xy, plane.rounding)
     record |= {"projection": plane.projection, "keep": sorted(kept(account.options))}

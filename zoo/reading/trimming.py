@@ -55,7 +55,7 @@ def bounds(sheet: Sheet, column: str, account: Account, dated: bool, ends: bool)
     """Times to compare with those of the rows. An end that is a bare date includes its day."""
     cells = sheet.cells[column]
     if not dated:
-        return numbers(sheet, cells)
+        return numbers(sheet, cells, strict=True)
     text = cells.astype("str")
     if ends:
         bare = ~text.str.contains(r":|^\d+[.,]\d+$|^\d{9}") & text.notna()
@@ -70,7 +70,7 @@ def bounds(sheet: Sheet, column: str, account: Account, dated: bool, ends: bool)
 
 def _deployments(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     """The `id` in the data, `animal`, `start` and `end` of each deployment."""
-    sheet.cells = sheet.cells[~sheet.blank]
+    sheet.cells = sheet.filled()
     named = [labels(sheet.cells[c]) for role in ("collar", "animal") for c in sheet.best(role)]
     edges = {edge: next(sheet.known(edge), []) for edge in ("start", "end")}
     if not named or not any(edges.values()):

@@ -27,7 +27,7 @@ WINDOWS = pd.DataFrame(
 def test_a_step_gets_the_mean_of_the_windows_that_begin_in_it(dated):
     fixes = FIXES if dated else FIXES.assign(time=MINUTES * 2)
     windows = WINDOWS if dated else WINDOWS.assign(time=60 * BEGUN)
-    tracks = movezoo.read_tracks(fixes, features=windows.assign(label=3)[::-1])
+    tracks = movezoo.read_tracks(fixes, features=windows.assign(label=3)[::-1], time_unit="min")
     assert tracks.table["z1"].dropna().to_dict() == {1: 3, 2: 8, 5: 32, 9: 128}
     assert tracks.table["windows"].tolist() == [0, 2, 1, 0, 0, 1, 0, 0, 0, 1, 0, 0]
     assert "5 of 8 windows of --features lie in 4 of 8 steps." in tracks.record["notes"]

@@ -130,7 +130,8 @@ def test_the_written_table_gives_the_model_what_the_tracks_do(tmp_path, monkeypa
 
 
 def test_a_table_may_leave_its_missing_windows_out_or_empty():
-    table = pd.DataFrame({"time": [5, 10, 15, 30, 35, 40, 45], "phi": [1, 0, 2, 3, None, 0.5, 4]})
+    phi = [1, 0, 2, 3, None, 0.5, 4]
+    table = pd.DataFrame({"time (min)": [5, 10, 15, 30, 35, 40, 45], "phi": phi})
     order = read_order(table)
     np.testing.assert_equal(order.values[:, 0], [1, 0, 2, np.nan, np.nan, 3, np.nan, 0.5, 4])
     assert list(order.table["time"]) == [*range(5, 50, 5)] and order.scales.rounding == 0.5

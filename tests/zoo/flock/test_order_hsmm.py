@@ -29,7 +29,7 @@ def test_missing_windows_pass_time_and_zeros_are_censored(x64):
         dwell[z[0]] / sum(dwell) * moves[z[:-1], z[1:]].prod() * np.choose(z, chances).prod()
         for z in itertools.product([0, 1], repeat=len(phi))
     )
-    order = read_order(pd.DataFrame({"time": 5 * np.arange(len(phi)), "phi": phi}))
+    order = read_order(pd.DataFrame({"time_min": 5 * np.arange(len(phi)), "phi": phi}))
     settings = {"dwell": "markov", "mu": mu, "sigma": sigma, "dwell_mean": dwell}
     target = bind(find_model("order-hsmm"), order, settings)
     found = jax.jit(lambda target: target.run().log_likelihood())(target)

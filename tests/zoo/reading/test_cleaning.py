@@ -55,7 +55,7 @@ def test_the_order_of_rows_changes_nothing(flock):
 
 def bursts(times, **options):
     table = pd.DataFrame({"x": 5000.0, "y": 5000.0, **times})
-    return read_tracks(table, **options).table["burst"].tolist()
+    return read_tracks(table, time_unit="min", **options).table["burst"].tolist()
 
 
 def test_the_gap_rule_is_each_animals_own():

@@ -27,8 +27,8 @@ def test_every_option_has_a_flag():
     assert {*_FLAGS} == options | {"window", "min_animals"}
 
 
-def test_json_goes_to_the_output_and_warnings_to_the_error_stream(run, write):
-    path = write("id,time,x,y\na,0,500,500\na,5,510,500\na,10,,\na,125,520,500\nb,0,500,500\n")
+def test_json_goes_to_the_output_and_notes_to_the_error_stream(run, write):
+    path = write("id,time_min,x,y\na,0,500,500\na,5,510,500\na,10,,\na,125,520,500\nb,0,500,500\n")
     status, out, err = run(path, "--json", "--max-gap", 60, "--from", 0)
     record = json.loads(out)
     assert (status, record["options"]) == (0, {"from_": "0", "max_gap": 60})
@@ -37,7 +37,7 @@ def test_json_goes_to_the_output_and_warnings_to_the_error_stream(run, write):
         ["a", 3, 2, 0, 125, 5, 120],
         ["b", 1, 1, 0, 0, None, None],
     ]
-    assert "Warning: The numbers in 'time' were read as minutes" in err
+    assert "Note: Columns 'x' and 'y' were read as metres" in err
 
 
 def test_ids_stay_text(run, write, flock, tmp_path):

@@ -125,12 +125,17 @@ def test_a_telonics_report(write):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_must_be_named(flock, write, encoding):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_text_opens_as_windows_saves_it(flock, write, encoding):
     path = write(flock.to_csv(index=False).encode(encoding))
+    assert read_tracks(path).table["id"].iloc[-1] == "Zoë"
+
+
+def test_another_encoding_can_be_named(flock, write):
+    path = write(flock.assign(id="Łoś " + flock["id"]).to_csv(index=False).encode("cp1250"))
+    assert read_tracks(path, encoding="cp1250").table["id"].iloc[-1] == "Łoś Zoë"
     with pytest.raises(InputError, match="--encoding"):
-        read_tracks(path)
-    assert read_tracks(path, encoding=encoding).table["id"].iloc[-1] == "Zoë"
+        read_tracks(path, encoding="utf-8")
 
 
 def test_other_columns_stay_and_give_way_to_fixed_names(flock, write):
@@ -152,7 +157,7 @@ def test_other_columns_stay_and_give_way_to_fixed_names(flock, write):
         (HEADER + ROW + "a,2022-01-01 11:00,about 4.5,50\n", {}, "row 2, column 'lon': 'about"),
         (HEADER + 'a,2022-01-01 11:00,"4,500",50\n', {}, "'4,500' is not one clear number"),
         (HEADER + ROW + "a,2022-01-01 11:00,4,5,50,1\n", {}, "row 2 has more cells"),
-        (HEADER + ROW * 200 + "a,2022-01-01 11:00,4,5,50,1\n", {}, "line 202 has more cells"),
+        (HEADER + ROW * 200 + "a,2022-01-01 11:00,4,5,50,1\n" * 20, {}, "row 201 has more cells"),
         ("time,lon,lat,note\n" + '2022-01-01,4,50,"lame\n' + "2022-01-02,4,50,\n", {}, "quote"),
         ("id,time,lon,lat,LAT\n" + "a,2022-01-01,4,50,51\n", {"y": "Lat"}, "Choose one with --y"),
         ("id,time,lon,lat,lat\n" + "a,2022-01-01,4,50,51\n", {}, "Choose one with --y"),
@@ -162,8 +167,8 @@ def test_other_columns_stay_and_give_way_to_fixed_names(flock, write):
         (HEADER + ROW, {"max_gap": 0}, "--max-gap must be a number above 0"),
         (HEADER + ROW, {"crs": "UTM"}, "--crs 'UTM'"),
         (HEADER + ROW, {"crs": "EPSG:32630"}, "too small for WGS 84 / UTM zone 30N"),
-        ("time,x,y,utm zone\n1,770000,4e6,29S\n2,231000,4e6,30S\n", {}, "'30S' is a second UTM"),
-        (HEADER + "a,2022-01-01 11:00,4°30'W,50\n", {}, "4°30'W"),
+        ("time,x,y,utm zone\n1,770000,4e6,29S\n2,231000,4e6,30S\n", {}, "--crs EPSG:32629 in"),
+        (HEADER + "a,2022-01-01 11:00,4°70'W,50\n", {}, "4°70'W"),
         (HEADER + ROW, {"timezone": "Spain"}, "--timezone 'Spain'"),
         (HEADER + ROW, {"encoding": "ansii"}, "--encoding 'ansii'"),
         (HEADER + ROW, {"time_unit": "weeks"}, "--time-unit 'weeks'"),

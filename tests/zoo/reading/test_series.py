@@ -8,7 +8,7 @@ from movezoo.reading.series import read_series
 
 def test_values_are_the_numeric_columns_that_are_not_bookkeeping(write):
     series = read_series(
-        write(",id,time,depth,label,speed,state\n0,1,0,1.5,up,3,1\n1,1,2,2.5,down,5,2\n")
+        write(",id,time_s,depth,label,speed,state\n0,1,0,1.5,up,3,1\n1,1,2,2.5,down,5,2\n")
     )
     assert series.columns == ("depth", "speed")
     assert "'depth', 'speed'" in series.record["notes"][0]

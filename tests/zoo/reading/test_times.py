@@ -34,8 +34,10 @@ def test_one_date_settles_the_whole_file():
         (("10:00:00", "10:05:00"), "--time DATE,TIME"),
         (("2024-02-01 10:00", "2024-02-30 10:00"), "row 2, column 'time': '2024-02-30 10:00'"),
         (("2024-02-01 10:00", "2024-02-01 25:00"), "row 2"),
-        (("2024-02-01 10:00 EST",), "row 1"),
-        ((*(44600.5125 + day for day in range(9)), 401440.5), "row 10"),
+        (("2024-02-01 10:00 CST",), "'CST', which may be UTC-06:00 or UTC.08:00. Give --timezone"),
+        ((0, 30, 60), "have no unit. Give it with --time-unit"),
+        ((0.5, 1.5, 2.25), "have no unit"),
+        ((2202130004, 2202130108, 2202130211), "--date-format %y%m%d%H%M"),
         ((44600, 44601), "--time-unit excel"),
         ((36000.025, 36000.05), "--time-unit excel"),
     ],
@@ -71,10 +73,9 @@ def test_daylight_saving_is_never_guessed():
 
 
 def test_plain_numbers_keep_their_values_and_get_a_unit():
-    tracks = read(0, 30, 60)
-    assert tracks.table["time"].tolist() == [0, 30, 60]
-    assert tracks.clock.step.tolist() == [0, 30, 30]
-    assert "read as minutes" in tracks.record["warnings"][0]
+    tracks = read(5, 6, 7, 9)
+    assert tracks.table["time"].tolist() == [5, 6, 7, 9]
+    assert (tracks.clock.step.tolist(), tracks.record["time_unit"]) == ([0, 1, 1, 2], "step")
     for tracks in (read(0, 30, 60, time_unit="seconds"), read(0, 30, 60, name="Time (s)")):
         assert tracks.clock.step.tolist() == [0, 0.5, 0.5]
         assert not tracks.record["warnings"]
