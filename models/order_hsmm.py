@@ -9,6 +9,7 @@ from movezoo.models.parts.bouts import bouts
 from movezoo.models.parts.censored import CensoredLogNormal
 from movezoo.models.parts.data import Order
 from movezoo.models.parts.declare import about
+from movezoo.models.parts.group_size import size_effect
 from movezoo.models.parts.switching import Switching
 
 # A least sigma keeps the likelihood bounded when values repeat.
@@ -28,6 +29,8 @@ def order_hsmm(
             mu = numpyro.sample("mu", Normal(jnp.log(order.scales.spread[0]), 3.0))
         with about("log(m/min)", example=(0.8, 0.5)):
             sigma = numpyro.sample("sigma", TransformedDistribution(LogNormal(), _ABOVE_LEAST))
-    emission = CensoredLogNormal(mu, sigma, least=order.scales.rounding[0])
+    emission = CensoredLogNormal(
+        mu + size_effect(order, states), sigma, least=order.scales.rounding[0]
+    )
     z = numpyro.sample("states", bouts(order, states, dwell, shared_dwell, shortest_bout))
     numpyro.sample("phi", Switching(z, emission, order.clock), obs=order.values[:, 0])

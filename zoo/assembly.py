@@ -84,6 +84,7 @@ def assemble(
         groups[raw_signal.GROUP] = raw_signal.group(data)
         reading = {"kind": type(data).__name__.lower(), **data.record}
         warnings += reading.pop("warnings") + cautions.about_data(data)
+        summary = summary | {"notes": [*reading.pop("fit_notes", []), *summary["notes"]]}
         observations = len(data.clock.step)
     if run.hidden:
         announce("Decoding the states")
@@ -111,7 +112,8 @@ def assemble(
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
             summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}
     warnings = [knowledge.named(warning, summary) for warning in warnings]
-    notes = [knowledge.named(note, summary) for note in summary["notes"]]
+    notes = [*summary["notes"], *cautions.notes_on(data)]
+    notes = [knowledge.named(note, summary) for note in dict.fromkeys(notes)]
     for warning in warnings:
         logger.warning(warning)
 

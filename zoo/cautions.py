@@ -108,6 +108,12 @@ def about_argos_gaps(tracks: Data) -> list[str]:
     ]
 
 
+def notes_on(data: Any) -> list[str]:
+    """What the model's parts decided from the data."""
+    made = getattr(data, "derived", {}).values()
+    return [note for each in made for note in each.notes]
+
+
 def about_priors(table: pd.DataFrame, method: str) -> list[str]:
     """Name the parameters that owe most of their precision to the prior."""
     loose = table[table["prior_share"] > 0.5]

@@ -6,7 +6,6 @@ from jax import Array
 from scipy import signal, stats
 
 from movezoo.inference.target import Run, Target
-from movezoo.messages import logger
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.stationary import Stationary
@@ -40,7 +39,6 @@ def thinned(series: Series, target: Target, every: int | None) -> Series:
             f"Thinning to one in every {every:,} leaves {keep.sum()} independent observation(s), "
             f"and a simulator needs {FEWEST}. Give a longer series."
         )
-    logger.info(note)
     return only_rows(series, keep, "thinning", note)
 
 

@@ -13,6 +13,7 @@ from movezoo.inference import passes
 from movezoo.inference.states import States
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Data, Series, Tracks
+from movezoo.models.parts.group_size import ANIMALS, counts_in
 from movezoo.models.parts.streams import streams_in
 
 LAGS = 30
@@ -52,6 +53,8 @@ def constant_data(data: Data) -> xr.Dataset:
     own = list(data.columns) if isinstance(data, Series) else list(table.columns[2:4])
     time = table["time"].dt.tz_localize(None) if table["time"].dtype.kind == "M" else table["time"]
     columns = {"time": time, "step": data.clock.step, "burst": table["burst"], "row": table["row"]}
+    if isinstance(data, Series) and "order" in data.record and ANIMALS in table:
+        columns[ANIMALS] = counts_in(data)
     labels = {"given_column": own}
     for name in table.columns.intersection(["id", "file"]):
         codes, names = pd.factorize(table[name])

@@ -7,7 +7,6 @@ import numpy as np
 from jax import Array
 
 from movezoo.inference.target import Target
-from movezoo.messages import logger
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
@@ -24,7 +23,6 @@ def without_unusable_gaps(series: Series, target: Target) -> Series:
     if not keep.any():
         raise InputError(f"The model needs {names} in each row, and no row has them all.")
     note = f"The model needs {names} in each row, so {(~keep).sum():,} row(s) were left out."
-    logger.info(note)
     return only_rows(series, keep, "missing_value", note)
 
 

@@ -99,7 +99,7 @@ def test_a_model_that_computes_with_a_column_gets_only_the_rows_that_have_it(mod
     rows = np.flatnonzero(~np.isnan(VALUES[:, needed]))
     np.testing.assert_array_equal(data.values, VALUES[rows])
     assert data.clock.step[1:].tolist() == np.diff(rows).tolist()
-    assert f"needs {'abc'[needed]!r} in each row" in data.record["notes"][-1]
+    assert f"needs {'abc'[needed]!r} in each row" in data.record["fit_notes"][-1]
 
 
 def test_the_conjugate_prior_draws_what_is_missing_given_the_rest_of_its_row():

@@ -109,7 +109,7 @@ def test_dependent_observations_are_thinned_and_missing_ones_left_out(x64):
     assert 15 <= every <= 40  # the correlation falls to a tenth at a lag of 22
     np.testing.assert_array_equal(data.values[:, 0], values[::every])
     assert thinning(abs(data.values[:, 0])) == 1
-    assert f"one in every {every} was kept" in data.record["notes"][-1]
+    assert f"one in every {every} was kept" in data.record["fit_notes"][-1]
     assert data.record["dropped"] == {"missing_value": 2, "thinning": 4000 - len(data.values)}
     assert target_of(values, thin=1).rows == 4000
     assert target_of(rng.permutation(values)[:500]).rows == 500

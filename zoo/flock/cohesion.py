@@ -62,15 +62,3 @@ def _far_out(part: Windows) -> dict[str, float]:
         if not np.isnan(distance).all() and (usual := np.nanmedian(distance)) > limit:
             far[path.id] = float(usual)
     return far
-
-
-def about_numbers(animals: np.ndarray) -> list[str]:
-    """Random headings cancel as the root of their number, so phi at rest depends on it."""
-    few, many = np.quantile(animals, [0.1, 0.9], method="nearest")
-    if many <= 2 * few:
-        return []
-    return [
-        f"The number of animals seen varies from {few:.0f} or fewer to {many:.0f} or more. Fewer "
-        "animals raise phi in a disordered group, which can pass for a state. Raise "
-        "--min-animals, or choose a period with --from and --to."
-    ]

@@ -107,6 +107,9 @@ def leaders(
         for name, series in zip(("group", "animal"), speeds(parts), strict=True):
             announce(f"Fitting the {name}'s rest and movement")
             fits[name] = fit_movement(series, settings, seed)
+        for note in fits["group"].sizes.notes:
+            record["notes"] = [*record["notes"], note]
+            logger.info(note)
         announce("Matching the departures")
         rankings = rank(parts, fits["group"], fits["animal"], seed)
         warnings = record.pop("warnings") + _doubts(fits, rankings)

@@ -21,7 +21,9 @@ from movezoo.inference.target import Target
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series
+from movezoo.models.parts.derived import Derived
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.group_size import ANIMALS, log_sizes
 from movezoo.settings import bind
 
 SEQUENCES = 64
@@ -37,26 +39,29 @@ class Movement(NamedTuple):
     moving: int  # which state
     values: dict[str, Any]
     settled: bool  # whether two starts agreed
+    sizes: Derived  # of the group, in the steps that were fitted
 
 
 @jax.enable_x64()
 def fit_movement(series: list[Steps], settings: Mapping[str, Any], seed: int) -> Movement:
     """The posterior mode, from all the steps or from stretches spread evenly over them."""
-    model, (clock, speed) = find_model(order_hsmm), _joined(series)
+    model, (clock, speed, animals) = find_model(order_hsmm), _joined(series)
     if len(speed) < _FEWEST or not speed.std():
         raise InputError(
             f"Finding departures takes {_FEWEST} or more windows in which the speed varies, and "
             f"there are {len(np.unique(speed))}. Give more data, or a shorter --window."
         )
-    target = bind(model, Series(clock, speed[:, None], scales_of(clock, speed), ("phi",)), settings)
+    sizes = log_sizes(animals, None)
+    order = Series(clock, speed[:, None], scales_of(clock, speed), ("phi",))
+    target = bind(model, replace(order, derived={ANIMALS: sizes}), settings)
     if len(speed) > _ROWS:
         target = stretches(target, _ROWS, _STRETCH, np.random.default_rng(seed))
     found = starts.search(objective_for(target, use_prior=True), np.random.default_rng(seed))
     target, point = found.objective.target, found.points[0]
     values = jax.device_get(_values(target, point))
-    order = np.argsort(values["mu"])
-    values = {k: (v[order] if v.ndim else v).tolist() for k, v in values.items() if v.ndim < 2}
-    return Movement(target, point, int(order[1]), values, found.agreed > 1)
+    ranks = np.argsort(values["mu"])
+    values = {k: (v[ranks] if v.ndim else v).tolist() for k, v in values.items() if v.ndim < 2}
+    return Movement(target, point, int(ranks[1]), values, found.agreed > 1, sizes)
 
 
 @jax.jit
@@ -67,12 +72,14 @@ def _values(target: Target, point: jax.Array) -> dict[str, jax.Array]:
 @jax.enable_x64()
 def sample_movement(fit: Movement, series: list[Steps], seed: int) -> list[np.ndarray]:
     """For each of `series`, (sequence, step) whether it is moving in each sampled sequence."""
-    clock, speed = _joined(series)
-    target = replace(fit.target, data=replace(fit.target.data, clock=clock, values=speed[:, None]))
+    clock, speed, animals = _joined(series)
+    derived = {ANIMALS: log_sizes(animals, fit.sizes.memory)}
+    data = replace(fit.target.data, clock=clock, values=speed[:, None], derived=derived)
+    target = replace(fit.target, data=data)
     drawn = passes.sequences(target, fit.point, seed, SEQUENCES).draws == fit.moving
     return np.split(drawn, np.cumsum([len(steps.end) for steps in series])[:-1], axis=1)
 
 
-def _joined(series: list[Steps]) -> tuple[Clock, np.ndarray]:
+def _joined(series: list[Steps]) -> tuple[Clock, np.ndarray, np.ndarray]:
     steps = Steps(*map(np.concatenate, zip(*series, strict=True)))
-    return Clock((steps.end - steps.start) / MINUTE, steps.opens), steps.speed
+    return Clock((steps.end - steps.start) / MINUTE, steps.opens), steps.speed, steps.animals

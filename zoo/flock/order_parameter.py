@@ -10,6 +10,12 @@ from movezoo.flock.outings import MINUTE, as_tracks, as_written, outings, unit_o
 from movezoo.flock.windows import Windows, cut, usual_interval, window_width
 from movezoo.messages import logger, say_what_was_read, showing
 from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.group_size import log_sizes
+
+_VARIED = (
+    "The number of animals seen varies, and fewer give a higher phi at rest. The column animals "
+    "lets order-hsmm allow for that."
+)
 
 
 def order(
@@ -40,7 +46,9 @@ def order(
         InputError: if there is one animal, or the animals never overlap in time.
     """
     table = order_table(as_tracks(tracks, reading), window, min_animals)
-    record = table.attrs["record"]
+    record, counts = table.attrs["record"], table["animals"].where(table["phi"].notna())
+    if log_sizes(counts.to_numpy(), None).rows is not None:
+        record["notes"] = [*record["notes"], _VARIED]
     with showing(progress):
         say_what_was_read(record)
         for warning in record["warnings"]:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.flock.cohesion import about_numbers
 from movezoo.flock.order_parameter import order_table
 from movezoo.flock.outings import as_tracks, unit_of
 from movezoo.models.parts.clock import Clock
@@ -101,8 +100,6 @@ def _completed(series: Series, asked: float | None, window: float | None = None)
     counts = {"missing": int((early > 0).sum()), "zeros": int((phi == 0).sum())}
     record: dict[str, Any] = series.record | {"order": counts}
     record["options"] = record["options"] | {"window": window}
-    if "animals" in table and table["animals"].dtype.kind in "if":
-        record["warnings"] = record["warnings"] + about_numbers(table["animals"].dropna())
     return Series(clock, values[:, None], scales_of(clock, phi), series.columns, full, record)
 
 

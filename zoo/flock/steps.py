@@ -19,6 +19,7 @@ class Steps(NamedTuple):
     opens: np.ndarray  # whether the step is the first of its burst
     speed: np.ndarray  # m/min
     onset: np.ndarray  # when movement began, if this is the first step of a bout of it
+    animals: np.ndarray  # how many were averaged
 
 
 def thinned(path: Path, width: float) -> Path:
@@ -38,7 +39,8 @@ def group_steps(part: Windows) -> Steps:
     end, speed = part.end[part.enough], abs(part.mean_velocity()[part.enough])
     before = np.r_[-np.inf, end][:-1]
     opens = end - before > GAP * part.width
-    return Steps(np.where(opens, end - part.width, before), end, opens, speed, end - part.width)
+    start, animals = end - part.width, part.seen[part.enough].sum(axis=1)
+    return Steps(np.where(opens, start, before), end, opens, speed, start, animals)
 
 
 def own_steps(path: Path) -> Steps:
@@ -54,7 +56,8 @@ def own_steps(path: Path) -> Steps:
     kept_up = np.where(np.roll(opens, -1), speed, np.maximum(speed, np.roll(speed, -1)))
     first = last - 2 + opens
     under_way = abs(path.place[last] - path.place[first]) / kept_up.clip(1e-30)
-    return Steps(start, end, opens, MINUTE * speed, np.maximum(end - under_way, path.time[first]))
+    onset = np.maximum(end - under_way, path.time[first])
+    return Steps(start, end, opens, MINUTE * speed, onset, np.ones(len(end), int))
 
 
 def levelled(group: Steps, animals: list[Steps]) -> list[Steps]:

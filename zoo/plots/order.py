@@ -11,6 +11,7 @@ from matplotlib.ticker import StrMethodFormatter
 from scipy import special
 
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.group_size import ANIMALS, EXPONENT, log_sizes
 from movezoo.plots.chart import Chart
 from movezoo.plots.observations import animals, clock_zone, constants, decoded, given, timing
 from movezoo.plots.style import FAINT, INK, colour, label, legend, panels, title
@@ -83,11 +84,15 @@ def order_parameter(fit: Fit, timezone: Any = None) -> Chart:
 def state_quantiles(fit: Fit, state: int) -> tuple[np.ndarray, np.ndarray]:
     """Expected and observed phi, by rank, in one state of one sampled sequence.
 
-    The most probable sequence would trim each state's tail. Zeros take the lowest ranks.
+    The most probable sequence would trim each state's tail. Zeros take the lowest ranks. Where
+    the number of animals varies, phi is scaled to the usual number.
     """
-    phi = _phi(fit)
+    phi, estimate = _phi(fit), fit.tree["estimate"].dataset
+    if EXPONENT in estimate and ANIMALS in constants(fit):
+        sizes = log_sizes(constants(fit)[ANIMALS].values, fit.summary["derived"][ANIMALS]).rows
+        phi = phi / np.exp(sizes * estimate[EXPONENT].values[state - 1])
     own = np.sort(phi[(decoded(fit)["sampled_states"].values[0] == state) & ~np.isnan(phi)])
-    mu, sigma = (fit.tree["estimate"].dataset[name].values[state - 1] for name in ("mu", "sigma"))
+    mu, sigma = (estimate[name].values[state - 1] for name in ("mu", "sigma"))
     expected = np.exp(mu + sigma * special.ndtri((np.arange(len(own)) + 0.5) / len(own)))
     return expected[own > 0], own[own > 0]
 

@@ -90,7 +90,10 @@ def _drop_idle_rows(rows: Rows) -> None:
 
 
 def only_rows(series: Series, keep: np.ndarray, reason: str, note: str | None = None) -> Series:
-    """The series without its other rows, which its record counts as dropped for this reason."""
+    """The series without its other rows, which its record counts as dropped for this reason.
+
+    The `note` becomes one of the fit's.
+    """
     table, record = series.table[keep].reset_index(drop=True), series.record
     table["burst"] = pd.factorize(table["burst"])[0]
     clock = Clock.of_series(np.cumsum(series.clock.step)[keep], table["burst"].to_numpy())
@@ -100,8 +103,10 @@ def only_rows(series: Series, keep: np.ndarray, reason: str, note: str | None = 
         "bursts": int(clock.opens.sum()),
     }
     dropped = Counter(record["dropped"]) + Counter({reason: int((~keep).sum())})
-    notes = [each for each in record["notes"] if _KEPT not in each] + ([note] if note else [])
+    notes = [each for each in record["notes"] if _KEPT not in each]
     record = record | counts | {"dropped": dict(dropped), "notes": notes}
+    if note:
+        record["fit_notes"] = [*record.get("fit_notes", []), note]
     return replace(series, clock=clock, values=series.values[keep], table=table, record=record)
 
 

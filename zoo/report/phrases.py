@@ -43,6 +43,7 @@ PARAMETERS: dict[str | tuple[str, str], str] = {
     "mu": "mean",
     ("mu", "log(m/min)"): "mean of log phi",
     ("sigma", "log(m/min)"): "standard deviation of log phi",
+    "animals_exponent": "power of the number of animals seen by which phi scales",
     "error": "location error of a fix",
     "speed": "mean speed along the path",
     "step_mean": "mean length of a step that is not zero",

@@ -27,7 +27,7 @@ def test_an_onset_is_exact_on_any_clock_even_if_the_state_is_a_step_late(phase, 
 def sampled(*rows):
     """Sequences written as text, a step to a letter: m for moving."""
     start = np.arange(len(rows[0]), dtype=float)
-    steps = Steps(start, start + 1, start == 0, start, start)
+    steps = Steps(start, start + 1, start == 0, start, start, 1 + 0 * start)
     return Sampled(steps, np.array([[letter == "m" for letter in row] for row in rows]))
 
 

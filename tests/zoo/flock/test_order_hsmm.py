@@ -36,6 +36,49 @@ def test_missing_windows_pass_time_and_zeros_are_censored(x64):
     assert found == pytest.approx(np.log(expected), abs=1e-6)
 
 
+def test_the_number_of_animals_scales_phi_in_each_state(x64):
+    rng, animals = np.random.default_rng(0), np.resize([2, 8, 8, 32, np.nan], 30)
+    table = pd.DataFrame({"time": 5 * np.arange(30), "phi": rng.lognormal(size=30)})
+    model, settings = find_model("order-hsmm"), {"dwell": "markov", "mu": [0, 2], "sigma": [1, 0.5]}
+
+    def bound(table, memories=None, **more):
+        return bind(model, read_order(table), settings | more, memories=memories)
+
+    varied = table.assign(animals=animals)
+    target = bound(varied, animals_exponent=[-0.5, -0.1])
+    assert "mu is for 8" in target.data.derived["animals"].notes[0]
+    found = jax.jit(lambda t: t.run().hidden.streams["phi"].site.scores(t.data.values[:, 0]))
+    medians = np.exp([0, 2]) * np.nan_to_num(animals / 8, nan=1)[:, None] ** [-0.5, -0.1]
+    np.testing.assert_allclose(
+        found(target), stats.lognorm.logpdf(table[["phi"]], [1, 0.5], 0, medians)
+    )
+
+    steady = table.assign(animals=np.resize([20, 19, 20], 30))
+    for plain in bound(table), bound(steady), bound(varied, {}):  # the last is an earlier fit's
+        assert "animals_exponent" not in plain.outline().sites
+    new = bound(steady, {"animals": {"usual": 8.0}}).data.derived["animals"]
+    np.testing.assert_allclose(new.rows, np.log(steady["animals"] / 8))
+
+
+@pytest.mark.full
+def test_collars_that_die_do_not_pass_for_a_state(tmp_path, replicates):
+    """40 animals mill about or drift together, and after half of the time only 3 are seen."""
+    rng, moving = np.random.default_rng(0), np.arange(1200) // 30 % 2
+    velocity = rng.normal(0, 4, (1200, 40, 2)) + moving[:, None, None] * [12, 0]
+    animals = np.repeat([40, 3], 600)
+    phi = [np.hypot(*each[:n].mean(axis=0)) for each, n in zip(velocity, animals, strict=True)]
+    table = pd.DataFrame({"time": 5 * np.arange(1200), "phi": phi, "animals": animals})
+    fit = movezoo.fit("order-hsmm", table, progress=False)
+    exponent = fit.parameters.query("parameter == 'animals_exponent'")["estimate"]
+    np.testing.assert_allclose(exponent, [-0.5, 0], atol=0.07)
+    assert (fit.states["state"] == moving + 1).mean() > 0.98
+    assert any("Between 3 and 40 animals" in note for note in fit.summary["notes"])
+    assert np.median(abs(np.log(np.divide(*state_quantiles(fit, 1))))) < 0.15
+    fit.save(tmp_path)
+    late = movezoo.decode(tmp_path, table[600:], progress=False)
+    assert (late.states["state"] == moving[600:] + 1).mean() > 0.97
+
+
 @pytest.fixture(scope="module")
 def fitted():
     table = chapter_six(0, 4096)
