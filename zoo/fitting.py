@@ -1,22 +1,17 @@
 """Fit a model."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import jax
 import pandas as pd
 
-from movezoo.catalogue import Model, find_model
-from movezoo.inputs import data_for, time_unit
+from movezoo.catalogue import find_model
 from movezoo.job import Job, Priors
 from movezoo.messages import showing
-from movezoo.parameters import prior_table
-from movezoo.paths.regular import RegularPaths
 from movezoo.result import Fit
-from movezoo.settings import bind
 
 
 def fit(
@@ -74,13 +69,4 @@ def priors(
     model: str | Callable[..., Any], data: Any, *, priors: Priors | None = None, **settings: Any
 ) -> pd.DataFrame:
     """The priors that `fit` would use with these arguments, with medians and central 95% ranges."""
-    return prior_listing(find_model(model), data, {}, settings, priors)
-
-
-def prior_listing(
-    model: Model, source: Any, reading: dict[str, Any], settings: Mapping, priors: Priors | None
-) -> pd.DataFrame:
-    with jax.enable_x64():
-        source = source.tracks[0] if isinstance(source, RegularPaths) else source
-        data = data_for(model, source, **reading)
-        return prior_table(bind(model, data, settings, priors), time_unit(data))
+    return Job(find_model(model), settings, priors, None, {}, 0, None, 0).prior_listing(data, {})

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpyro.distributions import Distribution
 
@@ -37,7 +38,7 @@ from movezoo.inference.team import Team
 from movezoo.inference.windows import MANY
 from movezoo.inputs import data_for, time_unit
 from movezoo.models.parts.errors import InputError
-from movezoo.parameters import name_parameters, named_path, prior_texts
+from movezoo.parameters import name_parameters, named_path, prior_table, prior_texts
 from movezoo.paths.regular import RegularPaths
 from movezoo.result import Fit
 from movezoo.settings import bind, check_seed
@@ -175,6 +176,13 @@ class Job:
         # Mapping keeps the arrays that a model reads, and lets the table go.
         target = replace(target, data=jax.tree.map(lambda x: x, target.data))
         teamwork.follow(self.team, target, self._identity(target, *self._checked(target)))
+
+    @jax.enable_x64()
+    def prior_listing(self, source: Any, reading: dict[str, Any]) -> pd.DataFrame:
+        """The priors that `run` would use."""
+        source = source.tracks[0] if isinstance(source, RegularPaths) else source
+        data = data_for(self.model, source, **reading)
+        return prior_table(self._bound(data), time_unit(data))
 
     def _own(self, name: str) -> Any:
         """One of `_OURS`, unless the model has an option of that name."""

@@ -110,6 +110,12 @@ def test_models_and_priors_are_listed(run, quick_compiling):
     )
 
 
+def test_priors_are_listed_under_the_flags_of_a_fit(run, quick_compiling):
+    flags = "--labels id --method smc --particles 50 --states 1..2"
+    status, out, _ = run(f"fit cthmm tracks.csv --show-priors {flags}")
+    assert status == 0 and out.count("parameter") == 2
+
+
 def test_simulate_replaces_only_its_own_file(run, tmp_path, quick_compiling):
     command = (
         "simulate gaussian-hsmm --fixes 250 --animals 2 --set mu=0,100 --set dwell=markov --out"

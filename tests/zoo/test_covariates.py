@@ -178,6 +178,15 @@ def test_a_formula_of_coordinates_is_not_shared(formula):
         without_locations(synthetic_fit(options={"sigma": formula}))
 
 
+@pytest.mark.parametrize(("model", "scale"), [("step-angle-hmm", "odds"), ("cthmm", "rate")])
+def test_an_effect_on_switching_is_in_the_chain_s_own_unit(model, scale, x64):
+    x, y, warmth = np.random.default_rng(0).normal(0, 50, (3, 30))
+    table = pd.DataFrame({"minutes": 5 * np.arange(30), "x": 5e5 + x, "y": 4e6 + y, "w": warmth})
+    tracks = movezoo.read_tracks(table, time="minutes", time_unit="min")
+    sites = bind(find_model(model), tracks, {"switching": "~ w"}).outline().sites
+    assert sites["switching_effect"].unit == f"log {scale} per unit"
+
+
 def test_a_stored_model_s_name_is_never_run_as_a_file(tmp_path):
     (tmp_path / "model.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(movezoo.InputError, match="Pass the model again"):

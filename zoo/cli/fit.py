@@ -90,7 +90,7 @@ def fit(
     rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import fitting, folders, privacy, resuming, teamwork
+    from movezoo import folders, privacy, resuming, teamwork
     from movezoo.catalogue import find_model
     from movezoo.cli import counts
     from movezoo.job import Job
@@ -105,11 +105,14 @@ def fit(
     if no_locations:
         privacy.refuse_placed_settings(chosen, reading.get("columns"))
     found, source = find_model(model), _source(files, reading, out, paths, every, seed)
-    if show_priors or out is None:
-        return show_table(fitting.prior_listing(found, source, reading, chosen, priors))
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
     job = Job(found, chosen, priors, method, options, seed, cluster, predictive)
     job = replace(job, insisting="--resume" if resume else None)
+    if show_priors or out is None:
+        for number in counts.span(chosen.get("states")) or [None]:
+            own = replace(job, settings=chosen | {"states": number}) if number else job
+            show_table(own.prior_listing(source, reading))
+        return None
 
     def fit_count(number: int, folder: Path) -> None:
         with _writing(folder, report_timezone), resuming.until_written(folder, resume) as saved:

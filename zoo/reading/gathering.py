@@ -21,6 +21,7 @@ from movezoo.reading.sheet import Sheet
 from movezoo.reading.sources import read_each
 from movezoo.reading.time_columns import refuse_sparse_times, time_columns
 from movezoo.reading.times import Times, count_steps, read_times
+from movezoo.reading.trimming import excluded
 from movezoo.reading.zones import is_movebank, zone_column
 
 
@@ -51,6 +52,7 @@ def gather(source: Source, account: Account, content: Callable[[Sheet], Content]
     if len(parts) > 1:
         rows.table = pd.concat([part.table for part in parts])
     rows.table = rows.table.reset_index(drop=True)
+    rows.faulty = pd.concat([part.faulty for part in parts], ignore_index=True)
     pa.default_memory_pool().release_unused()
     if account.options.keys() & {"burst", "group"}:
         rows.table["burst"] = _ranks(rows.table["burst"])
@@ -117,7 +119,7 @@ def parse_sheet(
     }
     table = pd.concat([table, found.details, pd.DataFrame(others, cells.index)], axis="columns")
 
-    keep = np.ones(len(table), bool)
+    keep, faulty = np.ones(len(table), bool), []
     for reason, bad in {
         "extra_cells": cells.index.isin(sheet.overfull) if sheet.overfull else False,
         **found.faults,
@@ -128,14 +130,18 @@ def parse_sheet(
     }.items():
         if count := int((keep & bad).sum()):
             account.dropped[reason] += count
+            faulty.append(table.loc[keep & np.asarray(bad), ["id", "time"]].assign(reason=reason))
             keep &= ~np.asarray(bad)
     if not keep.all():
         table = pd.DataFrame({name: table.pop(name).array[keep] for name in [*table]}, copy=False)
-        if lost := sorted({*ids[~keep].dropna().unique()} - {*table["id"].unique()}):
+        gone = {*ids[~keep].dropna().unique()} - {*table["id"].unique()}
+        if lost := sorted(gone.difference(excluded(options, gone))):
             account.warnings.append(f"{sheet.name} has no usable row for {some(lost)}.")
     columns = {"id": ",".join(id_columns) or None, "time": times.columns, **found.columns}
     columns |= labelled
-    return Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
+    rows = Rows(table, list(found.values), columns, found.kind, times.unit, times.assumed, account)
+    rows.faulty = pd.concat([rows.faulty, *faulty])
+    return rows
 
 
 def _ids_and_times(

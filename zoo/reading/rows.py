@@ -35,6 +35,7 @@ class Rows:
         assumed: whether the times only count steps, whose length nothing gives.
         animal: (rows,) the rank of each row's id, once the rows are in order.
         minutes: (rows,) the time since the earliest row, once the rows are in order.
+        faulty: the `id`, `time` and `reason` of the rows that were dropped as they were read.
     """
 
     table: pd.DataFrame
@@ -46,6 +47,10 @@ class Rows:
     account: Account
     animal: np.ndarray = field(init=False)
     minutes: np.ndarray = field(init=False)
+    faulty: pd.DataFrame = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.faulty = self.table[["id", "time"]].iloc[:0].copy().assign(reason="")
 
     @property
     def time_unit(self) -> str:

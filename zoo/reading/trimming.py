@@ -1,6 +1,8 @@
 """Drop the rows from when a collar was not on the animal, and of animals that are not wanted."""
 
 import dataclasses
+import operator
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,10 @@ from movezoo.reading.times import read_moments
 
 
 def trim(rows: Rows) -> None:
-    """Apply `from_`, `to`, `deployments` and `exclude`."""
+    """Apply `from_`, `to`, `deployments` and `exclude`.
+
+    A faulty row that they would leave out anyway counts under their reason, and not as a fault.
+    """
     options = rows.account.options
     for option in ("from_", "to"):
         if option in options:
@@ -30,24 +35,39 @@ def trim(rows: Rows) -> None:
                 dated = "a date such as 2024-05-31, or a time such as '2024-05-31 18:00'"
                 form = "a number, as the times are" if rows.unit else dated
                 raise InputError(f"{flag(option)} {options[option]!r} must be {form}.") from None
-            time, ids = rows.table["time"], {*rows.table["id"].unique()}
-            rows.drop(time > bound if option == "to" else time < bound, "outside_period")
+            beyond = operator.gt if option == "to" else operator.lt
+            ids = {*rows.table["id"].unique()}
+            _recount(rows, beyond(rows.faulty["time"], bound), "outside_period")
+            rows.drop(beyond(rows.table["time"], bound), "outside_period")
             if lost := sorted(ids.difference(rows.table["id"].unique())):
                 rows.account.warnings.append(f"{flag(option)} leaves no rows for {some(lost)}.")
     if "deployments" in options:
         tables = read_each(options["deployments"], rows.account, lambda s: _deployments(s, rows))
         _deploy(rows, pd.concat(tables))
     if "exclude" in options:
-        _exclude(rows, options["exclude"])
+        _exclude(rows)
 
 
-def _exclude(rows: Rows, given: Any) -> None:
-    """Each item is an id or, failing that, several joined by commas."""
-    ids, names = sorted(rows.table["id"].unique()), []
+def _recount(rows: Rows, unwanted: Any, reason: str) -> None:
+    for fault, count in rows.faulty["reason"][unwanted].value_counts().items():
+        rows.account.dropped.update({fault: -count, reason: count})
+    rows.account.dropped, rows.faulty = +rows.account.dropped, rows.faulty[~unwanted]
+
+
+def excluded(options: Mapping[str, Any], ids: Collection[str]) -> list[str]:
+    """Each item of `exclude` is an id or, failing that, several joined by commas."""
+    given, names = options.get("exclude", []), []
     for item in map(str, given if isinstance(given, list | tuple | set) else [given]):
         names += [item] if item in ids else [name.strip() for name in item.split(",")]
+    return names
+
+
+def _exclude(rows: Rows) -> None:
+    ids = sorted({*rows.table["id"].unique(), *rows.faulty["id"].dropna().unique()})
+    names = excluded(rows.account.options, ids)
     if unknown := [name for name in names if name not in ids]:
         raise InputError(f"--exclude names {some(unknown)}, but the ids are {some(ids, 40)}.")
+    _recount(rows, rows.faulty["id"].isin(names), "excluded")
     rows.drop(rows.table["id"].isin(names), "excluded")
 
 
@@ -78,7 +98,7 @@ def _deployments(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     ids = rows.table["id"].unique()
     table = pd.DataFrame({"id": max(named, key=lambda names: names.isin(ids).sum())})
     table["animal"] = named[-1].fillna(table["id"])
-    time = rows.table["time"]
+    time = pd.concat([rows.table["time"], rows.faulty["time"]])
     for edge, open_end in (("start", time.min()), ("end", time.max())):
         table[edge], table[f"has {edge}"] = open_end, False
         if edges[edge]:
@@ -90,14 +110,25 @@ def _deployments(sheet: Sheet, rows: Rows) -> pd.DataFrame:
 
 
 def _deploy(rows: Rows, deployments: pd.DataFrame) -> None:
-    time = rows.table["time"].to_numpy()
-    positions = rows.table.groupby("id").indices
-    unlisted = sorted(set(positions) - set(deployments["id"]))
-    if len(unlisted) == len(positions):
+    ids = set(rows.table["id"].unique())
+    unlisted = sorted(ids - set(deployments["id"]))
+    if len(unlisted) == len(ids):
         raise InputError(f"The deployments name none of the ids in the data: {some(unlisted)}.")
     if unlisted:
         rows.account.warnings.append(f"No deployment names {some(unlisted)}, so all rows stay.")
-    animal = rows.table["id"].where(rows.table["id"].isin(unlisted)).to_numpy(object, copy=True)
+    animal = _wearers(rows.faulty, deployments)
+    placed = rows.faulty[["id", "time"]].notna().all(axis="columns").to_numpy()
+    rows.faulty["id"] = pd.array(animal, dtype="str")
+    _recount(rows, placed & pd.isna(animal), "not_deployed")
+    animal = _wearers(rows.table, deployments)
+    rows.table["id"] = pd.array(animal, dtype="str")
+    rows.drop(pd.isna(animal), "not_deployed")
+
+
+def _wearers(table: pd.DataFrame, deployments: pd.DataFrame) -> np.ndarray:
+    """(row,) the animal that wore each row's collar, if any did. An unlisted id stays."""
+    time, positions = table["time"].to_numpy(), table.groupby("id").indices
+    animal = table["id"].mask(table["id"].isin(deployments["id"])).to_numpy(object, copy=True)
     for one in deployments[deployments["id"].isin(positions)].itertuples():
         own = positions[one.id]
         own = own[(time[own] >= one.start) & (time[own] <= one.end)]
@@ -107,5 +138,4 @@ def _deploy(rows: Rows, deployments: pd.DataFrame) -> None:
                 "Mend them, with clock times if it changed animals within a day."
             )
         animal[own] = one.animal
-    rows.table["id"] = pd.array(animal, dtype="str")
-    rows.drop(pd.isna(animal), "not_deployed")
+    return animal

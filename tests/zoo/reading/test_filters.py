@@ -27,6 +27,22 @@ def test_excluded_animals_are_counted(flock, exclude):
     assert {*tracks.table["id"]} == {"Zoë"}
 
 
+def test_failed_fixes_count_only_where_they_were_wanted():
+    hours = np.tile(np.arange(20), 3)
+    time = pd.Timestamp("2024-05-01") + pd.to_timedelta(hours, "h")
+    table = pd.DataFrame({"id": np.repeat([*"abc"], 20), "time": time, "lon": 5 + hours / 100})
+    table["lat"] = 50 + table.index / 100
+    table.loc[(hours % 5 == 0) | (table["id"] == "c"), ["lon", "lat"]] = np.nan
+
+    record = read_tracks(table, exclude="b,c").record
+    assert record["dropped"] == {"failed_fix": 4, "excluded": 40} and not record["warnings"]
+    record = read_tracks(table[:40], from_="2024-05-01 03:00", to="2024-05-01 12:00").record
+    assert record["dropped"] == {"failed_fix": 4, "outside_period": 20}
+    worn = pd.DataFrame({"collar": [*"ab"], "animal": [*"AB"], "end": ["2024-05-01 09:00", None]})
+    record = read_tracks(table[:40], deployments=worn, exclude="B").record
+    assert record["dropped"] == {"failed_fix": 2, "not_deployed": 10, "excluded": 20}
+
+
 def test_a_misspelt_id_is_refused(flock):
     with pytest.raises(InputError, match="--exclude names '7', but the ids are '007', 'Zoë'"):
         read_tracks(flock, exclude="7")
