@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 import movezoo
-from movezoo.grouping import clusters_of, numbered
-from movezoo.inference.clusters import widen
+from movezoo.dependence import allowed_for
 from movezoo.inference.mode import around_mode
 from movezoo.inference.target import Target
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
@@ -30,7 +29,7 @@ def judged(seed):
     series = movezoo.read_series(flock)
     with jax.enable_x64():
         plain = around_mode(Target(gaussian_hsmm, series, (("dwell", "markov"),)), seed, True)
-        clustered = widen(plain, numbered(clusters_of(series, "day"), series.clock.step > 0))
+        clustered = allowed_for(plain, "auto")
         tables = [
             name_parameters(each, (1, 1), "min").table.query("sd > 0")
             for each in (plain, clustered)

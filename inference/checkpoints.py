@@ -48,14 +48,22 @@ class Checkpoint:
     def __init__(self, path: Path | None = None, identity: Any = None) -> None:
         self.path, self.identity = path, identity
         self._states: dict[str, Any] = {}
+        self._run = 0
         self._due, self._failing = monotonic() + PAUSE, False
         # The states wait until they are asked for: only the version that saved them can open them.
         self._unopened = bool(path and os.path.lexists(path))
         if path and self._unopened:
             self.identity = _read(path, "identity")
 
+    def begin_again(self) -> None:
+        """Keep the states of a second run apart from the first's. The two share their estimates."""
+        self._run += 1
+
     def state[S](self, name: str, begin: Callable[[], S]) -> S:
         """The state saved under this name, or else a new one. Later saves follow its changes."""
+        return self._state(name + "+" * self._run, begin)
+
+    def _state[S](self, name: str, begin: Callable[[], S]) -> S:
         if self.path is None:
             return begin()
         if self._unopened:
@@ -72,7 +80,7 @@ class Checkpoint:
             made = make()
             return made.target.cutoffs, replace(made, target=None)  # type: ignore[arg-type]
 
-        cutoffs, estimate = self.state(name, apart)
+        cutoffs, estimate = self._state(name, apart)
         return replace(estimate, target=target.with_cutoffs(cutoffs))
 
     def save_if_due(self) -> None:

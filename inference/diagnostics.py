@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from numpy.typing import ArrayLike
 from scipy import special
 
-MOST_R_HAT, LEAST_ESS, MOST_DIVERGENT = 1.02, 200, 0.01
+MOST_R_HAT, LEAST_ESS, MOST_DIVERGENT = 1.01, 200, 0.01
 _MOST_FIXES = 5000
 
 
@@ -44,6 +44,7 @@ class Verdict(NamedTuple):
     warnings: list[str]
     record: dict[str, Any]
     details: xr.Dataset
+    notes: list[str]
 
 
 def judge(
@@ -63,8 +64,7 @@ def judge(
             if name != "geweke" and beyond > 0.2 * each.size + 10:
                 faults.append(f"the states are still drifting ({beyond} of {each.size} scores)")
 
-    usual = "Ask for more --draws, or try" if draws else "Try"
-    advice = advice or f"{usual} fewer states, the exact kernel or another method."
+    advice = advice or "The run may be too short, or the data may not hold this many states."
     warnings = [f"The sampler did not converge: {'; '.join(faults)}. {advice}"] if faults else []
     many = diverging is not None and bool(diverging.mean() >= MOST_DIVERGENT)
     record["divergences"] = 0 if diverging is None else int(diverging.sum())
@@ -74,12 +74,17 @@ def judge(
             + f"{record['divergences']} of its steps diverged, so it may miss part of the "
             "posterior. Fix a parameter that the data hardly settle, or give it a tighter prior."
         )
-    return Verdict(not faults and not many, warnings, record, details)
+    return Verdict(not faults and not many, warnings, record, details, [])
 
 
 def unmixed(draws: dict[str, np.ndarray]) -> list[str]:
     """The quantities that would fail `judge`."""
     return [name for name, each in draws.items() if _faults(_measure({name: each}))[0]]
+
+
+def mixing(draws: dict[Any, np.ndarray]) -> dict[str, Any]:
+    """The largest `r_hat` and the least `ess`."""
+    return _faults(_measure(draws))[1]
 
 
 def _measure(draws: dict[str, np.ndarray]) -> xr.Dataset:
@@ -105,7 +110,7 @@ def _faults(measured: xr.Dataset) -> tuple[list[str], dict[str, Any]]:
         table["geweke"].abs(),
     )
     if r_hat.max() > MOST_R_HAT:
-        faults.append(f"the chains disagree on {r_hat.idxmax()} (R-hat {r_hat.max():.2f})")
+        faults.append(f"the chains disagree on {r_hat.idxmax()} (R-hat {r_hat.max():.3f})")
     if ess.min() < LEAST_ESS:
         faults.append(f"{ess.idxmin()} has only {ess.min():.0f} effective draws")
     if drift.max() > -special.ndtri(0.0001 / len(drift)):

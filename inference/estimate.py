@@ -1,15 +1,54 @@
 """What every backend returns."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from movezoo.inference.emulator import Emulation
+from movezoo.inference.packing import storable
 from movezoo.inference.target import Target
 
 CHAINS, DRAWS = 4, 1000
 """The draws from an approximation."""
+SCORES = np.linspace(-3.5, 3.5, 113)
+"""The standard normal scores at which a profile is tabulated."""
+
+
+@storable
+class Profile(NamedTuple):
+    """A map from standard normal scores to the flat vector, which `profiles.profile` makes.
+
+    Attributes:
+        mode: (free,) where the map begins.
+        axes: (free, axis) of the Gaussian there.
+        curves: (axis, score, axis) how far each axis's score moves a point along it and later ones.
+        limits: (end, 4, free) for each direction in which the data set no limit: the point where
+            they do set one on the other side, then three points ever farther along it.
+    """
+
+    mode: np.ndarray
+    axes: np.ndarray
+    curves: np.ndarray
+    limits: np.ndarray
+
+    @property
+    def bent(self) -> bool:
+        return not np.allclose(self.curves, SCORES[:, None] * np.eye(len(self.mode))[:, None])
+
+    def scores(self, draws: np.ndarray) -> np.ndarray:
+        """Those of (n, free) draws from the Gaussian."""
+        return np.linalg.solve(self.axes, (draws - self.mode).T).T
+
+    def place(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(n, free) points, and the (n,) log Jacobian up to a constant."""
+        z, log_jacobian = np.zeros_like(scores), np.zeros(len(scores))
+        for axis, (curve, score) in enumerate(zip(self.curves, scores.T, strict=True)):
+            piece = (np.searchsorted(SCORES, score) - 1).clip(0, len(SCORES) - 2)
+            slope = (curve[piece + 1] - curve[piece]) / (SCORES[1] - SCORES[0])
+            z += curve[piece] + (score - SCORES[piece])[:, None] * slope
+            log_jacobian += np.log(slope[:, axis].clip(1e-300))
+        return self.mode + z @ self.axes.T, log_jacobian
 
 
 @dataclass(frozen=True)
@@ -32,6 +71,8 @@ class Estimate:
         frame: for a pooled model, coordinates that suit a sampler. See `pooled.straightened`.
         values: for a model with conjugate sites, (chain, draw, ...) draws of all its other sites.
         terms: with those, (chain, draw, row) one-step log densities or, if too many, their sums.
+        profile: the shape of the posterior about its mode, or without priors of the likelihood.
+        plain: the estimate before its draws were corrected or widened, if they were.
     """
 
     target: Target
@@ -51,6 +92,15 @@ class Estimate:
     values: dict[str, np.ndarray] = field(default_factory=dict)
     terms: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    profile: Profile | None = None
+    plain: "Estimate | None" = None
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """(free, free) as the curvature gives it, with none that bends the wrong way."""
+        strengths, directions = np.linalg.eigh(self.from_data)
+        precision = directions * strengths.clip(0) @ directions.T + self.from_prior
+        return np.linalg.pinv(precision, hermitian=True)
 
     @property
     def spread(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from movezoo.inference import cutoffs, labels, passes, pooled, samples, starts
+from movezoo.inference import cutoffs, labels, passes, pooled, profiles, samples, starts
 from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.individuals import layout_of
@@ -68,14 +68,20 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     if found.agreed < 2:
         warnings.append(
             f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
-            "exist. Try another seed, or fewer states."
+            "exist. A likelihood with so many peaks often has more states than the data hold."
+        )
+    notes = []
+    if found.agreed > 1 and found.persisted:
+        notes.append(
+            f"The first starts did not agree on an optimum, so {len(found.values)} were tried, "
+            f"of which {found.agreed} reached this one."
         )
     record = {
         "starts": len(found.values),
         "starts_agreed": found.agreed,
         "short_cut_error": check.error,
     }
-    return replace(estimate, warnings=warnings, record=record | estimate.record)
+    return replace(estimate, warnings=warnings, notes=notes, record=record | estimate.record)
 
 
 def _at_peak(
@@ -120,7 +126,12 @@ def _at_peak(
 
     estimate = from_curvature(objective, point, hessian, rng)
     converged = bool(estimate.converged and np.isfinite(value) and promise < _LEVEL)
-    return replace(estimate, converged=converged), check
+    shape = None
+    if converged and len(point):
+        # An estimate on a boundary leans on the wall, whose curvature is no evidence.
+        own = hessian if objective.use_prior else estimate.from_data
+        shape = profiles.profile(objective, point, objective.scale(own, widest=WALL / 2))
+    return replace(estimate, converged=converged, profile=shape), check
 
 
 def from_curvature(

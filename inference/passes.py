@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from movezoo.inference import batches, carry, decode, wild
+from movezoo.inference import batches, carry, decode, kalman, wild
 from movezoo.inference.packing import storable
 from movezoo.inference.sharing import shared
 from movezoo.inference.target import Target
@@ -17,6 +17,12 @@ from movezoo.inference.windows import Share, Window, joined, spliced, sweep
 _SWEEPS = 4
 
 storable(decode.Forecasts)
+
+
+def cost(target: Target) -> int:
+    """The work of one pass, in rows of a plain filter. Mixtures of Kalman states take more."""
+    hidden = target.outline().hidden
+    return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.pools(hidden) else 1)
 
 
 def _run_in(window: Window, _: Any = None) -> np.ndarray:

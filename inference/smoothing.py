@@ -1,4 +1,4 @@
-"""Smooth and sample whole tracks, with doubt about their states and about which fixes are wild.
+"""Smooth and sample whole tracks, with doubt about their states, wild fixes and parameters.
 
 Tracks pass through the smoother in blocks of one shape. The way forward keeps only the belief
 before each block, and the way back filters the block again, so memory stays small.
@@ -44,13 +44,15 @@ class Movement:
     wild_share: np.ndarray  # the chance of being wild, before the fix is seen
     wild: np.ndarray  # and after
     carries: bool
+    variants: tuple[Self, ...] = ()  # at draws of the parameters, which the sequences take in turn
 
     @cached_property
     def opens(self) -> np.ndarray:
         return self.step == 0
 
     def take(self, fixes: slice) -> Self:
-        arrays = {f.name: getattr(self, f.name)[fixes] for f in dataclasses.fields(self)[:-1]}
+        arrays = {f.name: getattr(self, f.name)[fixes] for f in dataclasses.fields(self)[:-2]}
+        arrays["variants"] = tuple(each.take(fixes) for each in self.variants)
         return dataclasses.replace(self, **arrays | {"step": np.r_[0.0, arrays["step"][1:]]})
 
     def step_of(self, fix: np.ndarray) -> np.ndarray:
@@ -60,7 +62,7 @@ class Movement:
 
 
 class Lanes:
-    """`LANES` sequences of states, each with its own choice of wild fixes.
+    """`LANES` sequences of states, each with its own parameters and choice of wild fixes.
 
     Args:
         movement: the tracks.
@@ -70,8 +72,9 @@ class Lanes:
 
     def __init__(self, movement: Movement, number: int, seed: Sequence[int]) -> None:
         self.movement, self.seed = movement, (*seed, number)
-        samples = (LANES * number + np.arange(LANES)) % movement.sequences.shape[1]
-        self.states = movement.sequences[:, samples]
+        samples, variants = LANES * number + np.arange(LANES), movement.variants or (movement,)
+        self.states = movement.sequences[:, samples % movement.sequences.shape[1]]
+        self.variants = [variants[k % len(variants)] for k in samples]
         self.wild = np.zeros(self.states.shape, bool)
         if movement.wild_share.any():
             self._choose_wild()
@@ -86,6 +89,12 @@ class Lanes:
         for block, drawn in self._through(timeline, noisy=True):
             yield block, drawn[:, :, 0]
 
+    def _each(self, name: str, rows: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
+        """A parameter at these rows, and in these (row, lane) states, with the lane last."""
+        picks = [(rows,) if states is None else (rows, states[:, k]) for k in range(LANES)]
+        values = [getattr(m, name)[own] for m, own in zip(self.variants, picks, strict=True)]
+        return np.stack(values, axis=-1)
+
     def _choose_wild(self) -> None:
         m, rng = self.movement, np.random.default_rng([*self.seed, 1])
         fixes = Timeline(np.arange(len(m.step)), m.step, np.ones(len(m.step), bool))
@@ -93,9 +102,9 @@ class Lanes:
 
         def flips(fix: np.ndarray, seen: np.ndarray) -> Flips:
             sign = np.where(self.wild[fix], -1.0, 1.0)
-            odds = sign * special.logit(m.wild_share[fix, None])
+            odds = sign * special.logit(self._each("wild_share", fix))
             threshold = np.where(seen[:, None], rng.logistic(size=sign.shape) - odds, np.inf)
-            return Flips(sign * m.wild_variance[fix, None], threshold)
+            return Flips(sign * self._each("wild_variance", fix), threshold)
 
         for _ in range(SWEEPS):
             for block, taken in self._through(fixes, flips=flips):
@@ -133,20 +142,20 @@ class Lanes:
         opens, step = seen & m.opens[fix], m.step_of(fix)
         states = self.states[step]
         may_reset = real & timeline.seen[index - 1] & ~m.opens[fix - 1] & (not m.carries)
-        wildness = (self.wild[fix] * m.wild_variance[fix, None])[:, None, None]
+        wildness = (self.wild[fix] * self._each("wild_variance", fix))[:, None, None]
         noise = np.zeros((BLOCK, 3, 2, LANES))
         if noisy:
             np.random.default_rng([*self.seed, 2, start]).standard_normal(out=noise)
         return fix, Nodes(
             minutes=(timeline.minutes[index] * real)[:, None],
-            tau=m.tau[step[:, None], states],
-            sigma=m.sigma[step[:, None], states],
-            drift=m.drift[step[:, None], states].swapaxes(1, 2),
+            tau=self._each("tau", step, states),
+            sigma=self._each("sigma", step, states),
+            drift=self._each("drift", step, states),
             fresh=opens[:, None] | (may_reset[:, None] & (states != self.states[fix - 1])),
             opens=opens[:, None],
             seen=seen[:, None],
             fix=m.xy[fix, :, None],
-            error=m.error[fix][:, [[0, 1], [1, 2]], None] + wildness * np.eye(2)[..., None],
+            error=self._each("error", fix)[:, [[0, 1], [1, 2]]] + wildness * np.eye(2)[..., None],
             noise=noise,
         )
 
@@ -162,7 +171,8 @@ def smooth(
     place = np.r_[0, np.cumsum(wanted)]
     mean, covariance = np.zeros((place[-1], 2, 2)), np.zeros((place[-1], 2, 2, 2))
     certain = movement.tau.shape[1] == 1 and not movement.wild_share.any()
-    rounds = 1 if certain else -(-movement.sequences.shape[1] // LANES)
+    samples = max(len(movement.variants), 1) if certain else movement.sequences.shape[1]
+    rounds = -(-samples // LANES)
     counter = Counter("Smoothing", rounds * len(wanted))
     for number in range(rounds):
         for block, means, variances in Lanes(movement, number, [seed]).moments(timeline):

@@ -20,6 +20,7 @@ from movezoo.models.parts.data import Data, Tracks
 AGREEMENT = 1.0
 """Nats within which two starts count as having found the same optimum."""
 _BATCH, _MOST, _ENOUGH = 4, 16, 3
+_MOST_ALONE = 48  # while only one start has reached the best optimum
 
 
 class Found(NamedTuple):
@@ -29,6 +30,7 @@ class Found(NamedTuple):
     points: list[np.ndarray]
     values: list[float]
     share: float  # of all steps, in the subsample
+    persisted: bool  # whether it took more than the usual most starts
 
     @property
     def agreed(self) -> int:
@@ -69,12 +71,14 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
 
     def ranked(results: list[tuple[np.ndarray, float]]) -> Found:
         points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
-        return Found(small, list(points), list(values), kept / max(steps, 1))
+        return Found(small, list(points), list(values), kept / max(steps, 1), tried > _MOST)
 
     results: list[tuple[np.ndarray, float]] = []
-    while len(results) < _MOST and not (results and ranked(results).agreed >= _ENOUGH):
-        announce(f"Trying starts {len(results) + 1} to {len(results) + _BATCH}")
-        results += side_by_side(climb, enumerate(rng.spawn(_BATCH), len(results)))
+    tried = agreed = 0
+    while agreed < _ENOUGH and tried < (_MOST_ALONE if agreed == 1 else _MOST):
+        announce(f"Trying starts {tried + 1} to {tried + _BATCH}")
+        results += side_by_side(climb, enumerate(rng.spawn(_BATCH), tried))
+        tried, agreed = len(results), ranked(results).agreed
 
     swapped = other_labellings(small, ranked(results).points[0])
     return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))

@@ -1,4 +1,4 @@
-"""All that is reported about the hidden states at one value of the parameters."""
+"""All that is reported about the hidden states."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,7 @@ from scipy import special
 from movezoo.inference import passes
 from movezoo.inference.cores import side_by_side
 from movezoo.inference.target import Target
-from movezoo.inference.windows import MANY
+from movezoo.inference.windows import MANY, SHORTEST
 
 
 class States(NamedTuple):
@@ -29,6 +29,24 @@ class States(NamedTuple):
     wild: np.ndarray | None = None  # (row,) the chance that a fix is wild, if errors are heavy
 
 
+class Variants(NamedTuple):
+    """Draws of the parameters, each as a target and its point, that carry their doubt to states."""
+
+    draws: tuple[tuple[Target, np.ndarray], ...] = ()
+    averaged: bool = True  # whether the probabilities are averaged over them too
+
+
+def _sequences_for(target: Target) -> int:
+    """There are 64, or 16 or 4 to keep them within two million rows."""
+    return next((n for n in (64, 16) if n * target.rows <= 2_000_000), 4)
+
+
+def variants_for(target: Target) -> int:
+    """How many draws of the parameters to decode at. Each takes several passes."""
+    cost = passes.cost(target)
+    return min(16 if cost <= SHORTEST else 8 if cost <= 8 * SHORTEST else 4, _sequences_for(target))
+
+
 @jax.jit
 def _survival(target: Target, point: Array, minutes: Array) -> Array:
     hidden = target.run(point).hidden
@@ -36,10 +54,16 @@ def _survival(target: Target, point: Array, minutes: Array) -> Array:
     return hidden.chain.bout_survival(minutes)
 
 
-def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
-    """Decode every row. There are 64 draws, or 16 or 4 to keep them within two million rows."""
-    clock = target.data.clock
-    draws = next((n for n in (64, 16) if n * len(clock.step) <= 2_000_000), 4)
+def describe_states(
+    target: Target, point: np.ndarray, seed: int, variants: Variants | None = None
+) -> States:
+    """Decode every row. The best sequence and the residuals are those at `point`.
+
+    The sampled sequences take the variants in turn, so that sequence k has variant k modulo their
+    number.
+    """
+    clock, (others, averaged) = target.data.clock, variants or Variants()
+    draws = _sequences_for(target) // max(len(others), 1)
     sample = target
     if target.local:  # bouts do not depend on the rows, so one compiled shape will do
         sample = target.take(np.resize(np.arange(len(clock.step)), MANY))
@@ -54,6 +78,15 @@ def describe_states(target: Target, point: np.ndarray, seed: int) -> States:
     ]
     done: list[Any] = side_by_side(lambda job: job(), jobs)
     (best, sampled, forecasts, scored), probabilities, wild = done
+    if others:
+        drawn = side_by_side(
+            lambda job: passes.sequences(*job[1], (seed + job[0]) % 2**31, draws).draws,
+            enumerate(others, 1),
+        )
+        sampled = np.stack(drawn, axis=1).reshape(-1, len(best))
+    if others and averaged and survival.shape[1] > 1 and target.rows <= MANY:
+        each = side_by_side(lambda job: passes.smoothed(*job, survival.shape[1]), others)
+        probabilities = np.mean([p if np.isfinite(p).all() else probabilities for p in each], 0)
     if (lone := ~probabilities.any(axis=1)).any():  # a burst of one fix, among many such
         probabilities[lone] = probabilities.mean(axis=0)
         best[lone] = sampled[:, lone] = probabilities[lone][0].argmax()

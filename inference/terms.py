@@ -29,6 +29,12 @@ def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray
     return np.array(side_by_side(lambda x: np.bincount(groups + 1, terms(target, x))[1:], points))
 
 
+def slopes(target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(group, axis) each group's score along the columns of `axes`, in one pass for each."""
+    value, *moved = summed(target, point + _NUDGE / 10 * np.vstack([0 * point, axes.T]), groups)
+    return (moved - value).T / (_NUDGE / 10)
+
+
 def derivatives(
     target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,13 +10,22 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from movezoo import cautions, evidence, knowledge, raw_signal, stored_movement, stream_checks, tree
+from movezoo import (
+    cautions,
+    evidence,
+    knowledge,
+    raw_signal,
+    reliability,
+    stored_movement,
+    stream_checks,
+    tree,
+)
 from movezoo.catalogue import Model
 from movezoo.densities import densities
 from movezoo.inference import passes
 from movezoo.inference.individuals import population_size
 from movezoo.inference.progress import announce
-from movezoo.inference.states import States, describe_states
+from movezoo.inference.states import States, Variants, describe_states
 from movezoo.inference.target import Target
 from movezoo.messages import logger
 from movezoo.models.parts.data import Series, Tracks
@@ -61,10 +70,11 @@ def assemble(
     more: dict[str, xr.Dataset],
     draws: np.ndarray | None = None,
     states: States | None = None,
+    variants: Variants | None = None,
 ) -> Fit:
     """`more` holds further groups, and may add to `constant_data`. `draws` give replicates.
 
-    The states are decoded at `point`, unless they are given.
+    The states are decoded at `point` and the `variants`, unless they are given.
     """
     data, run, warnings = target.data, target.outline(), list(summary["warnings"])
     observed, replicates = tree.observed_data(target), replicate(target, draws, summary["seed"])
@@ -88,10 +98,11 @@ def assemble(
         observations = len(data.clock.step)
     if run.hidden:
         announce("Decoding the states")
-        states = states or describe_states(target, point, summary["seed"])
+        states = states or describe_states(target, point, summary["seed"], variants)
         groups["decoded"] = tree.decoded(states, data, run.hidden.continuous())
         groups["streams"] = stream_checks.histograms(target, point, states.probabilities)
         groups["movement"] = stored_movement.movement(target, point, states.best)
+        groups["movement_draws"] = stored_movement.at_variants(variants, states.best)
         groups["densities"] = densities(target, point, observed, states.probabilities)
         log_likelihood += float(_without_states(target, point)) if run.observed else 0.0
         log_likelihood += float(groups["decoded"]["log_density"].sum())
@@ -111,6 +122,7 @@ def assemble(
         marginal = summary["inference"].get("marginal_log_likelihood", log_likelihood)
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
             summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}
+    warnings = reliability.without_repeats(warnings, parameters.table)
     warnings = [knowledge.named(warning, summary) for warning in warnings]
     notes = [*summary["notes"], *cautions.notes_on(data)]
     notes = [knowledge.named(note, summary) for note in dict.fromkeys(notes)]
@@ -120,6 +132,7 @@ def assemble(
     summary = summary | {
         "observations": int(observations),
         "log_likelihood": log_likelihood,
+        "unreliable": reliability.known_fault(summary, groups.get("decoded")),
         "warnings": warnings,
         "notes": notes,
         "seconds": round(time.perf_counter() - began, 2),

@@ -19,7 +19,6 @@ from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.pooling import GROUPS, OFFSET
 from movezoo.parameters import Parameters
 from movezoo.reading.options import some
-from movezoo.report import phrases
 from movezoo.runs import runs
 
 _FEW_BOUTS, _FEW_GROUPS = 5, 3
@@ -112,34 +111,6 @@ def notes_on(data: Any) -> list[str]:
     """What the model's parts decided from the data."""
     made = getattr(data, "derived", {}).values()
     return [note for each in made for note in each.notes]
-
-
-def about_priors(table: pd.DataFrame, method: str) -> list[str]:
-    """Name the parameters that owe most of their precision to the prior."""
-    loose = table[table["prior_share"] > 0.5]
-    names = [
-        " ".join(filter(None, [name, term, "" if pd.isna(state) else f"in state {state}"]))
-        for name, state, term in loose[["parameter", "state", "term"]].to_numpy()
-    ]
-    if not names:
-        return []
-    listed = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
-    if not phrases.method(method).uses_priors:
-        return [f"The data hardly settle these, so do not report them as measured: {listed}."]
-    return [
-        f"These are set by the prior and not by the data: {listed}. Unless that prior is your own "
-        "knowledge, do not report them as measured."
-    ]
-
-
-def about_angles(table: pd.DataFrame) -> list[str]:
-    """Name the angles whose intervals go nearly all the way round."""
-    loose = table[(table["unit"] == "rad") & (table["upper"] - table["lower"] > 1.7 * np.pi)]
-    return [
-        f"The data give {name}{'' if pd.isna(state) else f' in state {state}'} no direction: its "
-        "interval goes nearly all the way round, as it does when turns are evenly spread."
-        for name, state in loose[["parameter", "state"]].to_numpy()
-    ]
 
 
 @jax.jit
@@ -296,5 +267,5 @@ def about_flock(data: Data, decoded: xr.Dataset) -> list[str]:
         return []
     return [
         f"The animals switch together: their states correlate at {correlation:.2f}. They are not "
-        "independent tracks, so the intervals are too narrow. Use --cluster day to allow for it."
+        "independent tracks, so the model's own intervals are too narrow."
     ]

@@ -11,9 +11,11 @@ import xarray as xr
 from arviz_stats import compare as rank
 from arviz_stats import loo
 from arviz_stats.utils import ELPDData
-from scipy import stats
 
-from movezoo.grouping import cluster_codes
+from movezoo import grouping
+from movezoo.grouping import AUTO, NONE
+from movezoo.inference import blocks
+from movezoo.inference.blocks import Blocks, Cells
 from movezoo.messages import logger
 from movezoo.models.parts.errors import InputError
 from movezoo.result import Fit, load
@@ -32,8 +34,9 @@ def compare(
 
     Args:
         fits: fits or their folders by name, or a list of folders.
-        cluster: "day", "id" or "burst", for errors that allow for dependence within each. By
-            default, the clusters that the fits were made with.
+        cluster: "day", "id" or "burst", for errors that allow for dependence within each, or
+            "none". By default, those that the fits were given, or else blocks of time that are
+            chosen from the data.
         held_out: other animals' data to score, in place of the data that were fitted. Results of
             `decode` are scored in that way too.
 
@@ -64,18 +67,12 @@ def compare(
             "Each model must score the same observations one by one."
         )
     table = rank(scores, method="pseudo-BMA", round_to="none")
-    clusters = _clusters(found, cluster)
-    if clusters is not None:
-        if (rows := first[first.dims[0]].values).max() >= len(clusters):
-            raise InputError("--cluster needs models whose every term belongs to one row.")
-        group = clusters[rows]
-        sums = {
-            name: pd.Series(score.elpd_i.values).groupby(group).sum()
-            for name, score in scores.items()
-        }
-        sizes, best = pd.Series(group).value_counts(), sums[table.index[0]]
-        table["se"] = [_clustered_error(sums[name], sizes) for name in table.index]
-        table["dse"] = [_clustered_error(sums[name] - best, sizes) for name in table.index]
+    if cells := _cells(found, cluster, first[first.dims[0]].values):
+        terms = {name: score.elpd_i.values for name, score in scores.items()}
+        best = terms[table.index[0]]
+        for column, base in {"se": 0.0, "dse": best}.items():
+            errors = [_error(terms[name] - base, cells) for name in table.index]
+            table[column] = np.maximum(table[column], errors)
 
     summaries = [found[name].summary for name in table.index]
     table = table[["elpd", "se", "elpd_diff", "dse", "p"]].rename_axis("name").reset_index()
@@ -108,10 +105,10 @@ def _refuse_unlike(fits: dict[str, Fit]) -> None:
                 f"{name} and {other} have different times or bursts, so they score different "
                 "steps. Read the data with the same options."
             )
-        if first["cluster"] != summary["cluster"]:
+        if len({None if s["cluster"] == AUTO else s["cluster"] for s in (first, summary)}) > 1:
             raise InputError(
-                f"{name} and {other} were not fitted with the same --cluster, which changes the "
-                "penalty for their parameters. Fit both in the same way."
+                f"{name} and {other} were not fitted with the same --cluster, so they disagree on "
+                "which observations depend on each other. Fit both in the same way."
             )
         if ("fitted_to" in first) != ("fitted_to" in summary):
             raise InputError(f"Of {name} and {other}, one is a fit and one a decoding of new data.")
@@ -162,20 +159,36 @@ def _score(name: str, fit: Fit) -> ELPDData:
     )
 
 
-def _clusters(fits: dict[str, Fit], name: str | None) -> np.ndarray | None:
-    """(row,) the cluster of each row, as asked for or as stored with a fit."""
-    for fit in fits.values():
-        if fit.summary["cluster"] and name in (None, fit.summary["cluster"]):
-            return fit.tree["constant_data"].to_dataset()["cluster"].values
+def _cells(fits: dict[str, Fit], name: str | None, rows: np.ndarray) -> Cells | None:
+    """How to group the terms that begin at these rows: as asked, as the fits did, or by time."""
     fit = next(iter(fits.values()))
-    if name is None:
+    summaries = [each.summary for each in fits.values()]
+    stored, data, every = summaries[0]["cluster"], summaries[0]["data"], np.ones(len(rows), bool)
+    name = name or stored
+    if name is None and any((s.get("fitted_to") or s)["cluster"] for s in summaries):
+        name = AUTO
+    if name in (None, NONE):
         return None
-    if not fit.summary["data"]:
+    if not data:
         raise InputError("cluster needs fits of tracks or series.")
-    return cluster_codes(fit.states[["id", "time", "burst"]], fit.summary["data"], name)
+    constants = fit.tree["constant_data"].to_dataset()
+    table = pd.DataFrame({k: constants[k].values for k in ("time", "burst")})
+    table["id"] = constants["id_index"].values
+    if rows.max() >= len(table):
+        if name == AUTO:
+            return None
+        raise InputError("--cluster needs models whose every term belongs to one row.")
+    if name == AUTO:
+        sizes = np.diff(rows, append=len(table)) if len(table) > grouping.MOST_TERMS else None
+        return grouping.time_cells(table.iloc[rows], data["time_unit"], every, sizes)
+    if name == stored:
+        return grouping.named_cells(constants["cluster"].values[rows], name, every)
+    if table["time"].dtype.kind == "M":
+        table["time"] = table["time"].dt.tz_localize("UTC")
+    return grouping.named_cells(grouping.cluster_codes(table, data, name)[rows], name, every)
 
 
-def _clustered_error(sums: pd.Series, sizes: pd.Series) -> float:
-    """Of a total, from its clusters' sums. Student's t allows for their being few."""
-    count, spread = len(sums), sums - sums.sum() * sizes / sizes.sum()
-    return float(np.sqrt(count * spread.var()) * stats.t.ppf(0.975, count - 1) / 1.96)
+def _error(terms: np.ndarray, cells: Cells) -> float:
+    """The standard error of the terms' sum."""
+    sums = Blocks(cells.of_terms, "cell").sums(terms[:, None])
+    return float(np.sqrt(blocks.variance(sums, cells)[0].item()))

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from movezoo import cautions, newcomers, open_ended
+from movezoo import cautions, decoding_draws, newcomers, open_ended, reliability
 from movezoo.assembly import assemble
 from movezoo.catalogue import MODELS, Model, find_model
 from movezoo.inference import cutoffs
@@ -39,7 +39,7 @@ def decode(
     progress: bool = True,
     **reading: Any,
 ) -> Fit:
-    """Decode other data with a fit's estimates, which stay as they are.
+    """Decode other data with a fit's estimates and their doubt, which stay as they are.
 
     Args:
         fit: a fit, or its folder.
@@ -64,7 +64,7 @@ def decode(
         summary |= {
             "seed": int(seed),
             "warnings": doubt + check.warnings() + _other_interval(summary, target),
-            "notes": [],
+            "notes": reliability.notes_on(fit.parameters),
             "fitted_to": summary.get("fitted_to") or _fitted_to(fit),
             "cluster": None,
         }
@@ -73,11 +73,14 @@ def decode(
         posterior = fit.tree["posterior"].dataset if "posterior" in fit.tree else xr.Dataset()
         shares = fit.tree["parameters"]["prior_share"].values
         table = fit.parameters[COLUMNS].assign(prior_share=shares)
-        summary["warnings"] += cautions.about_priors(table, summary["method"])
+        summary["warnings"] += reliability.about_priors(table, summary["method"])
         parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
         target, parameters, more, doubt = newcomers.welcomed(target, parameters, summary, seed)
         summary["warnings"] += doubt
-        return assemble(target, point, parameters, summary, began, more)
+        variants, more[decoding_draws.GROUP] = decoding_draws.of_fit(
+            fit.tree, target, summary["method"]
+        )
+        return assemble(target, point, parameters, summary, began, more, variants=variants)
 
 
 def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any) -> Target:

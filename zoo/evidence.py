@@ -25,9 +25,14 @@ def _sampled(values: dict[str, Any], **coords: Any) -> xr.Dataset:
 
 
 def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
-    """`log_likelihood` and `sample_stats` for the stored (chain, draw, free) draws."""
+    """`log_likelihood` and `sample_stats` for as many draws as the (chain, draw, free) stored ones.
+
+    They are the model's own draws, since leaving a term out of any others would misjudge it.
+    """
     announce("Scoring each observation")
-    target, point, flat = estimate.target, estimate.point, np.concatenate(draws)
+    estimate, shape = estimate.plain or estimate, draws.shape[:2]
+    target, point = estimate.target, estimate.point
+    flat = np.concatenate(estimate.draws)[: np.prod(shape)]
     groups = grouping.blocks(target.data, passes.terms(target, point) != 0)
     if estimate.emulation:
         values = emulation.pointwise(estimate, flat, groups)
@@ -35,7 +40,6 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
         values = terms.summed(target, flat, groups)
     else:
         values = terms.expanded(target, point, flat, estimate.spread, groups)
-    shape = draws.shape[:2]
     stats = {"lp": (values.sum(axis=1) + np.asarray(terms.log_prior(target, flat))).reshape(shape)}
     stats |= estimate.stats if estimate.sampled else {}
 

@@ -45,7 +45,8 @@ def fit(
         draws: in each chain. The default depends on the method.
         kernel: how `mcem` and `gibbs` move the states: a name, or a `Kernel` of your own.
         guide: for `svi`: "full-rank" (the default), "low-rank", "diagonal" or "flow".
-        cluster: "day" or a column. Intervals then allow for dependence within each, as in a flock.
+        cluster: "day" or a column, for intervals that allow for dependence within each, or "none"
+            for the model's own. Tracks and dated series default to blocks chosen from the data.
         predictive: how many prior and posterior predictive data sets to draw.
         checkpoint: a file in which a long method saves its progress. If the file exists, the fit
             goes on from it. It stays until you delete it.

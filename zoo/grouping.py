@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from movezoo.inference.blocks import LEAST_BLOCKS, Blocks, Cells, enough
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
 from movezoo.reading.zones import time_zone
 
-MOST_TERMS, BLOCKS, LEAST_CLUSTERS = 10_000, 2_500, 5
+MOST_TERMS, BLOCKS = 10_000, 2_500
+AUTO, NONE = "auto", "none"
+_MOST_CELLS = 2**15
 
 
 def days(time: pd.Series, reading: dict[str, Any]) -> pd.Series:
@@ -30,10 +33,10 @@ def cluster_codes(table: pd.DataFrame, reading: dict[str, Any], name: str) -> np
     if labels.isna().any():
         raise InputError(f"Column {name!r} has empty cells, so it cannot name the clusters.")
     codes, found = pd.factorize(labels, sort=True)
-    if len(found) < LEAST_CLUSTERS:
+    if len(found) < LEAST_BLOCKS:
         raise InputError(
             f"--cluster {name} gives {len(found)} cluster(s), and their spread takes at least "
-            f"{LEAST_CLUSTERS} to measure. Name a column with more."
+            f"{LEAST_BLOCKS} to measure. Name a column with more."
         )
     return codes
 
@@ -42,6 +45,61 @@ def clusters_of(data: Any, name: str) -> np.ndarray:
     if not isinstance(data, Tracks | Series):
         raise InputError("cluster needs data from read_tracks or read_series.")
     return cluster_codes(data.table, data.record, name)
+
+
+def has_time_order(kind: str, time: pd.Series) -> bool:
+    """Whether dependence is allowed for by default: in tracks, and in series that have dates."""
+    return kind == "tracks" or time.dtype.kind == "M"
+
+
+def named_cells(codes: np.ndarray, name: str, scored: np.ndarray) -> Cells:
+    """The user's clusters, from each term's code."""
+    clusters = numbered(codes, scored)[scored]
+    places = pd.Series(clusters).groupby(clusters).cumcount().to_numpy()
+    cells = np.full(len(scored), -1)
+    pieces = max(_MOST_CELLS // (clusters.max() + 1), 1)  # which show each cluster's leverage
+    labels = clusters * pieces + places * pieces // np.bincount(clusters)[clusters]
+    labels, cells[scored], sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return Cells(cells, sizes, [Blocks(labels // pieces, name)])
+
+
+def time_cells(
+    table: pd.DataFrame, unit: str, scored: np.ndarray, weights: np.ndarray | None = None
+) -> Cells:
+    """Blocks of time that hold all the animals, in lengths that double and include one day.
+
+    Args:
+        table: the `id` and `time` of each term.
+        unit: of time. Animals share no clock unless it is minutes, and are then laid end to end.
+        scored: which terms count.
+        weights: how many observations each term stands for, if not one.
+    """
+    animal, time = pd.factorize(table["id"][scored])[0], table["time"][scored]
+    if unit != "min":
+        elapsed = np.arange(len(time), dtype=float)
+    elif time.dtype.kind == "M":
+        elapsed = ((time - time.min()) / pd.Timedelta(minutes=1)).to_numpy()
+    else:
+        elapsed = (time - time.min()).to_numpy(float)
+    day, animals = 1440.0 if unit == "min" else 1.0, animal.max() + 1
+    usual = np.median(abs(np.diff(elapsed))) if len(elapsed) > 1 else day
+    length = day * 2 ** np.floor(np.log2(max(usual, 1e-6) / day))
+    while True:  # rows are in order of animal and time, so each cell is a run of them
+        tick = (elapsed // length).astype(np.int64)
+        opens = (np.diff(tick, prepend=-1) != 0) | (np.diff(animal, prepend=-1) != 0)
+        if opens.sum() <= max(_MOST_CELLS, 16 * animals):
+            break
+        length *= 2
+    cells = np.full(len(scored), -1)
+    cells[scored] = np.cumsum(opens) - 1
+    sizes = np.bincount(cells[scored], None if weights is None else weights[scored])
+    tick, ladder = tick[opens], [Blocks(np.arange(len(sizes)), "cell")]
+    while enough(codes := np.unique(tick, return_inverse=True)[1], sizes):
+        if codes.max() < 0.8 * ladder[-1].count:
+            ladder.append(Blocks(codes, "time", float(length)))
+        tick, length = tick // 2, 2 * length
+    by_animal = Blocks(animal[opens], "id") if enough(animal[opens], sizes) else None
+    return Cells(cells, sizes, ladder, by_animal)
 
 
 def numbered(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from numpyro.distributions import Distribution
 from movezoo import (
     agreement,
     cautions,
+    decoding_draws,
+    dependence,
     effects,
     emulation,
     evidence,
@@ -23,6 +25,7 @@ from movezoo import (
     methods,
     open_ended,
     portrait,
+    reliability,
     resuming,
     teamwork,
     tree,
@@ -30,9 +33,8 @@ from movezoo import (
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
 from movezoo.identity import Identity, identify
-from movezoo.inference import clusters, passes
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.states import States
+from movezoo.inference.states import States, Variants
 from movezoo.inference.target import Target
 from movezoo.inference.team import Team
 from movezoo.inference.windows import MANY
@@ -80,14 +82,16 @@ class Job:
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
         target = self._bound(data)
         method, options = self._checked(target)
+        named = dependence.named(self.cluster, data)
         if conjugate := bool(target.outline().conjugates):
-            open_ended.refuse_unfit(target, self.cluster, self.predictive)
+            open_ended.refuse_unfit(target, named, self.predictive)
         else:
             cautions.refuse_unfit_data(target)
         column = self._own("labels")
         labels = None if column is None else agreement.labels_in(target, column)
-        portrait.refuse_unfit_data(target, self.cluster)
-        codes = grouping.clusters_of(data, self.cluster) if self.cluster else None
+        portrait.refuse_unfit_data(target, named)
+        cluster = dependence.chosen(self.cluster, target)
+        codes = grouping.clusters_of(target.data, named) if named else None
         if self.checkpoint and not paths and methods.saves_checkpoints(method):
             identity = self._identity(target, method, options)
             options["checkpoint"] = resuming.opened(self.checkpoint, identity)
@@ -96,7 +100,7 @@ class Job:
 
         def estimated(target: Target) -> Estimate:
             found = emulation.onto_ridge(methods.run_method(method, target, self.seed, options))
-            return found if codes is None else _clustered(found, codes)
+            return dependence.allowed_for(found, cluster)
 
         if paths:
             others = [self._bound(each) for each in paths.tracks[1:]]
@@ -112,7 +116,7 @@ class Job:
             "notes": list(estimate.notes),
             "priors": prior_texts(target),
             "inference": estimate.record | {"chains": len(draws), "draws": draws.shape[1]},
-            "cluster": self.cluster,
+            "cluster": cluster,
             **({"paths": paths.record} if paths else {}),
         }
         if conjugate:
@@ -137,7 +141,7 @@ class Job:
         if codes is not None:
             more["constant_data"] = xr.Dataset({"cluster": ("observation", codes)})
         parameters = name_parameters(estimate, draws.shape[:2], time_unit(target.data))
-        summary["warnings"] += cautions.about_priors(parameters.table, summary["method"])
+        summary["warnings"] += reliability.about_priors(parameters.table, summary["method"])
         if estimate.sampled or estimate.sequences is not None:
             verdict = evidence.verdict(estimate, parameters)
             more["diagnostics"] = verdict.details
@@ -147,7 +151,7 @@ class Job:
         if estimate.emulation:
             more["emulator"] = emulation.describe(estimate)
             summary["inference"] |= emulation.spending(estimate)
-        summary["warnings"] += cautions.about_angles(parameters.table)
+        summary["notes"] += reliability.notes_on(parameters.table)
         if estimate.sampled:
             summary["warnings"] += cautions.about_edges(target, parameters)
         if portrait.site_of(target.outline()):
@@ -156,7 +160,7 @@ class Job:
         if estimate.path:
             more["path"] = named_path(target, *estimate.path)
         # Terms for each draw take two passes for each parameter, so large fits wait to be asked.
-        asked = estimate.sampled or self.options.get("draws") or self.cluster
+        asked = estimate.sampled or self.options.get("draws") or codes is not None
         if len(estimate.point) and (target.rows <= MANY or asked) and "paths" not in summary:
             more |= evidence.likelihood(estimate, draws)
         if self.predictive:
@@ -164,7 +168,14 @@ class Job:
             more |= evidence.predictions(target, draws, self.predictive, self.seed, observed)
         # With no prior, the draws of an estimate that lies on a boundary reach absurd values.
         likely = estimate.point[None] if summary["method"] == "mle" else np.concatenate(draws)
-        fit = assemble(target, estimate.point, parameters, summary, began, more, likely, states)
+        variants = Variants()
+        if states is None:
+            variants, more[decoding_draws.GROUP] = decoding_draws.of_estimate(
+                estimate, summary["method"], self.seed
+            )
+        fit = assemble(
+            target, estimate.point, parameters, summary, began, more, likely, states, variants
+        )
         effects.add_to(fit.tree, estimate)
         return fit
 
@@ -212,10 +223,3 @@ class Job:
         choices = {"method": method, "seed": self.seed} | methods.resolved(method, options)
         choices |= {"cluster": self.cluster, "predictive": self.predictive}
         return identify(self.model, target, {f"--{name}": each for name, each in choices.items()})
-
-
-def _clustered(estimate: Estimate, codes: np.ndarray) -> Estimate:
-    scored = passes.terms(estimate.target, estimate.point) != 0
-    if len(scored) > len(codes):
-        raise InputError("--cluster needs a model whose every term belongs to one row of the data.")
-    return clusters.widen(estimate, grouping.numbered(codes, scored))

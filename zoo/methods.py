@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from movezoo import longer_runs
 from movezoo.catalogue import (
     DEFAULT_METHOD,
     FOR_CONJUGATE,
@@ -19,6 +20,7 @@ from movezoo.inference import circles, labels, pooled
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.individuals import layout_of
 from movezoo.inference.mode import NO_PEAK, objective_for
+from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -73,6 +75,19 @@ def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
+    """Unless the user set the draws, chains that are too short are run once more, for longer."""
+    estimate = _run_once(method, target, seed, options)
+    if "draws" in options or not (draws := longer_runs.draws_needed(estimate, seed)):
+        return estimate
+    announce(f"Starting again with {draws:,} draws in each chain")
+    if checkpoint := options.get("checkpoint"):
+        checkpoint.begin_again()
+    longer = _run_once(method, target, seed, {**options, "draws": draws})
+    note = f"The chains mixed too slowly for {estimate.draws.shape[1]:,} draws, so took {draws:,}."
+    return replace(longer, notes=[*longer.notes, note])
+
+
+def _run_once(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
     run, backend = target.outline(), METHODS[method]
     if run.simulated and run.hidden:
         raise InputError("No method fits a model with both hidden states and a simulated site.")

@@ -6,7 +6,7 @@ them all, and the rest of the fit describes its states.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -49,15 +49,25 @@ def refuse_unfit(target: Target, cluster: str | None, predictive: int) -> None:
         )
 
 
-def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
-    """`summary` holds what is said of any fit, as if every state were in use."""
+class Matched(NamedTuple):
+    """The draws, once their states are matched to one segmentation."""
+
+    small: Target  # with only those states, and fixed at their means
+    states: States
+    parameters: Parameters
+    verdict: diagnostics.Verdict
+    lengths: np.ndarray | None
+    warnings: list[str]
+
+
+def matched(estimate: Estimate, seed: int) -> Matched:
     announce("Matching the draws' states")
-    target, rng = estimate.target, np.random.default_rng(summary["seed"])
-    assert estimate.sequences is not None and estimate.terms is not None
+    target, rng = estimate.target, np.random.default_rng(seed)
+    assert estimate.sequences is not None
     shape, most = estimate.draws.shape[:2], dict(target.options)[LIMIT]
     sequences = estimate.sequences.reshape(-1, target.rows)
     agreed = consensus(sequences, most, target.data.values[:, 0])
-    count, held = agreed.matches.shape[1], sizes(sequences, most).reshape(*shape, most)
+    count = agreed.matches.shape[1]
     picks = np.linspace(0, len(sequences) - 1, _SAMPLES).astype(int)
     samples, picks = agreed.sequences[picks], picks[:: 1 + target.rows // 25_000]
     own = np.array([np.isin(sequences[k], agreed.matches[k]) for k in picks])
@@ -69,9 +79,19 @@ def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
     by_row = agreed.probabilities, agreed.best, samples, forecasts.log_density, residuals
     states = States(*by_row, np.ones(target.rows, bool), minutes, survival)
     parameters = _parameters(estimate, small, values, agreed.matches)
-    matched = agreed.sequences.reshape(*shape, -1)
-    verdict = _verdict(replace(estimate, target=small, sequences=matched), target, parameters)
+    renamed = agreed.sequences.reshape(*shape, -1)
+    verdict = _verdict(replace(estimate, target=small, sequences=renamed), target, parameters)
+    warnings = _about_values(target, values["sigma"], agreed.strays)
+    return Matched(small, states, parameters, verdict, lengths, warnings)
 
+
+def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
+    """`summary` holds what is said of any fit, as if every state were in use."""
+    small, states, parameters, verdict, lengths, doubts = matched(estimate, summary["seed"])
+    assert estimate.sequences is not None and estimate.terms is not None
+    target, count = estimate.target, states.probabilities.shape[1]
+    most, sequences = dict(target.options)[LIMIT], estimate.sequences.reshape(-1, target.rows)
+    held = sizes(sequences, most).reshape(*estimate.draws.shape[:2], most)
     counts, used = (held >= FEWEST_ROWS).sum(axis=-1), (held > 0).sum(axis=-1)
     group = xr.Dataset({"count": (("chain", "draw"), counts), "used": (("chain", "draw"), used)})
     if lengths is not None:
@@ -82,7 +102,7 @@ def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
         more["log_likelihood"] = evidence.of_terms(target, estimate.terms)
     lp = xr.Dataset({"log_likelihood": (("chain", "draw"), estimate.terms.sum(-1, dtype=float))})
     more["sample_stats"] = lp.assign_coords({k: np.arange(n) for k, n in lp.sizes.items()})
-    effective = 2 * (forecasts.log_density.sum() - float(lp["log_likelihood"].mean()))
+    effective = 2 * (states.log_density.sum() - float(lp["log_likelihood"].mean()))
 
     split = _about_chains(counts)
     numbers, draws = np.unique(counts, return_counts=True)
@@ -92,11 +112,11 @@ def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
         "free_parameters": int((parameters.table["sd"] > 0).sum()),
         "converged": verdict.converged and not split,
         "warnings": split + verdict.warnings + summary["warnings"],
+        "notes": summary["notes"] + verdict.notes,
         "inference": summary["inference"] | verdict.record,
     }
     summary["inference"]["effective_parameters"] = max(effective, 0.0)
-    summary["warnings"] += _about_limits(target, used, most, lengths)
-    summary["warnings"] += _about_values(target, values["sigma"], agreed.strays)
+    summary["warnings"] += _about_limits(target, used, most, lengths) + doubts
     none = np.zeros(0)
     return assemble(small, none, parameters, summary, began, more, none[None], states)
 
@@ -173,12 +193,13 @@ def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagn
     posterior, free = parameters.posterior, whole.outline().priors
     upper = [name for name in posterior if name in free]
     judged = parameters._replace(posterior=posterior.drop_vars(upper))
-    verdict = evidence.verdict(estimate, judged, "Ask for more --draws.")
+    advice = "The data may allow several segmentations, or the run was too short."
+    verdict = evidence.verdict(estimate, judged, advice)
     if slow := [name for name in upper if diagnostics.unmixed(quantities(posterior[[name]]))]:
-        verdict.warnings.append(
+        verdict.notes.append(
             f"The chains move slowly in {', '.join(map(str, slow))}, so do not quote "
-            f"{'them' if slow[1:] else 'it'} without more --draws. The verdict on convergence is "
-            "on the states, their measurements, their mean lengths and their transitions."
+            f"{'them' if slow[1:] else 'it'}. The verdict on convergence is on the states, their "
+            "measurements, their mean lengths and their transitions."
         )
     return verdict
 

@@ -34,13 +34,14 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
     """The table uses every draw, and the posterior the first `stored` (chains, draws)."""
     target, point, size = estimate.target, estimate.point, len(estimate.point)
     points = [point, point + 1e-6 * np.eye(size), *estimate.draws]
-    values = jax.device_get(values_at(target, np.vstack(points)))
+    points = np.vstack(points)
+    values = jax.device_get(values_at(target, points))
+    limits, at_limits = estimate.profile.limits if estimate.profile else np.zeros(0), {}
+    if len(limits):  # in the shape that is compiled already
+        at_limits = jax.device_get(values_at(target, np.resize(limits, points.shape)))
 
     # The covariance splits into what the data and the prior each contribute.
-    strengths, directions = np.linalg.eigh(estimate.from_data)
-    precision = directions * strengths.clip(0) @ directions.T + estimate.from_prior
-    covariance = np.linalg.pinv(precision, hermitian=True)
-    assumed = estimate.from_prior.copy()
+    covariance, assumed = estimate.covariance, estimate.from_prior.copy()
     if layout := layout_of(target):  # what the population says of an individual is learnt from data
         assumed[layout.own] = 0.0
     from_prior = covariance @ assumed @ covariance
@@ -68,6 +69,9 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
             # A warning about an individual would only repeat that about its population.
             prior_share=(site.role != INDIVIDUAL) * varies * shares[0] / shares[1].clip(1e-300),
         )
+        for end in range(len(limits)):
+            along = at_limits[name][4 * end : 4 * end + 4].reshape(4, -1)[:, kept]
+            rows = open_ends(rows, along)
         tables += [rows] * (site.role != OFFSET)
         best[name] = labelled(site, value[0])
         if varies.any():
@@ -75,6 +79,35 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
             posterior[name] = labelled_draws(site, draws.reshape(*stored, -1))
     table = pd.concat(tables, ignore_index=True)[[*COLUMNS, "prior_share"]]
     return Parameters(table, xr.Dataset(best), xr.Dataset(posterior))
+
+
+def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
+    """Open the intervals of the entries that run to a limit along one of `Profile.limits`.
+
+    `along` holds their (4, entry) values there. A chance or a ratio that may be zero keeps its
+    estimate. For anything else the estimate would only repeat the prior, so there is none.
+    """
+    bound, last, far, farther = along
+    with np.errstate(invalid="ignore"):
+        first, second = far - last, farther - far
+        settles = abs(second) < 1e-3 * abs(first)
+        grows = (abs(farther) > 1e3 * abs(far)) | np.isinf(farther)
+        grows |= np.isclose(first, second, 0.01, 0) & (abs(first) > rows["upper"] - rows["lower"])
+    limit = np.where(settles, farther.round(9), np.where(first > 0, np.inf, -np.inf))
+    below = (settles | grows) & (first < 0)
+    above = (settles | grows) & (first > 0)
+    # A value that only drifts a little way, and within its interval, has found no limit.
+    below &= limit < rows["lower"] + 1e-9
+    above &= limit > rows["upper"] - 1e-9
+    opened = (below | above).to_numpy()
+    claimed = ~opened | (settles & (rows["unit"] == ""))
+    return rows.assign(
+        estimate=rows["estimate"].where(claimed),
+        sd=rows["sd"].where(claimed),
+        lower=np.where(opened, np.min([rows["lower"], bound, limit], axis=0), rows["lower"]),
+        upper=np.where(opened, np.max([rows["upper"], bound, limit], axis=0), rows["upper"]),
+        prior_share=rows["prior_share"].where(~opened, 0.0),  # both ends are now the data's
+    )
 
 
 def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:

@@ -10,7 +10,8 @@ from movezoo.models.parts.formulas import SUN
 from movezoo.reading.coordinate_columns import coordinates, named_as_coordinates
 from movezoo.result import Fit
 
-_GROUPS = ["observed_data", "movement", "signal", "prior_predictive", "posterior_predictive"]
+_GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
+_GROUPS += ["prior_predictive", "posterior_predictive"]
 _VARIABLES = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
 _NAMING_COLUMNS = "switching", "streams", "known", "labels", "pool_by"
 # A coordinate system, or a pair of numbers with the decimals of a position.

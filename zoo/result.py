@@ -97,6 +97,8 @@ class Fit:
     def __repr__(self) -> str:
         summary = self.summary
         verdict = "converged" if self.converged else "DID NOT CONVERGE"
+        if self.converged and summary.get("unreliable"):
+            verdict = f"NOT RELIABLE ({summary['unreliable']})"
         head = (
             f"{summary['model']} by {summary['method']}, {summary['observations']:,} observations, "
             f"log likelihood {summary['log_likelihood']:,.2f}, {verdict}"

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
+from movezoo.inference.states import Variants
 from movezoo.inference.target import Target
 from movezoo.models.parts.integrated_ou import Process
 
@@ -52,6 +53,12 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
         variables["wild_variance"] = _by_row(of_fixes(error.wild_variance))
         variables["wild_share"] = _by_row(of_fixes(error.wild_share))
     return xr.Dataset(variables, labels, {"carries": int(hidden.carries)})
+
+
+def at_variants(variants: Variants | None, best: np.ndarray) -> xr.Dataset:
+    """The group `movement_draws`: the same along `sample`, at each draw of the parameters."""
+    each = [movement(*draw, best) for draw in variants.draws] if variants else []
+    return xr.concat(each, "sample") if each and each[0] else xr.Dataset()
 
 
 def _by_row(values: np.ndarray, *dims: str) -> tuple:

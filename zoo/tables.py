@@ -63,7 +63,7 @@ def bouts(fit: Fit) -> pd.DataFrame:
 def budget(fit: Fit) -> pd.DataFrame:
     """The share of each animal's observed time in each state, with a 95% interval.
 
-    The interval holds the doubt about which state held when, at the estimated parameters.
+    The interval holds the doubt about which state held when, and about the parameters.
 
     Returns:
         `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`.

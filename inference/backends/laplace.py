@@ -7,6 +7,5 @@ from movezoo.inference.target import Target
 
 
 def laplace(target: Target, seed: int) -> Estimate:
-    """The posterior mode, with draws from a Gaussian of the same curvature."""
-    estimate = around_mode(target, seed, use_prior=True)
-    return importance.checked(estimate, estimate.stats["log_q"])
+    """The posterior mode, with draws from a Gaussian there, corrected where that fails."""
+    return importance.corrected(around_mode(target, seed, use_prior=True), seed)

@@ -1,10 +1,19 @@
 """Maximum likelihood."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.mode import around_mode
 from movezoo.inference.target import Target
 
 
 def mle(target: Target, seed: int) -> Estimate:
-    """Maximum likelihood, with intervals from the likelihood's curvature."""
-    return around_mode(target, seed, use_prior=False)
+    """Maximum likelihood, with intervals from the likelihood's curvature or, if flat, profile."""
+    mode = around_mode(target, seed, use_prior=False)
+    if not (mode.profile and mode.profile.bent):
+        return mode
+    scores = np.random.default_rng([seed, 2]).normal(size=np.concatenate(mode.draws).shape)
+    draws = mode.profile.place(scores)[0]
+    return replace(mode, draws=draws.reshape(mode.draws.shape), plain=mode)

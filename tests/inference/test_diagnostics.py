@@ -4,7 +4,7 @@ import xarray as xr
 from scipy import signal, stats
 
 from movezoo.inference.diagnostics import geweke, judge, state_scores
-from movezoo.inference.importance import pareto_k
+from movezoo.inference.importance import smoothed
 
 
 def autocorrelated(rho, shape, seed=0):
@@ -67,5 +67,7 @@ def test_states_that_drift_are_caught():
 @pytest.mark.parametrize("shape", [0.2, 0.9])
 def test_pareto_k_is_the_shape_of_the_weights_tail(shape):
     weights = stats.genpareto(shape).rvs(40_000, random_state=0)
-    assert pareto_k(np.log(weights))[0] == pytest.approx(shape, abs=0.2)
-    assert pareto_k(np.zeros(100)) == (0.0, 1.0)
+    assert smoothed(np.log(weights)).k == pytest.approx(shape, abs=0.2)
+    assert smoothed(np.log(weights)).reliable == (shape < 0.7)
+    assert smoothed(np.zeros(100)).k == 0
+    assert smoothed(np.zeros(100)).efficiency == pytest.approx(1)

@@ -131,7 +131,9 @@ def test_awkward_tracks_fit(table):
     awkward.loc[350:369, ["x", "y"]] = table.loc[349, ["x", "y"]].to_numpy(float)
     fit = fitted(awkward)
     assert fit.summary["data"]["bursts"] == 4
-    assert np.isfinite(fit.parameters[["estimate", "sd", "lower", "upper"]]).all(axis=None)
+    error, others = (fit.parameters.query(f"parameter {sign} 'error'") for sign in ("==", "!="))
+    assert np.isfinite(others[["estimate", "sd", "lower", "upper"]]).all(axis=None)
+    assert error["lower"].item() == 0 and np.isfinite(error["upper"].item())
     assert np.isfinite(fit.states[["p_1", "p_2"]]).all(axis=None)
     assert said(fit, "rounding")
 

@@ -85,29 +85,40 @@ def test_comparison_equals_exact_leave_one_out():
     assert ranking["aic"].isna().tolist() == [True, False]
 
 
-def test_a_posterior_that_is_no_gaussian_is_noticed():
+def test_a_posterior_that_is_no_gaussian_is_corrected():
     def ridge(data):
         a, b = numpyro.sample("ab", dist.Normal(0.5, 2.0).expand([2]))
         numpyro.sample("y", dist.Normal(a * b, 1.0), obs=data["y"])
 
-    assert any("Pareto k" in warning for warning in fitted(ridge).warnings)
+    fit = fitted(ridge)
+    assert "corrected" in fit.summary["notes"][0]
+    assert not any("--" in warning for warning in fit.warnings)
+    product = fit.tree["posterior"]["ab"].prod("ab_dim_0")
+    assert product.mean() == pytest.approx(DATA["y"].mean(), abs=0.05)
+    assert product.std() == pytest.approx(80**-0.5, rel=0.2)
 
 
 def test_clusters_give_the_spread_of_their_means():
     rng, day = np.random.default_rng(1), np.arange(40 * 24) // 24
     time = pd.date_range("2024-01-01", periods=len(day), freq="h")
     table = pd.DataFrame({"time": time, "y": rng.normal(size=40)[day] + rng.normal(size=len(day))})
-    plain, clustered = fitted(level, table), fitted(level, table, cluster="day")
+    plain, clustered = fitted(level, table, cluster="none"), fitted(level, table, cluster="day")
     low, high = stats.ttest_1samp(table.groupby(day)["y"].mean(), 0).confidence_interval()
     assert plain.parameters["sd"].item() == pytest.approx(len(day) ** -0.5, rel=0.05)
     width = (clustered.parameters["upper"] - clustered.parameters["lower"]).item()
     assert width == pytest.approx(high - low, rel=0.06)
+    chosen = fitted(level, table)
+    # Blocks that are not told of the days are longer and fewer, so their spread is less sure.
+    assert 0.75 < chosen.parameters["sd"].item() / (width / 3.92) < 2
+    assert "dependence within" in chosen.summary["notes"][0] and chosen.warnings == []
 
-    fits = {"fitted": plain, "fixed": fitted(level, table, mean=1.0)}
+    fits = {"fitted": chosen, "fixed": fitted(level, table, mean=1.0)}
     gain = stats.norm.logpdf(table["y"], table["y"].mean()) - stats.norm.logpdf(table["y"], 1.0)
     by_day = np.sqrt(40) * pd.Series(gain).groupby(day).sum().std()
+    by_day *= stats.t.ppf(0.975, 39) / 1.96
     assert movezoo.compare(fits, cluster="day")["dse"][1] == pytest.approx(by_day, rel=0.06)
-    assert movezoo.compare(fits)["dse"][1] < by_day / 2
+    assert 0.75 < movezoo.compare(fits)["dse"][1] / by_day < 2
+    assert movezoo.compare(fits, cluster="none")["dse"][1] < by_day / 2
     both = {"fitted": clustered, "fixed": fitted(level, table, mean=1.0, cluster="day")}
     assert movezoo.compare(both)["dse"][1] == pytest.approx(by_day, rel=0.1)
     with pytest.raises(movezoo.InputError, match="same --cluster"):

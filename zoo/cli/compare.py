@@ -14,7 +14,10 @@ def compare(
     as_json: flags.AsJson = False,
     cluster: Annotated[
         str | None,
-        Option(metavar="day|id|burst", help="Allow for dependence within each in the errors."),
+        Option(
+            metavar="day|id|burst|none",
+            help="Allow for dependence within each in the errors. Default: as the fits did.",
+        ),
     ] = None,
     held_out: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Score other animals' data instead.")

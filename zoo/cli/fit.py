@@ -64,7 +64,8 @@ def fit(
     ] = None,
     particles: Annotated[int | None, _of_method("N", "For smc. Default: 500.")] = None,
     cluster: Annotated[
-        str | None, _of_method("day|COLUMN", "Allow for dependence within each, as in a flock.")
+        str | None,
+        _of_method("day|COLUMN|none", "Allow for dependence within each. Default: blocks of time."),
     ] = None,
     predictive: Annotated[
         int, _of_method("N", "Store this many prior and posterior predictive data sets.")

@@ -64,6 +64,8 @@ def show_fit(fit: "Fit", folder: Path) -> None:
     for note in summary.get("notes", []):
         show(f"Note: {note}")
     verdict = "Converged" if fit.converged else "DID NOT CONVERGE"
+    if fit.converged and summary.get("unreliable"):
+        verdict = f"NOT RELIABLE ({summary['unreliable']})"
     show(f"\n{verdict}, with log likelihood {summary['log_likelihood']:,.2f}. ")
     if "fitted_to" not in summary:
         for line in _findings(summary):

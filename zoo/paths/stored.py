@@ -1,6 +1,7 @@
 """What a fit holds of the movement."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -40,19 +41,30 @@ def movement_of(fit: Fit) -> Movement:
         return variable.set_dims({dim: sizes[dim] for dim in ("observation", *dims)}).values
 
     sampled = decoded["sampled_states"].values.T - 1 if decoded else np.zeros((len(xy), 1), np.int8)
-    return Movement(
+
+    def parameters(group: xr.Dataset) -> dict[str, Any]:
+        return {
+            "tau": each(group, "tau", "state"),
+            "sigma": each(group, "sigma", "state"),
+            "drift": each(group, "drift", "state", "axis"),
+            "error": each(group, "error_covariance", "entry"),
+            "wild_variance": each(group, "wild_variance"),
+            "wild_share": each(group, "wild_share"),
+        }
+
+    movement = Movement(
         xy=xy,
         step=fit.tree["constant_data"].dataset["step"].values,
         sequences=sampled,
-        tau=each(fitted, "tau", "state"),
-        sigma=each(fitted, "sigma", "state"),
-        drift=each(fitted, "drift", "state", "axis"),
-        error=each(fitted, "error_covariance", "entry"),
-        wild_variance=each(fitted, "wild_variance"),
-        wild_share=each(fitted, "wild_share"),
         wild=each(decoded, "wild"),
         carries=bool(fitted.attrs["carries"]),
+        **parameters(fitted),
     )
+    if "movement_draws" not in fit.tree:
+        return movement
+    draws = fit.tree["movement_draws"].to_dataset()
+    samples = (parameters(draws.isel(sample=k)) for k in range(draws.sizes["sample"]))
+    return replace(movement, variants=tuple(replace(movement, **own) for own in samples))
 
 
 def _process(fit: Fit) -> xr.Dataset | None:

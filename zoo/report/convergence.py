@@ -17,8 +17,17 @@ def convergence(fit: Fit, zone: tzinfo) -> Section:
         blocks.append(
             f"Weighting {record['pareto_draws']:,} draws of the approximation to the exact "
             f"posterior keeps {record['importance_efficiency']:.0%} of their worth, with a Pareto "
-            f"k of {record['pareto_k']:.2f}. The approximation is good if the share is over a "
-            "half or k is under 0.7."
+            f"k of {record['pareto_k']:.2f}. The weights are reliable if k is under 0.7, or under "
+            "0.5 for as few as 100 draws."
+            + " The draws were resampled by those weights."
+            * record.get("resampled", False)
+        )
+    if record.get("blocks"):
+        blocks.append(
+            f"The intervals are measured from how {record['blocks']} differ, which makes them "
+            f"typically {record['median_widening']:.1f} times as wide as the model's own. They "
+            "allow for animals that act together and for days that differ, but not for seasons "
+            "or places that the data do not reach."
         )
     if "r_hat" in record:
         blocks.append(

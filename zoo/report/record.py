@@ -35,7 +35,7 @@ def heading(summary: Summary) -> dict[str, Any]:
         "lead": lead,
         "note": summary.get("note"),
         "facts": {name: value for name, value in facts.items() if value},
-        "converged": summary["converged"],
+        "converged": summary["converged"] and not summary.get("unreliable"),
         "verdict": _verdict(summary),
         "warnings": summary["warnings"],
         "notes": summary.get("notes", []),
@@ -113,7 +113,8 @@ def _estimation_sentences(summary: Summary) -> list[str]:
             f"{listed(pooled['parameters'], 20)}, on the log scale for positive parameters."
         )
     if cluster := (summary.get("fitted_to") or summary).get("cluster"):
-        found.append(f"Intervals were widened by a sandwich estimator, clustered by {cluster}.")
+        blocks = summary.get("inference", {}).get("blocks", cluster)
+        found.append(f"Intervals came from a sandwich estimator{f' over {blocks}' * bool(blocks)}.")
     if summary["priors"] and method.uses_priors:
         priors = [f"{name} ~ {prior}" for name, prior in summary["priors"].items()]
         found.append(f"The priors were {listed(priors, 20)}.")
@@ -128,6 +129,8 @@ def _verdict(summary: Summary) -> str:
         return "Every parameter was fixed, so nothing was estimated."
     record = summary.get("inference", {})
     text = "The original fit" if "fitted_to" in summary else "The fit"
+    if summary["converged"] and summary.get("unreliable"):
+        return f"{text} is not reliable: {summary['unreliable']}."
     text += " converged" if summary["converged"] else " did not converge"
     if "starts_agreed" in record and "r_hat" not in record:
         starts = counted(record["starts"], "starting point")

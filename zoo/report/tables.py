@@ -62,7 +62,8 @@ def budget_table(fit: Fit) -> Table:
         ["Id", "Observed", *(_state(fit, k + 1) for k in states)],
         rows,
         f"The 95% intervals come from the spread of {sequences}. They show doubt about which "
-        "state held when, and not how other animals or other days might differ.",
+        f"state held when{' and about the parameters' * ('decoding_draws' in fit.tree)}, and not "
+        "how other animals or other days might differ.",
     )
 
 
@@ -84,6 +85,7 @@ def parameter_table(fit: Fit) -> Table:
     notes = {
         "A value marked fixed was set by you or by the model's structure.": table["sd"] == 0,
         f"A value that is {loose} {means}.": table["from_prior"],
+        "Where the data leave an interval open, there is no estimate.": table["estimate"].isna(),
     }
     caption = [note for note, marked in notes.items() if marked.any()]
     if len(rows) < len(table):
@@ -99,12 +101,17 @@ def _state(fit: Fit, state: int) -> Cell:
 
 def _estimate(entry: Any, loose: str) -> list[Cell | str]:
     mark = "fixed" if entry.sd == 0 else loose if entry.from_prior else ""
+    mark = "no estimate" if np.isnan(entry.estimate) else mark
     value = Cell(number(entry.estimate, entry.sd), mark=mark)
     return [Cell(entry.name, state=entry.state), value, _interval(entry), entry.unit]
 
 
 def _interval(entry: Any) -> str:
     ends = [number(end, entry.sd) for end in (entry.lower, entry.upper)]
+    if np.isinf(entry.upper) and (entry.lower == 0 or np.isinf(entry.lower)):
+        return "unbounded"
+    if np.isinf(entry.lower) != np.isinf(entry.upper):
+        return f"at least {ends[0]}" if np.isinf(entry.upper) else f"at most {ends[1]}"
     return " to ".join(ends) if entry.upper > entry.lower else ""
 
 

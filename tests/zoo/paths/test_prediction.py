@@ -89,6 +89,28 @@ def test_a_distance_that_the_data_cannot_support_says_so(capsys):
         assert ("Do not report" in capsys.readouterr().err) == (tau == 0.1)
 
 
+def test_distances_carry_the_doubt_about_the_parameters():
+    data = read_tracks(flight(0, 9, 0, count=3)[0])
+    brief, long = (predict(exact(data, tau, 1e6), distance=True) for tau in (0.3, 3.0))
+    fit = exact(data, 1.0, 1e6)
+    draws = [exact(data, tau, 1e6).tree["movement"].to_dataset() for tau in (0.3, 3.0)]
+    assert predict(fit, distance=True)["distance"].item() < brief["distance"].item()
+    fit.tree["movement_draws"] = xr.concat(draws, "sample")
+    paths = predict(fit, distance=True, paths=128)["distance"].to_numpy()
+    for own, alone in zip((paths[::2], paths[1::2]), (brief, long), strict=True):
+        assert own.mean() == pytest.approx(alone["distance"].item(), rel=0.25)
+    assert paths[::2].mean() > 2 * paths[1::2].mean()
+
+
+def test_a_tau_that_may_be_zero_gives_distance_only_a_lower_limit():
+    fit = exact(read_tracks(flight(0, 9, 0, count=3)[0]))
+    bounded = predict(fit, distance=True).iloc[0]
+    fit.parameters.loc[0, ["parameter", "lower"]] = "tau", 0.0
+    found = predict(fit, distance=True).iloc[0]
+    assert np.isnan(found["distance"]) and found["upper"] == np.inf
+    assert found["lower"] == pytest.approx(bounded["lower"], rel=0.05)
+
+
 def test_times_that_are_numbers_keep_their_unit():
     table = pd.DataFrame({"time": [0.3, 0.45, 0.5, 0.7], "x": [5000, 5010, 5030, 5035], "y": 900})
     found = predict(exact(read_tracks(table, time_unit="h", crs="metres")), every=6)

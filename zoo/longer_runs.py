@@ -1,0 +1,33 @@
+"""Run a sampler again for longer, where that is all that its chains need."""
+
+import math
+from typing import Any
+
+from movezoo import open_ended
+from movezoo.inference import diagnostics
+from movezoo.inference.estimate import Estimate
+
+_MOST_TIMES = 4
+_HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow
+_MOST_STATES = 5_000_000  # rows times draws, for models that keep every draw's states
+
+
+def draws_needed(estimate: Estimate, seed: int) -> int | None:
+    """How many draws for each chain should pass the checks, if these fail and that is in reach."""
+    target, had = estimate.target, estimate.draws.shape[1]
+    record: dict[str, Any]
+    if not estimate.sampled or estimate.emulation:
+        return None
+    if target.outline().conjugates:
+        most = min(_MOST_TIMES * had, _MOST_STATES // target.rows)
+        if most < 2 * had:
+            return None
+        record = open_ended.matched(estimate, seed).verdict.record
+    elif len(estimate.point):
+        most = _MOST_TIMES * had
+        record = diagnostics.mixing(dict(enumerate(estimate.draws.transpose(2, 0, 1))))
+    else:
+        return None
+    r_hat, ess = record.get("r_hat", 1.0), record.get("ess", math.inf)
+    short = max((r_hat - 1) / (diagnostics.MOST_R_HAT - 1), diagnostics.LEAST_ESS / max(ess, 1.0))
+    return min(had * math.ceil(2 * short), most) if short > 1 and r_hat < _HOPELESS else None
