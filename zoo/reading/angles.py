@@ -42,7 +42,9 @@ def says_no_fix(cell: str) -> bool:
 
 def _angles(text: pd.Series, axis: str) -> pd.Series:
     """Text such as "4.97 w" or "36°49'39"N" in degrees, and NaN for any other."""
-    found = pc.extract_regex(pa.array(text.str.replace("\xa0", " ")), _ANGLE)
+    text = text.str.replace("\xa0", " ")
+    text = text.str.replace(r"(\d) ?m ?([\d.,]+) ?s", "\\1'\\2\"", regex=True)  # not south
+    found = pc.extract_regex(pa.array(text), _ANGLE)
     parts = pa.table(found.flatten(), [field.name for field in found.type]).to_pandas()
     parts = parts.set_axis(text.index)
     degrees, minutes, seconds = (

@@ -16,6 +16,7 @@ from movezoo.reading.zones import row_zones, time_zone, zone_called
 
 _DAY, _HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 _LEAP = 20 * _DAY  # less than any swap of day and month moves a date
+_LOOKED_AT = 20_000  # rows
 
 
 def _steps(times: pd.Series, ids: pd.Series) -> np.ndarray:
@@ -46,7 +47,7 @@ def unswapped(sheet: Sheet, times: pd.Series, ids: pd.Series) -> pd.Series:
     leaps = leaps[own.iloc[leaps].to_numpy() == own.iloc[leaps + 1].to_numpy()]
     before, after = (pd.DatetimeIndex(values[leaps + n]) for n in (0, 1))
     ends = [(_swap(before), after), (before, _swap(after)), (_swap(before), _swap(after))]
-    step = np.median(np.abs(np.diff(values[:100_000])))
+    step = np.median(np.abs(np.diff(values[:_LOOKED_AT])))
     reach = min(max(3 * step, 12 * _HOUR), 3 * _DAY)
     healed = np.any([abs(end - start) <= reach for start, end in ends], axis=0)
     # Monthly visits on one day of the month heal too, but they never go back or pass the 12th.
@@ -82,40 +83,58 @@ def _pairs(days: pd.DatetimeIndex) -> pd.DatetimeIndex:
 
 def on_the_clocks_date(
     sheet: Sheet, times: pd.Series, columns: list[str], ids: pd.Series, account: Account
-) -> pd.Series:
-    """A date and a clock that were joined, with the date moved to the clock's zone if need be."""
+) -> pd.Series | None:
+    """Times whose local date is moved to the zone that their clock names. None if it is there."""
     date, clock = columns[0], columns[-1]
-    zones = [names.zone_in(column) for column in (date, clock)]
-    local = [names.is_local(column) for column in (date, clock)]
-    if zones[0] and (local[1] or zones[1]) and not _alike(zones[0], zones[1], sheet):
-        raise InputError(
-            f"In {sheet.name}, {date!r} and {clock!r} are in different zones. Name a date and a "
-            "clock of one zone with --time DATE,TIME."
-        )
-    if zones[1] and not zones[0]:
-        utc = times - zone_called(zones[1], None, sheet.name).utcoffset(times.min())
-        if (offset := _local_offsets(sheet, utc, columns, account)) is not None:
-            # The date is that of local time, so the moment is whole days from where it was put.
-            moved = times + (times.dt.normalize() - (utc + offset).dt.normalize())
-            as_is, as_local = (_false_midnights(each, ids) for each in (times, moved))
-            if local[0] or as_local < as_is:
-                account.notes.append(f"{date!r} is local, and was moved to the zone of {clock!r}.")
-                times = moved
-        elif local[0]:
+    date_zone, clock_zone = names.zone_in(date), names.zone_in(clock)
+    if date_zone and (names.is_local(clock) or clock_zone):
+        if not _alike(date_zone, clock_zone, sheet):
+            raise InputError(
+                f"In {sheet.name}, {date!r} and {clock!r} are in different zones. Name a date and "
+                "a clock of one zone with --time DATE,TIME."
+            )
+        return None
+    if not clock_zone:
+        return None
+    zone = zone_called(clock_zone, datetime.UTC, sheet.name)
+    utc = times - zone.utcoffset(times.min())
+    if (offset := _local_offsets(sheet, utc, columns, account)) is None:
+        if names.is_local(date):
             raise InputError(
                 f"In {sheet.name}, {date!r} is local and {clock!r} is not. Give the zone of the "
                 "dates with --timezone."
             )
+        return None
+    # The date is that of local time, so the moment is whole days from where it was put.
+    moved = times + (times.dt.normalize() - (utc + offset).dt.normalize())
+    if not names.is_local(date) and _false_midnights(moved, ids) >= _false_midnights(times, ids):
+        return None
+    account.notes.append(f"{date!r} is local, and was moved to the zone of {clock!r}.")
+    return moved
+
+
+def refuse_false_midnights(
+    sheet: Sheet, times: pd.Series, columns: list[str], ids: pd.Series
+) -> None:
+    """Stop if the clock starts again on most days while the date stays the same."""
+    times, ids = times.iloc[:_LOOKED_AT], ids.iloc[:_LOOKED_AT]
+    half_days = not (times.dt.hour > 12).any()
+    if len(columns) == 1 and not half_days:
+        return
     count = _false_midnights(times, ids)
-    if count >= (1 if zones[1] else 2):
-        midnights = (abs(_steps(times.dt.normalize().iloc[:100_000], ids)) > 0 * _DAY).sum()
-        if count > midnights / 2:
-            raise InputError(
-                f"In {sheet.name}, {clock!r} starts again while {date!r} stays the same. If the "
-                "dates are local and the clock is UTC, have the clock's name say UTC and give the "
-                "dates' zone with --timezone. If the clock has lost AM and PM, export it again."
-            )
-    return times
+    if count < (1 if len(columns) > 1 and names.zone_in(columns[-1]) else 2):
+        return
+    if count > (abs(_steps(times.dt.normalize(), ids)) > 0 * _DAY).sum() / 2:
+        mend = (
+            "It may have lost AM and PM. Export the file again with them, or with 24 hours."
+            if half_days
+            else "If the dates are local and the clock is UTC, have the clock's name say UTC and "
+            "give the dates' zone with --timezone."
+        )
+        raise InputError(
+            f"In {sheet.name}, the clock in {columns[-1]!r} starts again while the date stays the "
+            f"same. {mend}"
+        )
 
 
 def _alike(first: str, second: str | None, sheet: Sheet) -> bool:
@@ -125,8 +144,7 @@ def _alike(first: str, second: str | None, sheet: Sheet) -> bool:
 
 def _false_midnights(times: pd.Series, ids: pd.Series) -> int:
     """How often the clock of rows that are in order goes back by nearly a day, or half a day."""
-    times = times.iloc[:100_000]
-    steps = _steps(times, ids)
+    steps = _steps(times.iloc[:_LOOKED_AT], ids.iloc[:_LOOKED_AT])
     back = steps < 0 * _DAY
     if not back.any() or back.mean() > 0.3:
         return 0

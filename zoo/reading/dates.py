@@ -40,6 +40,7 @@ _OTHER_CLOCKS = {
     r"^(\d{8}|\S{8,11})[ T_](\d\d)(\d\d)(\d\d(?:\D.*)?)$": r"\1 \2:\3:\4",
     r"^(\d{8}|[\d./-]{8,10})[ T_](\d\d)(\d\d(?:\D.*)?)$": r"\1 \2:\3",
 }
+_CAMERA_DATE = r"^(\d{4}):(\d\d):(\d\d)"
 _WEEKDAY = r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs)?(?:day|nesday|urday)?\b"
 
 
@@ -63,7 +64,10 @@ def read_dates(
         except pa.ArrowInvalid:
             pass
 
-    if not glance(text).str.contains(r"\d:\d\d").mean() > 0.5:
+    seen = glance(text)
+    if seen.str.match(_CAMERA_DATE).any():
+        text = text.str.replace(_CAMERA_DATE, r"\1-\2-\3", regex=True)
+    if not seen.str.contains(r"\d:\d\d").mean() > 0.5:
         for pattern, colons in _OTHER_CLOCKS.items():
             text = text.str.replace(pattern, colons, regex=True)
     parts = pc.extract_regex(pa.array(text), _PARTS)

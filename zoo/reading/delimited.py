@@ -100,7 +100,7 @@ def _layout(
     unsplit = (separator == " " or len(header) == 1) and re.search("[,;\t|]", "".join(header))
     if (unsplit and '"' not in lines[ends[position] - 1]) or (separator == " " and not fits):
         return None
-    merit = (known * (known > 1), fits, len(header))
+    merit = (known * (known > 1), fits and len(widths) > 1, len(header))
     spaced = separator == " " or any(f'{separator} "' in line for line in lines)
     regular = len(set(widths)) == 1 and not spaced
     return _Layout(merit, separator, header, ends[position], max(widths), regular)

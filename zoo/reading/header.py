@@ -7,19 +7,15 @@ import statistics
 from collections.abc import Mapping
 from typing import Any
 
-from movezoo.reading.names import ROLES, key, stem
+from movezoo.reading.names import ROLES, fills, key, stem
 from movezoo.reading.sheet import MISSING
 
 HEAD = 100  # rows in which the header is sought
 
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[-+\d\s.,:/TZeE]*")
 _DECIMALS = re.compile(r"\d[.,\uff0e]\d\d")
-_KNOWN = {
-    key(name)
-    for role in ("id", "time", "lon", "lat", "x", "y", "start", "end")
-    for entry in ROLES[role]
-    for name in entry.split(" + ")
-}
+_ROLES = ("id", "time", "lon", "lat", "x", "y", "start", "end")
+_KNOWN = {key(name) for role in _ROLES for entry in ROLES[role] for name in entry.split(" + ")}
 
 
 def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int, int] | None:
@@ -42,7 +38,10 @@ def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int,
     usual = statistics.mode(widths) if widths else math.inf
     ranks = []
     for order, (position, cells) in enumerate(filled.items()):
-        names = len(known & {*map(stem, cells)} - {""})
+        stems = known & {*map(stem, cells)}
+        if not has_values[order] and order + 1 < len(filled) and has_values[order + 1]:
+            stems |= {stem(cell) for cell in cells if any(fills(cell, role) for role in _ROLES)}
+        names = len(stems - {""})
         if names > 1 or not has_values[order]:
             full = min(len(cells), usual)
             wordy = not any(map(_DECIMALS.search, cells))  # unlike a mistyped value: "about 0.25"

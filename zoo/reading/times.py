@@ -8,7 +8,7 @@ import pandas as pd
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading import names
-from movezoo.reading.calendar_faults import on_the_clocks_date, unswapped
+from movezoo.reading.calendar_faults import on_the_clocks_date, refuse_false_midnights, unswapped
 from movezoo.reading.clocks import EXCEL_1970, as_text, joined
 from movezoo.reading.dates import read_dates
 from movezoo.reading.numbers import attempt_numbers, checked, glance, mostly_numbers, sample
@@ -97,11 +97,14 @@ def read_times(
     times = times.astype("datetime64[us]").rename(cells.name)
     if (local := credible & ~np.asarray(zoned)).any():
         wall = times.where(local)
-        parts = [column for column in columns if column != half_day_column(sheet)]
+        half = half_day_column(sheet) if columns[1:] else None
+        parts = [column for column in columns if column != half]
         if not dated and date_format != "ymd" and "%" not in str(date_format):
             wall = unswapped(sheet, wall, ids)
-        if len(parts) > 1:
-            wall = on_the_clocks_date(sheet, wall, parts, ids, account)
+        moved = on_the_clocks_date(sheet, wall, parts, ids, account) if parts[1:] else None
+        if moved is not None:  # any --timezone was the dates', and the clock keeps its own
+            wall, account = moved, replace(account, options={})
+        refuse_false_midnights(sheet, wall, parts, ids)
         times = times.mask(local, to_utc(sheet, wall, parts[-1], ids, account))
     return Times(times, columns, unreadable=unreadable)
 

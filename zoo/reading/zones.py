@@ -56,7 +56,7 @@ def to_utc(
             )
         return local
     zone = time_zone(given)
-    if stated and zone != zone_called(stated, zone, ""):
+    if stated and not _offset_called(stated, zone) and zone != zone_called(stated, zone, ""):
         account.warnings.append(
             f"{sheet.name} keeps its times in {stated}, but --timezone had them read as {given}."
         )
@@ -149,10 +149,8 @@ def _numeric_offsets(cells: pd.Series) -> pd.Series:
 def zone_called(name: str, given: datetime.tzinfo | None, where: str) -> datetime.tzinfo:
     """The zone that a file calls `name`. The user's own settles what an abbreviation means."""
     meanings = [offset for offset, listed in names.ZONES.items() if name.upper() in listed]
-    for month in (1, 7) if given and meanings else ():
-        season = datetime.datetime(2020, month, 15, tzinfo=given)
-        if season.tzname() == name.upper():
-            return datetime.timezone(season.utcoffset() or datetime.timedelta())
+    if given and meanings and (own := _offset_called(name, given)):
+        return own
     if len(meanings) > 1:
         if given:
             return given
@@ -163,6 +161,15 @@ def zone_called(name: str, given: datetime.tzinfo | None, where: str) -> datetim
         if given:
             return given
         raise InputError(f"{where} {name[:60]!r}, which is not one clear zone. {_GIVE}") from None
+
+
+def _offset_called(name: str, zone: datetime.tzinfo) -> datetime.tzinfo | None:
+    """The winter or summer time of `zone` that goes by this abbreviation, if one does."""
+    for month in (1, 7):
+        season = datetime.datetime(2020, month, 15, tzinfo=zone)
+        if season.tzname() == name.upper() and name.upper() not in ("UTC", "GMT"):
+            return datetime.timezone(season.utcoffset() or datetime.timedelta())
+    return None
 
 
 def _localised(

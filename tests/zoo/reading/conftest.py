@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from movezoo.reading.tracks import read_tracks
+
 
 @pytest.fixture
 def samples():
@@ -42,3 +44,17 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def same(flock):
+    """Assert that a source reads as the flock, without any rows that are to be `lost`."""
+
+    def same(source, lost=(), **options):
+        tracks, kept = read_tracks(source, **options), flock.drop(index=list(lost))
+        assert tracks.table[["id", "time"]].to_dict("list") == kept[["id", "time"]].to_dict("list")
+        np.testing.assert_allclose(tracks.table[["lon", "lat"]], kept[["lon", "lat"]], atol=2e-6)
+        assert not tracks.record["warnings"]
+        return tracks.record
+
+    return same

@@ -32,6 +32,16 @@ def test_every_export_reads_as_expected_with_no_options(samples):
         json.dumps(record, allow_nan=False)
 
 
+def test_every_form_reads_as_the_clean_file(samples):
+    clean = read_tracks(samples / "forms" / "clean.csv")
+    for path in (samples / "forms" / "same").iterdir():
+        tracks = read_tracks(path)
+        late = clean.table["time"] - tracks.table["time"]
+        assert late.abs().max().total_seconds() <= (59 if "minute" in path.name else 0), path.name
+        assert (tracks.record["animals"], tracks.record["warnings"]) == (2, []), path.name
+        np.testing.assert_allclose(tracks.xy, clean.xy, atol=0.3, err_msg=path.name)
+
+
 def test_rows_join_back_onto_the_file(samples):
     path = samples / "formats" / "movebank_buffalo_duplicates.csv.gz"
     table = read_tracks(path).table

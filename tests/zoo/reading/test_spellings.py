@@ -23,6 +23,30 @@ def written(pattern, zone="UTC"):
     return lambda time: time.dt.tz_convert(zone).dt.strftime(pattern)
 
 
+def numbers(pattern):
+    """Without the leading zeros, as a spreadsheet leaves them."""
+    return lambda time: time.dt.strftime(pattern).astype(int)
+
+
+def parts(**patterns):
+    return {name: numbers(pattern) for name, pattern in patterns.items()}
+
+
+def since_midnight(unit):
+    return lambda time: (time - time.dt.normalize()) / pd.Timedelta(1, unit)
+
+
+def angle(form, letters):
+    """Whole degrees {d}, then minutes {m} or whole minutes {w} and seconds {s}."""
+
+    def spelt(value):
+        d, m = divmod(round(60 * abs(value), 7), 60)
+        signs = {"letter": letters[value < 0], "sign": "-" * (value < 0)}
+        return form.format(d=int(d), m=m, w=int(m), s=60 * (m % 1), size=abs(value), **signs)
+
+    return spelt
+
+
 # The columns of a spelling of time, and the options that it needs.
 TIMES = [
     ({"timestamp": written("%Y-%m-%dT%H:%M:%SZ")}, {}),
@@ -47,6 +71,35 @@ TIMES = [
     ({"time": lambda time: (time - UNIX_ZERO) // pd.Timedelta("1ms")}, {}),
     ({"Date & Time [GMT]": lambda time: ((time - EXCEL_ZERO) / pd.Timedelta("1D")).round(6)}, {}),
     ({"time": lambda time: (time - EXCEL_ZERO) / pd.Timedelta("1D")}, {}),
+    ({"time": lambda time: (time - UNIX_ZERO) / pd.Timedelta("1D") + 719_529}, {}),
+    (parts(Yr="%y", Mo="%m", Day="%d", Hr="%H", Min="%M", Sec="%S"), {}),
+    (parts(GPS_Year="%Y", GPS_Month="%m", GPS_Day="%d", GPS_Time="%H%M%S"), {}),
+    (parts(year="%Y", day="%d") | {"month": written("%B"), "time": written("%T")}, {}),
+    (parts(year="%Y", doy="%j", hour="%H", minute="%M", second="%S"), {}),
+    (parts(date="%Y%m%d", hhmmss="%H%M%S"), {}),
+    ({"date": written("%F"), **parts(hour="%I", minute="%M", second="%S"), "m": written("%p")}, {}),
+    ({"date": written("%F"), "seconds since midnight": since_midnight("s")}, {}),
+    ({"date": written("%F"), "time": since_midnight("s")}, {}),
+    ({"date": written("%F"), "time": since_midnight("D")}, {}),
+    ({"date": written("%F"), "hour": since_midnight("h")}, {}),
+    ({"date": written("%m/%d/%Y"), "time": written("%I:%M:%S"), "AM/PM": written("%p")}, {}),
+    ({"time": written("%a, %d %b %Y %H:%M:%S GMT")}, {}),
+    ({"time": written("%a %b %d %H:%M:%S %Z %Y", MADRID)}, {}),
+    ({"time": written("%Y%m%dT%H%M%SZ")}, {}),
+    ({"time": written("%d-%m-%Y %Hh%Mm%Ss")}, {}),
+    ({"time": written("%d%b%Y:%H:%M:%S")}, {}),
+    ({"time": written("%Y:%m:%d %H:%M:%S")}, {}),
+    ({"Date (GMT - 5)": written("%F", "-05:00"), "Time": written("%T", "-05:00")}, {}),
+    ({"time": written("%F %T", "+09:30"), "UTC offset": lambda time: 9.5}, {}),
+]
+ANGLES = [
+    "{d}°{m:.7f}'{letter}",
+    "{letter} {d}º {w}\u2032 {s:.6f}\u2033",
+    "{sign}{d} {m:.7f}",
+    "{d}:{w:02}:{s:09.6f}{letter}",
+    "{d}d{w}m{s:.6f}s{letter}",
+    "{d}{m:010.7f}{letter}",
+    "{size}° {letter}",
 ]
 NAMES = [
     ("id", "lon", "lat"),
@@ -54,6 +107,8 @@ NAMES = [
     ("Animal ID", "Longitude [°]", "Latitude [°]"),
     ("Collar", "Längengrad", "Breitengrad"),
     ("DeployID", "x", "y"),
+    ("idCollar", "GPS_Lon_WGS84", "GPS_Lat_WGS84"),
+    ("Tag No.", "longitude_deg", "latitude_deg"),
 ]
 TITLES = [[], [["Flock; 2022, export"], []], [["Name", "CatLog"], ["Date", "2023-01-01"], ["---"]]]
 
@@ -82,7 +137,8 @@ def spell(table, rng):
         quoting=pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
     ).writerows(pick(*TITLES) + rows)
     text = unicodedata.normalize(pick("NFC", "NFD"), text.getvalue())
-    data = pick(text, text.rstrip("\r\n")).encode(pick("utf-8", "utf-8-sig"))
+    windows = ["cp1252"] * all(ord(letter) < 256 for letter in text)
+    data = pick(text, text.rstrip("\r\n")).encode(pick("utf-8", "utf-8-sig", "utf-16", *windows))
     return pick((data, ".csv"), (data, ".TXT"), (gzip.compress(data), ".csv.gz"))
 
 
@@ -106,6 +162,21 @@ def test_any_spelling_reads_back_the_same(flock, write, seed):
     series = read_series(write(data, "series" + suffix), columns=values, **options)
     np.testing.assert_array_equal(series.values, table[values])
     pd.testing.assert_series_equal(series.table["time"], flock["time"])
+
+
+@pytest.mark.parametrize("seed", range(2 * len(ANGLES)))
+def test_any_spelling_of_angles_reads_back_the_same(flock, same, write, seed):
+    form = ANGLES[seed % len(ANGLES)]
+    table = flock.assign(
+        lon=flock["lon"].map(angle(form, "EW")), lat=flock["lat"].map(angle(form, "NS"))
+    )
+    data, suffix = spell(table, np.random.default_rng(seed))
+    same(write(data, "collar" + suffix))
+
+
+def test_degrees_and_minutes_may_have_a_column_each(flock, same):
+    table = flock[["id", "time"]].assign(lon_deg=-4, lon_min=60 * (-4 - flock["lon"]))
+    same(table.assign(lat_deg=36, lat_min=60 * (flock["lat"] - 36)))
 
 
 def formats(flock):
