@@ -93,7 +93,7 @@ class Model(NamedTuple):
 
     @property
     def regular(self) -> bool:
-        """Whether it takes evenly spaced tracks, whose file need give no times."""
+        """Whether it takes tracks with no times as evenly spaced."""
         first = next(iter(inspect.signature(self.function).parameters.values()))
         return first.annotation is RegularTracks
 

@@ -81,7 +81,7 @@ class Series:
 
 type Data = Tracks | Series
 type RegularTracks = Tracks
-"""Fixes on an even grid of times, which may have holes."""
+"""Tracks that are taken as evenly spaced if their file gives no times."""
 type Order = Series
 """A group's order parameter. A missing window is NaN, and a zero is below `scales.rounding`."""
 

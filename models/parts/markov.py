@@ -1,5 +1,8 @@
 """States with no memory, in continuous or discrete time."""
 
+import copy
+from typing import Self
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -100,6 +103,7 @@ class MarkovChain(Memoryless):
     """
 
     pytree_data_fields = ("opening", "interval")
+    pytree_aux_fields = ("midpoints",)
 
     def __init__(
         self,
@@ -110,11 +114,19 @@ class MarkovChain(Memoryless):
         interval: float | None = None,
     ) -> None:
         self.opening, self.interval = initial, interval
+        self.midpoints = False
         super().__init__(transition, clock)
+
+    def at_midpoints(self) -> Self:
+        """The same chain, seen at each step's midpoint. Part of a move is that chance of one."""
+        chain = copy.copy(self)
+        chain.midpoints = True
+        return chain
 
     def bout_survival(self, minutes: Array) -> Array:
         step = self.clock.step
-        steps = minutes / jnp.nanmedian(jnp.where(step > 0, step, jnp.nan))
+        usual = jnp.nanmedian(jnp.where(step > 0, step, jnp.nan))
+        steps = minutes / (usual if self.interval is None else self.interval)
         return jnp.diag(self.transition) ** jnp.floor(steps[:, None] + 1e-9)
 
     def bout_mean(self, factors: Array, interval: Array) -> Array:
@@ -128,7 +140,10 @@ class MarkovChain(Memoryless):
         """The number of moves."""
         if self.interval is None:
             return jnp.ones(len(rows))
-        return jnp.round(self.clock.step[rows] / self.interval).clip(1, 2**_DOUBLINGS - 1)
+        step, most = self.clock.step, 2**_DOUBLINGS - 1
+        if self.midpoints:
+            return jnp.minimum((step[rows - 1] + step[rows]) / 2 / self.interval, most)
+        return jnp.round(step[rows] / self.interval).clip(1, most)
 
     def change(self, rows: Array) -> Array:
         matrix = self.weighted(self.transition, rows)
@@ -137,7 +152,11 @@ class MarkovChain(Memoryless):
         if self.interval is None:
             return once
         often = jax.checkpoint(lambda: _repeated(once, moves.astype(int)), prevent_cse=False)
-        return lax.cond((moves > 1).any(), often, lambda: once)
+        if not self.midpoints:
+            return lax.cond((moves > 1).any(), often, lambda: once)
+        whole = lax.cond((moves >= 2).any(), often, lambda: once * (moves >= 1)[:, None, None])
+        further = once + (whole[..., None] * once[:, None]).sum(axis=2)
+        return whole + (moves % 1)[:, None, None] * further
 
 
 def _balanced(matrices: Float[Array, "*n state state"]) -> Array:

@@ -13,6 +13,8 @@ from movezoo.models.parts.declare import about
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.strides import has_zeros
 
+_WEIBULL_SPREAD = 1.3  # a narrow Weibull's standard deviation is under this times mean / shape
+
 
 class StepLength(Distribution):
     """Zero with the chance `zero_mass`, and otherwise a draw of `moving`."""
@@ -28,6 +30,21 @@ class StepLength(Distribution):
     def mean(self) -> Array:
         return (1 - self.zero_mass) * self.moving.mean
 
+    @property
+    def variation(self) -> Array:
+        """The coefficient of variation of gamma steps. For Weibull steps it is 1 / shape."""
+        shape = self.moving.concentration
+        return shape**-0.5 if isinstance(self.moving, Gamma) else 1 / shape
+
+    def stretched(self, factor: Array, widening: Array, rounding: float) -> "StepLength":
+        """With the mean times `factor`, and the `variation` times `widening`."""
+        mean = self.moving.mean * factor
+        least = rounding / mean / (1.0 if isinstance(self.moving, Gamma) else _WEIBULL_SPREAD)
+        variation = jnp.maximum(self.variation * widening, least)
+        if isinstance(self.moving, Gamma):
+            return StepLength(Gamma(variation**-2, variation**-2 / mean), self.zero_mass)
+        return StepLength(_weibull(mean, 1 / variation), self.zero_mass)
+
     def log_prob(self, value: Array) -> Array:
         moved = self.moving.log_prob(jnp.where(value > 0, value, 1.0))
         return jnp.where(value > 0, safe_log(1 - self.zero_mass) + moved, safe_log(self.zero_mass))
@@ -42,6 +59,10 @@ class StepLength(Distribution):
         first, second = jax.random.split(key)
         moved = self.moving.expand(self.batch_shape).sample(first, sample_shape)
         return jnp.where(jax.random.uniform(second, moved.shape) < self.zero_mass, 0.0, moved)
+
+
+def _weibull(mean: Array, shape: Array) -> Weibull:
+    return Weibull(mean * jnp.exp(-gammaln(1 + 1 / shape)), shape)
 
 
 def step_lengths(tracks: Tracks, states: int, steps: str = "gamma") -> StepLength:
@@ -64,8 +85,8 @@ def step_lengths(tracks: Tracks, states: int, steps: str = "gamma") -> StepLengt
         else:
             with about(example=(1.3, 2.0)):
                 shape = numpyro.sample("step_shape", LogNormal(0.0, 1.5))
-            shape = shape / jnp.maximum(1.0, shape * rounding / (1.3 * mean))  # sd < 1.3 mean / k
-            moving = Weibull(mean * jnp.exp(-gammaln(1 + 1 / shape)), shape)
+            shape = shape / jnp.maximum(1.0, shape * rounding / (_WEIBULL_SPREAD * mean))
+            moving = _weibull(mean, shape)
             with about("m"):
                 numpyro.deterministic("step_sd", jnp.sqrt(moving.variance))
         if not has_zeros(tracks):

@@ -1,6 +1,6 @@
-"""From regular fixes to steps and turning angles, and back."""
+"""From fixes to steps, turning angles and their durations, and back."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,49 +12,134 @@ from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.errors import InputError
 
+EVEN = 0.01
+"""If no step misses the usual interval by more than this share of it, the fixes are regular."""
 JITTER = 0.1
-"""The share of the usual interval by which a step may miss a whole number of them."""
+"""For `steps_and_angles`, the share of the interval by which a step may miss a multiple of it."""
 MOST_OFF_GRID = 0.1
 """The share of the steps that may miss by more, and go unscored, before the data are refused."""
 _OTHERWISE = (
-    "Fit hsmm-iou, which takes any times. To keep this model, fit it to regular paths drawn from "
-    "that fit: give the fit's folder in place of the files, with --paths 10 --every MINUTES."
+    "A new fit of step-angle-hmm or hsmm-iou takes any times. To keep this model, fit it to "
+    "regular paths from hsmm-iou: give that fit's folder in place of the files, with --paths 10."
 )
+
+# A power's standard error is about 1 / sqrt(sum of squared log durations). Jitter does not count,
+# since a receiver's time to fix depends on the behaviour, and no few steps can supply the sum.
+_NEAREST, _FARTHEST, _ENOUGH = np.log(1.4), 1.5, 50.0
+POWERS = -0.25, 1.25
+"""Steps grow with a power of their duration from 0 to 1. These limits keep both ends inside."""
+
+
+class Steps(NamedTuple):
+    """Each is (row,). A duration is the log of a step's minutes over the usual interval."""
+
+    length: Any  # metres, or NaN where no step is scored
+    angle: Any  # radians turned into the step, to the left; NaN unless both steps have a heading
+    duration: Any
+    duration_before: Any  # of the step from which the angle turns
+
+
+class Timing(NamedTuple):
+    """What the data mean for the model. All but `even` are those of the fitted data."""
+
+    zeros: bool  # whether a step has length zero
+    timed: bool  # False for a stored fit that scored only the steps of one interval
+    varied: bool  # whether the effects of duration can be estimated
+    fine: bool  # whether many steps are shorter than the usual one
+    even: bool  # whether every step lasts the usual interval
+
+
+def timed_steps(tracks: Tracks) -> tuple[Steps, Timing]:
+    """Every step of the tracks, however long it took."""
+    made = derive(tracks, "steps", _measured)
+    if made.labels.timed:
+        derive(tracks, "step timing", _noted, Derived(None))
+        return made.rows, made.labels
+    length, angle = steps_and_angles(tracks)
+    return made.rows._replace(length=length, angle=angle), made.labels
 
 
 def steps_and_angles(tracks: Tracks) -> tuple[Float[Array, "row"], Float[Array, "row"]]:
     """The metres of the step that ends at each fix, and the radians turned into it, to the left.
 
-    A step is NaN unless it spans one usual interval. An angle is NaN unless that step and the one
-    before are both known and not zero.
+    These are for a model that ignores durations, so a step is NaN unless it spans one usual
+    interval. An angle is NaN unless that step and the one before are both known and not zero.
 
     Raises:
         InputError: if the fixes do not lie on a regular grid, with or without holes.
     """
-    return derive(tracks, "steps", _measured).rows
+    derive(tracks, "steps", _measured)
+    return derive(tracks, "single steps", _on_grid).rows
 
 
 def has_zeros(tracks: Tracks) -> bool:
     """Whether the data that are fitted hold a step of length zero."""
-    return derive(tracks, "steps", _measured).labels
+    return derive(tracks, "steps", _measured).labels.zeros
 
 
 def _measured(tracks: Data, memory: dict[str, Any] | None) -> Derived:
     if not isinstance(tracks, Tracks):
         raise InputError("Steps and angles need tracks. Use read_tracks.")
-    single, cautions = _single_steps(tracks)
+    minutes, opens = tracks.clock
     east, north = np.diff(tracks.xy, axis=0, prepend=tracks.xy[:1]).T
-    step = np.where(single, np.hypot(east, north), np.nan)
-    heading = np.where(step > 0, np.arctan2(north, east), np.nan)
-    zeros = memory["zeros"] if memory else bool((step == 0).any())
-    if not zeros and (still := step == 0).any():
-        step[still] = np.nan
+    length = np.where(opens, np.nan, np.hypot(east, north))
+    heading = np.where(length > 0, np.arctan2(north, east), np.nan)
+    duration = np.log(np.where(opens, 1.0, minutes / tracks.scales.interval))
+    memory = memory or {
+        "zeros": bool((length == 0).any()),
+        "timed": True,
+        "varied": _enough(abs(duration)) and _scheduled(length[~opens], duration[~opens]),
+        "fine": _enough(-duration),
+    }
+    timed, varied, fine = (memory.get(name, False) for name in ("timed", "varied", "fine"))
+    even = not timed or bool((abs(duration) <= EVEN).all())
+    timing, cautions = Timing(memory["zeros"], timed, varied, fine, even), []
+    if not timing.zeros and (still := length == 0).any():
+        length[still] = np.nan
         cautions.append(
             f"{still.sum():,} step(s) have length zero, and the fitted data had none, so the model "
             "has no chance for them and they are not scored."
         )
-    angle = wrapped(np.diff(heading, prepend=np.nan))
-    return Derived((step, angle), labels=zeros, memory={"zeros": zeros, "cautions": cautions})
+    steps = Steps(length, wrapped(np.diff(heading, prepend=np.nan)), duration, np.roll(duration, 1))
+    return Derived(steps, labels=timing, memory=memory | {"cautions": cautions})
+
+
+def _noted(tracks: Data, _: dict[str, Any] | None) -> Derived:
+    if (timing := derive(tracks, "steps", _measured).labels).even:
+        return Derived(None)
+    minutes, unit = tracks.clock.step[~tracks.clock.opens], tracks.record.get("time_unit", "min")
+    growth = "is its step_power" if timing.varied else "follows from how much it turns"
+    note = (
+        f"Each step is scored for its own duration, from {minutes.min():.4g} to "
+        f"{minutes.max():.4g} {unit}. Parameters describe {tracks.scales.interval:.4g} {unit}, and "
+        f"how fast a state's steps grow with time {growth}."
+    )
+    return Derived(None, notes=(note,))
+
+
+def _enough(duration: np.ndarray) -> bool:
+    return bool(np.square(duration[duration > _NEAREST].clip(max=_FARTHEST)).sum() >= _ENOUGH)
+
+
+def _scheduled(length: np.ndarray, duration: np.ndarray) -> bool:
+    """Whether the slower steps go as far as the faster ones could, given their time.
+
+    If not, the behaviour sets the durations, as in a logger that slows down at rest. A state with
+    free powers would then stand for one behaviour at each interval.
+    """
+    slow = duration > duration.mean()
+    if slow.all() or not (length[slow].any() and length[~slow].any()):
+        return False
+    further, longer = (np.log(x[slow].mean() / x[~slow].mean()) for x in (length, np.exp(duration)))
+    return bool(POWERS[0] * longer < further < POWERS[1] * longer)
+
+
+def _on_grid(tracks: Data, _: dict[str, Any] | None) -> Derived:
+    assert isinstance(tracks, Tracks)
+    steps, (single, cautions) = derive(tracks, "steps", _measured).rows, _single_steps(tracks)
+    length = np.where(single, steps.length, np.nan)
+    angle = np.where(single & np.roll(single, 1), steps.angle, np.nan)
+    return Derived((length, angle), memory={"cautions": cautions})
 
 
 def _single_steps(tracks: Tracks) -> tuple[np.ndarray, list[str]]:

@@ -1,11 +1,13 @@
 """How an animal turns between steps, with default priors."""
 
+from typing import Self
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 from jax import Array
-from jax.scipy.special import i0e
+from jax.scipy.special import i0e, i1e
 from numpyro.distributions import Beta, Distribution, LogNormal, Uniform, VonMises, constraints
 
 from movezoo.models.parts.circular import Circular, wrapped
@@ -14,6 +16,7 @@ from movezoo.models.parts.errors import InputError
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _NARROWEST = 0.003  # radians
+_TINY = 1e-12
 
 
 class Turn(Distribution):
@@ -30,6 +33,34 @@ class Turn(Distribution):
     def width(self) -> Array:
         """Roughly the radians of a typical miss, if that is small."""
         raise NotImplementedError
+
+    @property
+    def mean_cosine(self) -> Array:
+        """Of the turn itself: 1 if the animal goes straight on, and -1 if it goes back."""
+        raise NotImplementedError
+
+    @property
+    def sharpness(self) -> Array:
+        """The concentration on a scale from 0 that is linear at first, and then logarithmic."""
+        raise NotImplementedError
+
+    @classmethod
+    def of_sharpness(cls, loc: Array, sharpness: Array) -> Self:
+        raise NotImplementedError
+
+    def loosened(self, factor: Array) -> Self:
+        """With sinh(`sharpness`), which is a von Mises concentration, times a factor."""
+        return self.of_sharpness(self.loc, jnp.arcsinh(jnp.sinh(self.sharpness) * factor))
+
+    def straightened(self, shift: Array) -> Self:
+        """Add to the forward part of the vector that has length `sharpness` and direction `loc`.
+
+        So turns can pass smoothly from reversals, through no preference, to going straight on.
+        """
+        ahead = self.sharpness * jnp.cos(self.loc) + shift
+        left = self.sharpness * jnp.sin(self.loc)
+        ahead = jnp.where(jnp.hypot(ahead, left) > _TINY, ahead, _TINY)  # or it has no gradient
+        return self.of_sharpness(jnp.arctan2(left, ahead), jnp.hypot(ahead, left))
 
     def _between(self, miss: Array) -> Array:
         """The probability from the centre up to a miss of -pi to pi, with the sign of the miss."""
@@ -71,6 +102,18 @@ class VonMisesTurn(Turn):
     def width(self) -> Array:
         return self.concentration**-0.5
 
+    @property
+    def mean_cosine(self) -> Array:
+        return jnp.cos(self.loc) * i1e(self.concentration) / i0e(self.concentration)
+
+    @property
+    def sharpness(self) -> Array:
+        return jnp.arcsinh(self.concentration)
+
+    @classmethod
+    def of_sharpness(cls, loc: Array, sharpness: Array) -> Self:
+        return cls(loc, jnp.sinh(sharpness))
+
     def log_prob(self, value: Array) -> Array:
         kappa = self.concentration
         return kappa * (self._cosine(value) - 1) - jnp.log(2 * np.pi * i0e(kappa))
@@ -93,6 +136,18 @@ class WrappedCauchyTurn(Turn):
     @property
     def width(self) -> Array:
         return (1 - self.concentration) / (1 + self.concentration) * 2
+
+    @property
+    def mean_cosine(self) -> Array:
+        return jnp.cos(self.loc) * self.concentration
+
+    @property
+    def sharpness(self) -> Array:
+        return 2 * jnp.arctanh(self.concentration)
+
+    @classmethod
+    def of_sharpness(cls, loc: Array, sharpness: Array) -> Self:
+        return cls(loc, jnp.tanh(sharpness / 2))
 
     def log_prob(self, value: Array) -> Array:
         rho = self.concentration

@@ -23,6 +23,7 @@ from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 MODEL = find_model("step-angle-hmm")
+RELEASED = {"steps": {"zeros": True}}  # what a fit remembers if it scored single intervals only
 TRUTH = {
     "step_mean": np.array([30.0, 120.0]),
     "zero_mass": np.array([0.2, 0.01]),
@@ -79,8 +80,10 @@ def plain_hmm(table, interval, steps, angles, stretch):
 @pytest.mark.parametrize(
     ("steps", "angles", "slope"), [("gamma", "von_mises", 0.0), ("weibull", "wrapped_cauchy", 0.01)]
 )
-def test_the_likelihood_is_that_of_a_plain_hmm_on_the_full_grid(steps, angles, slope):
-    table = holed()
+@pytest.mark.parametrize("released", [False, True])
+def test_the_likelihood_is_that_of_a_plain_hmm_on_the_full_grid(steps, angles, slope, released):
+    table = holed() if released else collar()
+    table.loc[61, ["x", "y"]] = table.loc[60, ["x", "y"]]
     tracks, stretch = read_tracks(table), np.exp(slope * np.arange(len(table)))
     shift = np.log(stretch[table["x"].notna()])[:, None] * np.ones(2)
 
@@ -90,7 +93,8 @@ def test_the_likelihood_is_that_of_a_plain_hmm_on_the_full_grid(steps, angles, s
 
         varying(plain, tracks, [lambda *_: {"step_mean": shift}]) if slope else plain(tracks)
 
-    target = replace(bind(MODEL, tracks, {}), model=model, options=(), fixed=TRUTH | SPREADS)
+    target = bind(MODEL, tracks, {}, None, RELEASED if released else None)
+    target = replace(target, model=model, options=(), fixed=TRUTH | SPREADS)
     found = quick_jit(lambda target: target.run().log_likelihood())(target)
     expected = plain_hmm(table, tracks.scales.interval, steps, angles, stretch)
     assert found == pytest.approx(expected, abs=1e-6)
@@ -154,25 +158,25 @@ def test_the_mass_at_zero_is_a_parameter_only_if_the_fitted_data_need_it():
     assert "1 step(s) have length zero" in about_data(new.data)[0]
 
 
-def test_a_few_steps_off_the_grid_go_unscored_and_many_are_refused():
+def test_without_timing_a_few_steps_off_the_grid_go_unscored_and_many_are_refused():
     table = collar()
     table.loc[7, "time"] += pd.Timedelta("90s")
-    data = bind(MODEL, read_tracks(table), {}).data
+    data = bind(MODEL, read_tracks(table), {}, None, RELEASED).data
     step, angle = steps_and_angles(data)
     assert np.flatnonzero(np.isnan(step)).tolist() == [0, 7, 8, 40]
     assert np.flatnonzero(np.isnan(angle)).tolist() == [0, 1, 7, 8, 9, 40, 41]
     assert "2 of 78 steps" in about_data(data)[0] and "row 8" in about_data(data)[0]
     with pytest.raises(InputError, match=r"regular times.*hsmm-iou.*--paths"):
-        bind(MODEL, read_tracks(collar(jitter=3.0)), {})
+        steps_and_angles(read_tracks(collar(jitter=3.0)))
 
 
-def test_a_collar_on_another_schedule_is_named():
+def test_without_timing_a_collar_on_another_schedule_is_named():
     table = collar()
     slower = read_tracks(table[(table["id"] == "a") | (table.index % 2 == 0)])
-    assert "such as b" in about_data(bind(MODEL, slower, {}).data)[0]
+    assert "such as b" in about_data(bind(MODEL, slower, {}, None, RELEASED).data)[0]
     only = read_tracks(table[::2])
     with pytest.raises(InputError, match="at which the model was fitted"):
-        bind(MODEL, replace(only, scales=slower.scales), {})
+        bind(MODEL, replace(only, scales=slower.scales), {}, None, RELEASED)
 
 
 def test_only_this_model_takes_tracks_with_no_times_as_evenly_spaced():

@@ -1,0 +1,151 @@
+"""Steps of uneven duration, against SciPy and against tracks that were made in fine time."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, linalg, special, stats
+from short_tracks import quick_jit
+from uneven_tracks import rest_and_travel
+
+from movezoo import read_tracks
+from movezoo.catalogue import find_model
+from movezoo.inference import passes, starts
+from movezoo.inference.mode import objective_for
+from movezoo.inference.predictive import draw_data
+from movezoo.models.parts.strides import timed_steps
+from movezoo.settings import bind
+
+pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
+MODEL = find_model("step-angle-hmm")
+TRUTH = {
+    "step_mean": np.array([30.0, 120.0]),
+    "step_sd": np.array([35.0, 60.0]),
+    "step_shape": np.array([0.8, 2.5]),
+    "angle_mean": np.array([-3.0, 0.4]),
+    "angle_concentration": np.array([0.3, 0.8]),
+    "step_power": np.array([0.1, 0.9]),
+    "step_cv_power": np.array([0.2, -0.1]),
+    "angle_slope": np.array([0.4, -0.3]),
+    "dwell_mean": np.array([40.0, 25.0]),
+    "initial": np.array([0.9, 0.1]),
+}
+JITTERED = np.r_[np.linspace(7, 13, 35), 0.5, 20, 47, 95]
+SLOWER = np.r_[np.full(45, 10.0), np.linspace(40, 70, 30)]
+FASTER = np.r_[np.full(45, 10.0), np.linspace(1, 2, 30)]
+
+
+def collar(minutes, power=0.5):
+    """One animal whose steps take these minutes, shuffled, and grow with this power of them."""
+    rng = np.random.default_rng(0)
+    minutes = rng.permutation(minutes)
+    moves = rng.normal(0, 50, (2, len(minutes))) * (minutes / 10) ** power
+    x, y = 5e5 + np.cumsum(np.c_[[0, 0], moves], axis=1)
+    time = pd.Timestamp("2024-05-01") + pd.to_timedelta(np.r_[0, minutes.cumsum()], "min")
+    return read_tracks(pd.DataFrame({"time": time, "x": x, "y": y}), max_gap=1e4, keep="all")
+
+
+def turn_density(angles, loc, concentration):
+    family = stats.vonmises if angles == "von_mises" else stats.wrapcauchy
+    return lambda angle: family.pdf((angle - loc) % (2 * np.pi), concentration)
+
+
+def by_the_manual(tracks, steps, angles, kind):
+    """The forward recursion, one step at a time, from the formulas in docs/step-angle.md."""
+    mean, sd, shape, loc, concentration, power, cv_power, slope, dwell, initial = TRUTH.values()
+    minutes, moves = tracks.clock.step[1:], np.diff(tracks.xy @ [1, 1j])
+    usual, total = np.median(minutes), 0.0
+    logs, rates = np.log(minutes / usual), np.array([[-1, 1], [1, -1]]) / dwell[:, None]
+    matrix, cv = np.eye(2) + usual * rates, sd / mean if steps == "gamma" else 1 / shape
+    rho = angles == "wrapped_cauchy"
+    kappa = 2 * concentration / (1 - concentration**2) if rho else concentration
+    if kind == "implied":
+        density = turn_density(angles, loc, concentration)
+        cosine = integrate.quad_vec(lambda a: np.cos(a) * density(a), -np.pi, np.pi)[0]
+        power = np.log(np.sqrt(2 + 2 * cosine)) / np.log(2)
+    weights = dwell / dwell.sum() if kind == "continuous" else initial
+    for n, (move, now) in enumerate(zip(moves, logs, strict=True)):
+        centre, own = mean * np.exp(now) ** power, cv * np.exp(now) ** cv_power
+        if kind == "implied":
+            own = np.sqrt(cv**2 + (1 + cv**2) * (now / 4) ** 2)
+        lengths = stats.gamma(own**-2, scale=centre * own**2)
+        if steps == "weibull":
+            lengths = stats.weibull_min(1 / own, scale=centre / special.gamma(1 + own))
+        seen = lengths.pdf(abs(move))
+        if n:
+            between = minutes[n - 1 : n + 1].mean()
+            whole, part = divmod(between / usual, 1)
+            ends = [np.linalg.matrix_power(matrix, int(whole) + more) for more in (0, 1)]
+            mixed = (1 - part) * ends[0] + part * ends[1]
+            weights = weights @ (linalg.expm(rates * between) if kind == "continuous" else mixed)
+            vector = np.arcsinh(kappa) * np.exp(1j * loc) + slope * logs[n - 1 : n + 1].mean()
+            towards, k = np.angle(vector), np.sinh(abs(vector))
+            if kind == "implied":
+                towards, k = loc, kappa * np.exp(-power * abs(logs[n - 1 : n + 1]).mean())
+            density = turn_density(angles, towards, (np.hypot(1, k) - 1) / k if rho else k)
+            seen = seen * density(np.angle(move / moves[n - 1]))
+        total += np.log(weights @ seen)
+        weights = weights * seen / (weights @ seen)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("minutes", "kind", "steps", "angles"),
+    [
+        (JITTERED, "implied", "gamma", "von_mises"),
+        (JITTERED, "implied", "weibull", "wrapped_cauchy"),
+        (SLOWER, "estimated", "weibull", "wrapped_cauchy"),
+        (FASTER, "continuous", "gamma", "von_mises"),
+    ],
+)
+def test_the_likelihood_follows_the_formulas(minutes, kind, steps, angles):
+    tracks = collar(minutes)
+    target = bind(MODEL, tracks, {"steps": steps, "angles": angles})
+    assert ("step_power" in target.outline().priors) == (kind != "implied")
+    found = quick_jit(lambda target: target.run().log_likelihood())(replace(target, fixed=TRUTH))
+    assert found == pytest.approx(by_the_manual(tracks, steps, angles, kind), abs=1e-6)
+
+
+def test_every_step_and_turn_is_scored_and_the_user_is_told():
+    data = bind(MODEL, collar(JITTERED), {}).data
+    steps, _ = timed_steps(data)
+    assert np.isfinite(steps.length[1:]).all() and np.isfinite(steps.angle[2:]).all()
+    assert "from 0.5 to 95 min" in data.derived["step timing"].notes[0]
+    assert not bind(MODEL, collar(np.full(40, 10.0)), {}).data.derived["step timing"].notes
+
+
+@pytest.mark.parametrize(("power", "varied"), [(-1, False), (0, True), (1, True), (2, False)])
+def test_powers_are_not_estimated_where_behaviour_sets_the_interval(power, varied):
+    assert timed_steps(collar(np.tile(SLOWER, 4), power))[1].varied == varied
+
+
+def test_new_data_get_the_parameters_of_the_fit_and_their_own_durations():
+    regular, mixed = (bind(MODEL, collar(each), {}) for each in (np.full(40, 10.0), FASTER))
+    for fitted, new in ((regular, FASTER), (mixed, np.full(40, 10.0))):
+        target = bind(MODEL, collar(new), {}, None, {"steps": fitted.data.derived["steps"].memory})
+        assert target.outline().sites.keys() == fitted.outline().sites.keys()
+        assert timed_steps(target.data)[1].even == (new is not FASTER)
+
+
+def test_simulated_steps_grow_with_their_time():
+    tracks = collar(np.tile(SLOWER, 100))
+    drawn = quick_jit(draw_data)(replace(bind(MODEL, tracks, {}), fixed=TRUTH), jax.random.key(0))
+    length, states, minutes = drawn.observations["step"], drawn.states, tracks.clock.step
+    for state in (0, 1):
+        own = (states == state) & (minutes > 20)
+        expected = TRUTH["step_mean"][state] * (minutes[own] / 10) ** TRUTH["step_power"][state]
+        assert np.mean(length[own] / expected) == pytest.approx(1, abs=0.12)
+
+
+def test_a_fit_to_two_schedules_finds_the_budget_and_how_steps_grow():
+    table = rest_and_travel(np.tile(np.repeat([5, 40], [24, 12]), 40), np.random.default_rng(0))
+    target = bind(MODEL, read_tracks(table), {})
+    objective, minutes = objective_for(target, use_prior=True), target.data.clock.step
+    start = starts.hinted(objective, 0, np.random.default_rng(0))
+    point, _ = objective.descend(start, np.diag(objective.box.spread / 4), 200, 0.05)
+    moving = minutes @ passes.smoothed(target, point, 2)[:, 1] / minutes.sum()
+    assert moving == pytest.approx(table.attrs["moving"], abs=0.03)
+    power = quick_jit(lambda target: target.run(point).values["step_power"])(target)
+    np.testing.assert_allclose(power, [0, 1], atol=0.15)
