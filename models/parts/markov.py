@@ -148,15 +148,18 @@ class MarkovChain(Memoryless):
     def change(self, rows: Array) -> Array:
         matrix = self.weighted(self.transition, rows)
         once = _balanced(matrix / matrix.sum(axis=-1, keepdims=True))
-        once, moves = jnp.broadcast_to(once, (len(rows), *once.shape[-2:])), self.apart(rows)
+        each, moves = jnp.broadcast_to(once, (len(rows), *once.shape[-2:])), self.apart(rows)
         if self.interval is None:
-            return once
-        often = jax.checkpoint(lambda: _repeated(once, moves.astype(int)), prevent_cse=False)
+            return each
+        times = moves.astype(int)
+        if self.steady:
+            whole = _tabulated(once, times)
+        else:
+            often = jax.checkpoint(lambda: _repeated(each, times), prevent_cse=False)
+            whole = lax.cond((times > 1).any(), often, lambda: each * times[:, None, None])
         if not self.midpoints:
-            return lax.cond((moves > 1).any(), often, lambda: once)
-        whole = lax.cond((moves >= 2).any(), often, lambda: once * (moves >= 1)[:, None, None])
-        further = once + (whole[..., None] * once[:, None]).sum(axis=2)
-        return whole + (moves % 1)[:, None, None] * further
+            return whole
+        return _followed(whole, (moves - times)[:, None, None] * each)
 
 
 def _balanced(matrices: Float[Array, "*n state state"]) -> Array:
@@ -179,6 +182,20 @@ def _repeated(change: Float[Array, "n state state"], times: Int[Array, "n"]) -> 
 
     change = jnp.moveaxis(change, 0, -1)
     return jnp.moveaxis(lax.scan(digit, (0 * change, change), jnp.arange(_DOUBLINGS))[0][0], -1, 0)
+
+
+def _tabulated(change: Float[Array, "state state"], times: Int[Array, "n"]) -> Array:
+    """As `_repeated` for one matrix, from a table for each half of the binary digits."""
+    base = 2 ** (_DOUBLINGS // 2)
+    counts = jnp.r_[jnp.arange(base), base * jnp.arange(base)]
+    table = _repeated(jnp.broadcast_to(change, (2 * base, *change.shape)), counts)
+    return _followed(table[times % base], table[base + times // base])
+
+
+def _followed(first: Float[Array, "n state state"], then: Float[Array, "n state state"]) -> Array:
+    """(I + first) (I + then) - I."""
+    product = _product(jnp.moveaxis(first, 0, -1), jnp.moveaxis(then, 0, -1))
+    return first + then + jnp.moveaxis(product, -1, 0)
 
 
 def _expm1(generator: Float[Array, "*n state state"], time: Float[Array, "n"]) -> Array:
