@@ -1,6 +1,6 @@
 """Data drawn from a model, with the true states."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +30,7 @@ def simulate(
     *,
     animals: int = 4,
     fixes: int = 1000,
-    interval: float = 5.0,
+    interval: float | Sequence[float] = 5.0,
     seed: int = 0,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def simulate(
         model: a catalogue name, a NumPyro function, or "path/to/file.py:function".
         animals: how many.
         fixes: for each animal.
-        interval: minutes between fixes.
+        interval: minutes between fixes, or a list of them that is repeated in turn.
         seed: the same seed gives the same data.
         settings: the model's options and its parameters' values. A parameter that is left out
             takes the model's example, if it has one, and else is drawn from its prior.
@@ -56,18 +56,21 @@ def simulate(
     check_seed(seed)
     if not (animals >= 1 and fixes >= 2 and animals * fixes <= LIMITS["rows"]):
         raise InputError(f"Give 1 or more animals and 2 or more fixes, {LIMITS['rows']:,} at most.")
-    if not (interval >= 1e-4 and interval * fixes < 1e8):
+    steps = np.resize(np.asarray(interval, float), fixes - 1)
+    if not (steps.min() >= 1e-4 and steps.sum() < 1e8):
         raise InputError(
             "The interval must be 0.0001 minutes or more, and a track under 190 years."
         )
     animal, number = np.divmod(np.arange(animals * fixes), fixes)
+    interval = float(np.median(steps))
+    minutes = number * interval + np.r_[0, np.cumsum(steps - interval)][number]
     table = pd.DataFrame(
         {
             "id": np.char.add("sim-", (animal + 1).astype(str)),
-            "time": _START + pd.to_timedelta(np.round(number * interval * 60e3), unit="ms"),
+            "time": _START + pd.to_timedelta(np.round(minutes * 60e3), unit="ms"),
         }
     )
-    data = _blank(found.reads or "tracks", number * interval, animal, interval)
+    data = _blank(found.reads or "tracks", minutes, animal, interval)
     data = replace(data, table=table.assign(burst=animal, row=2 + np.arange(len(table))))
     with jax.enable_x64():
         target = bind(found, data, settings)

@@ -129,7 +129,7 @@ def _scheduled(length: np.ndarray, duration: np.ndarray) -> bool:
     """
     slow = duration > duration.mean()
     if slow.all() or not (length[slow].any() and length[~slow].any()):
-        return False
+        return not length.any()  # blank tracks, which a simulation is to fill
     further, longer = (np.log(x[slow].mean() / x[~slow].mean()) for x in (length, np.exp(duration)))
     return bool(POWERS[0] * longer < further < POWERS[1] * longer)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,11 +9,10 @@ from scipy import integrate, linalg, special, stats
 from short_tracks import quick_jit
 from uneven_tracks import rest_and_travel
 
-from movezoo import read_tracks
+from movezoo import read_tracks, simulate
 from movezoo.catalogue import find_model
 from movezoo.inference import passes, starts
 from movezoo.inference.mode import objective_for
-from movezoo.inference.predictive import draw_data
 from movezoo.models.parts.strides import timed_steps
 from movezoo.settings import bind
 
@@ -130,13 +128,11 @@ def test_new_data_get_the_parameters_of_the_fit_and_their_own_durations():
 
 
 def test_simulated_steps_grow_with_their_time():
-    tracks = collar(np.tile(SLOWER, 100))
-    drawn = quick_jit(draw_data)(replace(bind(MODEL, tracks, {}), fixed=TRUTH), jax.random.key(0))
-    length, states, minutes = drawn.observations["step"], drawn.states, tracks.clock.step
-    for state in (0, 1):
-        own = (states == state) & (minutes > 20)
-        expected = TRUTH["step_mean"][state] * (minutes[own] / 10) ** TRUTH["step_power"][state]
-        assert np.mean(length[own] / expected) == pytest.approx(1, abs=0.12)
+    settings = {"step_mean": [30, 120], "step_power": [0, 1], "interval": [10, 10, 60]}
+    table = simulate("step-angle-hmm", animals=1, fixes=6000, **settings)
+    length, minutes = np.hypot(*np.diff(table[["x", "y"]].T)), table["time"].diff()[1:]
+    means = pd.Series(length, minutes.index).groupby([table["state"], minutes]).mean()
+    np.testing.assert_allclose(means, [30, 30, 120, 720], rtol=0.1)
 
 
 def test_a_fit_to_two_schedules_finds_the_budget_and_how_steps_grow():
