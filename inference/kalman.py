@@ -113,11 +113,13 @@ class InTurn(Filters):
     Attributes:
         pools: whether the last filter takes in the one that reaches its age, by their weights. Left
             alone, a slow state's filter takes a journey for a string of bad fixes, and is lost.
+        redraws: whether a new run takes only the position, and has a velocity in equilibrium.
         smoothing: if true, the gradient takes the weights of every merge as given.
     """
 
     memory: int
     pools: bool
+    redraws: bool
     smoothing: Array | bool
 
     def begin(self, hidden: Hidden, rows: Int[Array, "block row"]) -> tuple[Any, Steps | None]:
@@ -139,13 +141,15 @@ class InTurn(Filters):
         motion, move, afresh, opens = inputs
         merged = jax.tree.map(lambda x: x.reshape(*x.shape[:-2], -1), beliefs)
         merged = merged.merge(self._weights(runs))
+        born = jax.tree.map(lambda x: x[..., : self.states, None], merged)
+        born = born.redrawn(motion) if self.redraws else born
 
-        def aged(old: Array, merged: Array, first: Array) -> Array:
-            born, last = merged[..., : self.states, None], merged[..., self.states :, None]
-            parts = born, old[..., :-2], last if self.pools else old[..., -1:]
+        def aged(old: Array, born: Array, merged: Array, first: Array) -> Array:
+            last = merged[..., self.states :, None] if self.pools else old[..., -1:]
+            parts = born, old[..., :-2], last
             return jnp.where(afresh, first, jnp.concatenate(parts, axis=-1))
 
-        beliefs = jax.tree.map(aged, beliefs, merged, start(motion))
+        beliefs = jax.tree.map(aged, beliefs, born, merged, start(motion))
         beliefs = lax.optimization_barrier(beliefs)  # or XLA shifts them again for each use
         beliefs, scores, quantiles = beliefs.update(motion, move)
         return beliefs, (jnp.where(opens, 0.0, scores), quantiles)
@@ -168,11 +172,11 @@ class InTurn(Filters):
 
 
 def pools(hidden: Hidden) -> bool:
-    """Whether the filters can discount fixes so far that they are slow to forget their start."""
+    """Whether the filters can discount or lack fixes, and so be slow to forget their start."""
     if not (hidden.recursive and hidden.carries):
         return False
     part = hidden.recursive.site.emission
-    return part.wild_share is not None or part.ellipses is not None
+    return any(x is not None for x in (part.wild_share, part.ellipses, part.observed))
 
 
 def filters_for(hidden: Hidden, memory: int, smoothing: Array | bool) -> Filters:
@@ -180,7 +184,8 @@ def filters_for(hidden: Hidden, memory: int, smoothing: Array | bool) -> Filters
     if not hidden.recursive:
         return Filters(states)
     if hidden.carries and memory > 1:
-        return InTurn(states, memory, pools(hidden), smoothing)
+        redraws = hidden.recursive.site.emission.velocity == "redraw"
+        return InTurn(states, memory, pools(hidden), redraws, smoothing)
     return Across(states, memory)
 
 

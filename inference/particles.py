@@ -53,9 +53,8 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
         ways = jnp.where(opens[t], law.opening(t[None]), ways) + posterior.scores[t]
         if stream:
             now, afresh = motion_at(t), opens[t] | opens[t - 1] | (~stays & (not posterior.carries))
-            beliefs = jax.tree.map(
-                lambda a, b: jnp.where(afresh, a, b[..., None]), start(now), beliefs
-            )
+            beliefs = jax.tree.map(lambda x: x[..., None], beliefs)
+            beliefs = stream.site.emission.entering(beliefs, now, ~stays, afresh)
             beliefs, scores, _ = beliefs.update(now, moves[t])
             ways += jnp.where(opens[t], 0.0, scores)
         ways = jnp.nan_to_num(ways, nan=NEVER).clip(NEVER) + jnp.log(weight)[:, None]

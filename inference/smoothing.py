@@ -43,7 +43,8 @@ class Movement:
     wild_variance: np.ndarray  # what a wild fix adds on each axis
     wild_share: np.ndarray  # the chance of being wild, before the fix is seen
     wild: np.ndarray  # and after
-    carries: bool
+    observed: np.ndarray  # false at a row that only divides a step, and holds no fix
+    carries: bool  # whether the velocity outlasts a switch
     variants: tuple[Self, ...] = ()  # at draws of the parameters, which the sequences take in turn
 
     @cached_property
@@ -153,7 +154,7 @@ class Lanes:
             drift=self._each("drift", step, states),
             fresh=opens[:, None] | (may_reset[:, None] & (states != self.states[fix - 1])),
             opens=opens[:, None],
-            seen=seen[:, None],
+            seen=(seen & m.observed[fix])[:, None],
             fix=m.xy[fix, :, None],
             error=self._each("error", fix)[:, [[0, 1], [1, 2]]] + wildness * np.eye(2)[..., None],
             noise=noise,

@@ -6,6 +6,7 @@ from movezoo.models.parts.bouts import bouts
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.movement import movement
 from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.unobserved import missed_fixes
 
 
 def hsmm_iou(
@@ -15,11 +16,13 @@ def hsmm_iou(
     dwell: str = "gamma",
     shared_dwell: bool = False,
     shortest_bout: float = 0.0,
-    errors: str = "normal",
+    errors: str = "auto",
     error_by: str = "argos",
     mean_velocity: bool = False,
+    fill_gaps: str = "auto",
 ) -> None:
     """Integrated Ornstein-Uhlenbeck movement whose states switch as a semi-Markov chain."""
     emission = movement(tracks, states, velocity, errors, error_by, mean_velocity)
     z = numpyro.sample("states", bouts(tracks, states, dwell, shared_dwell, shortest_bout))
     numpyro.sample("position", Switching(z, emission, tracks.clock), obs=tracks.xy)
+    missed_fixes(tracks, states, z)

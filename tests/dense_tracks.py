@@ -21,19 +21,22 @@ def _step(tau, sigma, minutes):
     return forward[:2], np.linalg.cholesky((forward @ both[:3, 3:])[:2, :2])
 
 
-def moments(times, tau, sigma, drift):
+def moments(times, tau, sigma, drift, redrawn=()):
     """The mean and covariance of the true positions about the first, east and north in turn.
 
-    The parameters have one entry for each step.
+    The parameters have one entry for each step. The `redrawn` steps start with a new velocity.
     """
     loading = np.array([[0.0], [sigma[0] / np.sqrt(2 * tau[0])]])
     mean, means, rows = np.array([[0.0, 0.0], drift[0]]), [], []
     for step, minutes in enumerate(np.diff(times)):
+        if step in redrawn:
+            mean = np.array([mean[0], drift[step]])
+            loading = linalg.block_diag(loading[0], sigma[step] / np.sqrt(2 * tau[step]))
         forward, noise = _step(tau[step], sigma[step], minutes)
         mean = forward @ np.vstack([mean, drift[step]])
         loading = np.hstack([forward[:, :2] @ loading, noise])
         means.append(mean[0])
-        rows.append(np.pad(loading[0], (0, 2 * len(times) - 1 - loading.shape[1])))
+        rows.append(np.pad(loading[0], (0, 3 * len(times) - loading.shape[1])))
     return np.ravel(means), np.kron(np.array(rows) @ np.array(rows).T, np.eye(2))
 
 
@@ -51,7 +54,8 @@ class Dense:
     """Takes the arguments of `IntegratedOU`. States are those of the steps."""
 
     def __init__(self, times, tau, sigma, error, velocity="carry", **more):
-        self.times, self.carries, rows = times, velocity == "carry", len(times)
+        self.times, self.carries, rows = times, velocity != "reset", len(times)
+        self.redraws = velocity == "redraw"
         self.tau, self.sigma = (np.broadcast_to(x, (rows, np.shape(tau)[-1])) for x in (tau, sigma))
         self.drift = np.broadcast_to(more.get("drift", 0.0), (*self.tau.shape, 2))
         self.errors = np.broadcast_to(error, (rows, 1))[..., None] ** 2 * np.eye(2)
@@ -67,7 +71,8 @@ class Dense:
     def moments(self, states, first=0):
         at = first + 1 + np.arange(len(states)), states
         times = self.times[first : first + len(states) + 1]
-        return moments(times, self.tau[at], self.sigma[at], self.drift[at])
+        redrawn = 1 + np.flatnonzero(np.diff(states) * self.redraws)
+        return moments(times, self.tau[at], self.sigma[at], self.drift[at], redrawn)
 
     def joint(self, states, xy):
         """The log density of the fixes together with each choice of wild ones."""

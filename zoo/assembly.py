@@ -40,7 +40,9 @@ def provenance(model: Model, target: Target) -> dict[str, Any]:
     scales = data.scales._asdict() if isinstance(data, Tracks | Series) else {}
     options = dict(target.options)
     if options.get("velocity") == "auto" and run.hidden and run.hidden.recursive:
-        options["velocity"] = "carry" if run.hidden.carries else "reset"
+        options["velocity"] = run.hidden.recursive.site.emission.velocity
+    if options.get("errors") == "auto" and not model.own:
+        options["errors"] = "heavy" if "wild_share" in run.sites else "normal"
     return {
         "format": FORMAT,
         "model": model.name,
@@ -118,7 +120,7 @@ def assemble(
         each = passes.terms(target, point) if run.observed else groups["decoded"]["log_density"]
         groups["log_likelihood"] = evidence.at_estimate(target, np.asarray(each))
     if summary["method"] == "mle" and "fitted_to" not in summary:
-        count = np.count_nonzero(data.clock.step) if run.hidden else observations
+        count = cautions.observed_steps(data) if run.hidden else observations
         marginal = summary["inference"].get("marginal_log_likelihood", log_likelihood)
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
             summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}

@@ -14,9 +14,8 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.fix_quality import is_argos
-from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.pooling import GROUPS, OFFSET
+from movezoo.models.parts.unobserved import observed_rows
 from movezoo.parameters import Parameters
 from movezoo.reading.options import some
 from movezoo.runs import runs
@@ -32,7 +31,7 @@ def refuse_unfit_data(target: Target) -> None:
     run, data = target.outline(), target.data
     if run.hidden is None:
         return
-    steps, states = np.count_nonzero(data.clock.step), run.hidden.chain.states
+    steps, states = observed_steps(data), run.hidden.chain.states
     _refuse_unfit_groups(target)
     if steps <= 3 * (size := population_size(target)):
         advice = "Give more data or ask for fewer states" if states > 1 else "Give more data"
@@ -43,6 +42,19 @@ def refuse_unfit_data(target: Target) -> None:
         )
     if run.size and isinstance(data, Tracks) and not _moves(data).any():
         raise InputError("No animal ever moves: every step has length zero. Check the columns.")
+
+
+def observed_steps(data: Data) -> int:
+    """How many steps end at an observation."""
+    observed = observed_rows(data)
+    return int(np.count_nonzero(data.clock.step if observed is None else data.clock.step[observed]))
+
+
+def usual_step(data: Data) -> float:
+    """The median minutes between observations."""
+    if (observed := observed_rows(data)) is None:
+        return float(data.clock.interval())
+    return float(Clock.of_fixes(*(np.cumsum(each)[observed] for each in data.clock)).interval())
 
 
 def _refuse_unfit_groups(target: Target) -> None:
@@ -88,23 +100,6 @@ def about_data(data: Data) -> list[str]:
     for made in data.derived.values():
         found += made.memory.get("cautions", [])
     return found
-
-
-def about_argos_gaps(tracks: Data) -> list[str]:
-    """Argos fixes come in clusters, so their median interval says little of a usual gap."""
-    table = tracks.table
-    if is_argos(table).mean() < 0.5 or tracks.record["options"].keys() & {"max_gap", "burst"}:
-        return []
-    gaps = table.groupby("id")["time"].diff().dropna()
-    cuts = tracks.clock.opens[gaps.index].sum()
-    if gaps.dtype.kind != "m" or cuts <= 0.05 * len(gaps):
-        return []
-    minutes = 60 * np.ceil(gaps.quantile(0.98) / pd.Timedelta(hours=1))
-    return [
-        f"The default gap rule cuts these Argos tracks at {cuts:,} of their {len(gaps):,} steps. "
-        "Each burst is fitted alone, so a poor fix at its edge has few neighbours to check it. If "
-        f"bouts last longer than the gaps, --max-gap {minutes:.0f} joins 98% of the steps."
-    ]
 
 
 def notes_on(data: Any) -> list[str]:
@@ -155,19 +150,16 @@ def about_states(
 ) -> list[str]:
     clock = target.data.clock
     emissions, shortest = jax.device_get(_parts(target, point))
-    found = [text for emission in emissions for text in emission.cautions(clock.interval())]
-    offer = any(isinstance(e, IntegratedOU) and e.wild_share is None for e in emissions)
-    mend = " If they are bad fixes, allow for them with --set errors=heavy." * offer
-    found += about_decoding(decoded, clock, float(shortest), mend, chooses)
-    cut_more = any("--max-gap" in text for text in found)
-    return found if cut_more else found + about_argos_gaps(target.data)
+    interval = usual_step(target.data)
+    found = [text for emission in emissions for text in emission.cautions(interval)]
+    return found + about_decoding(decoded, clock, float(shortest), chooses)
 
 
 def about_decoding(
-    decoded: xr.Dataset, clock: Clock, shortest: float, mend: str = "", chooses: bool = False
+    decoded: xr.Dataset, clock: Clock, shortest: float, chooses: bool = False
 ) -> list[str]:
-    """`mend` says what to do about outliers. A model that `chooses` its states takes no advice."""
-    found = _about_residuals(decoded, mend)
+    """A model that `chooses` its states takes no advice."""
+    found = _about_residuals(decoded)
     if decoded.sizes["state"] > 1:
         found = _about_bouts(decoded, clock, shortest) + _about_certainty(decoded) + found
     for advice in (_FEWER, _MORE, _COARSER) if chooses else ():
@@ -213,8 +205,7 @@ def _about_bouts(decoded: xr.Dataset, clock: Clock, shortest: float) -> list[str
     if clock.step[spanning].sum() > 0.1 * clock.step.sum():
         found.append(
             f"{spanning.sum():,} step(s), {clock.step[spanning].sum() / clock.step.sum():.0%} of "
-            "the time, outlast the mean bout, yet each is given one state. Use --max-gap to start "
-            "a new burst after them."
+            "the time, outlast the mean bout, so the data say little of the states within them."
         )
     return found
 
@@ -230,7 +221,7 @@ def _about_certainty(decoded: xr.Dataset) -> list[str]:
     ]
 
 
-def _about_residuals(decoded: xr.Dataset, mend: str) -> list[str]:
+def _about_residuals(decoded: xr.Dataset) -> list[str]:
     residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
     if not residuals.size:
         return []
@@ -238,7 +229,7 @@ def _about_residuals(decoded: xr.Dataset, mend: str) -> list[str]:
     if wild > 3 + 0.001 * count * residuals.shape[1]:
         found.append(
             f"{wild:,} observations ({wild / count:.1%}) lie over 4 standard deviations from their "
-            f"forecast. Outliers can pass for short bouts, and make intervals too narrow.{mend}"
+            "forecast. Outliers can pass for short bouts, and make intervals too narrow."
         )
     worst = abs(decoded["residual_correlation"].values).max()
     if worst > max(0.15, 4 / np.sqrt(count)):

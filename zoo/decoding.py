@@ -13,6 +13,8 @@ import xarray as xr
 from movezoo import cautions, decoding_draws, newcomers, open_ended, reliability
 from movezoo.assembly import assemble
 from movezoo.catalogue import MODELS, Model, find_model
+from movezoo.gaps.choice import as_fitted
+from movezoo.gaps.stored import by_fix
 from movezoo.inference import cutoffs
 from movezoo.inference.cells import Cutoffs
 from movezoo.inference.target import Target
@@ -80,7 +82,8 @@ def decode(
         variants, more[decoding_draws.GROUP] = decoding_draws.of_fit(
             fit.tree, target, summary["method"]
         )
-        return assemble(target, point, parameters, summary, began, more, variants=variants)
+        fit = assemble(target, point, parameters, summary, began, more, variants=variants)
+        return by_fix(fit, target.data)
 
 
 def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any) -> Target:
@@ -115,7 +118,7 @@ def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any
     options = {name: value for name, value in summary["options"].items() if name in known}
     if "state_counts" in summary:
         options = open_ended.with_states(options, summary["states"])
-    data = replace(data, scales=data.scales._replace(**scales))
+    data = as_fitted(replace(data, scales=data.scales._replace(**scales)), summary)
     target = bind(found, data, options | formulas, memories=summary.get("derived", {}))
 
     run, estimate = target.outline(), fit.tree["estimate"].dataset
@@ -150,7 +153,7 @@ def _fitted_to(fit: Fit) -> dict[str, Any]:
 
 
 def _other_interval(summary: dict[str, Any], target: Target) -> list[str]:
-    fitted, new = summary["scales"]["interval"], target.data.clock.interval()
+    fitted, new = summary["scales"]["interval"], cautions.usual_step(target.data)
     if 0.5 <= new / fitted <= 2:
         return []
     return [

@@ -29,9 +29,11 @@ from movezoo import (
     resuming,
     teamwork,
     tree,
+    trials,
 )
 from movezoo.assembly import assemble, provenance
 from movezoo.catalogue import Model
+from movezoo.gaps.stored import by_fix
 from movezoo.identity import Identity, identify
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.states import States, Variants
@@ -80,7 +82,7 @@ class Job:
         if paths and (self.insisting or self.team):
             raise InputError("A fit over paths takes no checkpoint and runs in one process.")
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
-        target = self._bound(data)
+        target = self._bound(data, as_given=bool(paths))
         method, options = self._checked(target)
         named = dependence.named(self.cluster, data)
         if conjugate := bool(target.outline().conjugates):
@@ -103,7 +105,7 @@ class Job:
             return dependence.allowed_for(found, cluster)
 
         if paths:
-            others = [self._bound(each) for each in paths.tracks[1:]]
+            others = [self._bound(each, as_given=True) for each in paths.tracks[1:]]
             estimate, states = imputation.over_paths([target, *others], estimated, self.seed)
         else:
             estimate, states = estimated(target), None
@@ -125,7 +127,7 @@ class Job:
             fit = self._finish(estimate, draws, summary, began, codes, states)
         if labels is not None:
             agreement.add_to(fit.tree, labels)
-        return fit
+        return by_fix(fit, target.data)
 
     def _finish(
         self,
@@ -193,16 +195,18 @@ class Job:
         """The priors that `run` would use."""
         source = source.tracks[0] if isinstance(source, RegularPaths) else source
         data = data_for(self.model, source, **reading)
-        return prior_table(self._bound(data), time_unit(data))
+        return prior_table(self._bound(data, trial=False), time_unit(data))
 
     def _own(self, name: str) -> Any:
         """One of `_OURS`, unless the model has an option of that name."""
         return None if name in self.model.defaults else self.settings.get(name)
 
-    def _bound(self, data: Any) -> Target:
+    def _bound(self, data: Any, as_given: bool = False, trial: bool = True) -> Target:
         ours = {name for name in _OURS if self._own(name) is not None}
         settings = {name: value for name, value in self.settings.items() if name not in ours}
-        return bind(self.model, data, settings, self.priors)
+        if as_given:
+            return bind(self.model, data, settings, self.priors)
+        return trials.bound(self.model, data, settings, self.priors, self.seed if trial else None)
 
     def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
         """The method and its options. A default depends on the target, so it waits for the data."""

@@ -16,7 +16,7 @@ from movezoo.inference.predictive import Drawn, draw_data
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.inputs import time_unit
-from movezoo.models.parts import known
+from movezoo.models.parts import known, unobserved
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks
 from movezoo.runs import length_bins, runs
@@ -61,14 +61,17 @@ def _histograms(
     (drawn, follows), rows = pending.result(), sample_rows(target.rows)
     part = target.take(rows)
     own, clock = slice(None) if target.local else rows, part.data.clock
+    fixes, at_fixes = _at_fixes(part)
 
     found: list[Quantity] = []
     for name, simulated in drawn.observations.items():
-        if name == known.SITE:  # labels are the user's doing, and no measurement
+        if name in (known.SITE, unobserved.SITE):  # these measure nothing of the animal
             continue
         site = observed[name]
         if site.dims[:1] == ("observation",):
-            found += _by_row(site[rows], simulated[:, own], part.data, follows[name])
+            found += _by_row(
+                site[rows[fixes]], simulated[:, own][:, fixes], at_fixes, follows[name]
+            )
         else:
             found += _columns(site, simulated)
     found.sort(key=lambda each: {STEPS: 0, TURNS: 1}.get(each.name, 2))
@@ -80,6 +83,15 @@ def _histograms(
     if not tables:
         return xr.Dataset()
     return xr.concat(tables, "bin").assign_attrs(rows=int((rows >= 0).sum()))
+
+
+def _at_fixes(part: Target) -> tuple[Any, Any]:
+    """The rows that hold fixes, and the data at those rows alone."""
+    if (observed := unobserved.observed_rows(part.data)) is None:
+        return slice(None), part.data
+    minutes, burst = (np.cumsum(each)[observed] for each in part.data.clock)
+    clock = Clock.of_fixes(minutes, burst)
+    return observed, replace(part.data, clock=clock, xy=part.data.xy[observed])
 
 
 def sample_rows(count: int) -> np.ndarray:

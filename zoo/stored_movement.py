@@ -52,7 +52,8 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
     if error.wild_share is not None:
         variables["wild_variance"] = _by_row(of_fixes(error.wild_variance))
         variables["wild_share"] = _by_row(of_fixes(error.wild_share))
-    return xr.Dataset(variables, labels, {"carries": int(hidden.carries)})
+    carries = hidden.recursive.site.emission.velocity == "carry"
+    return xr.Dataset(variables, labels, {"carries": int(carries)})
 
 
 def at_variants(variants: Variants | None, best: np.ndarray) -> xr.Dataset:

@@ -14,7 +14,14 @@ import pandas as pd
 
 from movezoo.models.parts.errors import InputError
 from movezoo.plots import time_use
-from movezoo.plots.observations import clock_zone, constants, decoded, time_unit, timing
+from movezoo.plots.observations import (
+    clock_zone,
+    constants,
+    decoded,
+    time_unit,
+    timing,
+    with_unobserved,
+)
 from movezoo.result import Fit, with_state_names
 from movezoo.runs import runs
 from movezoo.switching import chosen
@@ -32,16 +39,20 @@ def bouts(fit: Fit) -> pd.DataFrame:
     """Every bout of the most probable sequence.
 
     Returns:
-        `id`, `burst`, `state`, `start` and `end` (UTC), `steps`, `minutes` if the data have times,
-        `whole`, which is false for a bout that a gap or an end of the record cuts, and
-        `probability`, the share of the bout that is expected to be truly in its state.
+        `id`, `burst`, `state`, `start` and `end` (UTC), the `steps` that end in it, `minutes` if
+        the data have times, `whole`, which is false for a bout that a gap or an end of the record
+        cuts, and `probability`, the share of the bout that is expected to be truly in its state.
     """
+    fit = with_unobserved(fit)
     found, data, when = decoded(fit), constants(fit), timing(fit)
     best, step, burst = found["best_state"].values, data["step"].values, data["burst"].values
     table, rows = runs(best, step, burst), np.arange(len(best))
     first, opens = table["first"].to_numpy(), np.diff(burst, prepend=burst[0] - 1) != 0
     last = first + table["steps"].to_numpy() - (step[first] > 0)
     right = np.r_[0, np.cumsum(step * found["probability"].values[rows, best - 1])]
+
+    fixes = np.r_[0, np.cumsum((step > 0) & data.get("observed", True))]
+    table["steps"] = fixes[last + 1] - fixes[first]
 
     time = fit.states["time"].array
     # No row comes before a burst's first, so its step, if it has one, is measured back from it.
@@ -66,7 +77,9 @@ def budget(fit: Fit) -> pd.DataFrame:
     The interval holds the doubt about which state held when, and about the parameters.
 
     Returns:
-        `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`.
+        `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`; then
+        the `unattributed_minutes` in gaps between bursts, and the `least` and `most` that the share
+        of the whole record could be, whatever happened in them.
     """
     return with_state_names(fit, time_use.by_animal(fit))
 

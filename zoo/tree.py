@@ -15,6 +15,7 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.data import Data, Series, Tracks
 from movezoo.models.parts.group_size import ANIMALS, counts_in
 from movezoo.models.parts.streams import streams_in
+from movezoo.models.parts.unobserved import observed_rows
 
 LAGS = 30
 
@@ -70,7 +71,11 @@ def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset
     names = list(data.columns) if isinstance(data, Series) else ["east", "north"]
     if parts > 1 and len(sites) == parts + len(further):
         names = list(sites[:parts])
-    quantiles, correlations = _residual_checks(states.residuals, data.clock.opens)
+    residuals, opens = states.residuals, data.clock.opens
+    if (fixes := observed_rows(data)) is not None:
+        states = states._replace(residuals=np.where(fixes[:, None], residuals, np.nan))
+        residuals, opens = residuals[fixes], opens[fixes]
+    quantiles, correlations = _residual_checks(residuals, opens)
     return xr.Dataset(
         {
             "best_state": ("observation", states.best + 1),

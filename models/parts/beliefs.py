@@ -23,6 +23,11 @@ class Noise(NamedTuple):
     ellipse: Any = None  # a covariance that adds to it: east-east, east-north, north-north
     wild_variance: Any = None  # what a wild fix adds on each axis
     wild_share: Any = None
+    observed: Any = None  # false at a row that holds no fix
+
+    def seen(self, value: Array, otherwise: Any) -> Array:
+        """`value` where the row holds a fix."""
+        return value if self.observed is None else jnp.where(self.observed, value, otherwise)
 
     @property
     def covariance(self) -> Float[Array, "2 2 ..."]:
@@ -69,6 +74,10 @@ class Round(NamedTuple):
         values = 0.0, 0.0, u, v, m.earlier_error.variance, 0.0, m.velocity_variance
         return cls(*(zero + x for x in values))
 
+    def redrawn(self, m: Motion) -> Self:
+        """At the same position, with a new velocity in equilibrium."""
+        return self.start(m)._replace(east=self.east, north=self.north, pp=self.pp)
+
     def forecast(self, m: Motion) -> "Round":
         """The belief a step later, before its fix is seen."""
         pv = self.pv + m.reach * self.vv
@@ -94,12 +103,13 @@ class Round(NamedTuple):
     def update(self, m: Motion, move: Array) -> tuple["Round", Array, Array]:
         """See `move`, whose first axis is east and north.
 
-        Returns the new belief, the move's log density, and its quantile on each axis.
+        Returns the new belief, the move's log density, and its quantile on each axis. At a row
+        with no fix, the move only shifts the origin.
         """
         b = self.forecast(m)
         variance = b.pp + m.error.variance
-        east, north, precision = move[0] - b.east, move[1] - b.north, 1 / variance
-        unsure, gain = m.error.variance * precision, b.pv * precision
+        east, north, precision = move[0] - b.east, move[1] - b.north, m.error.seen(1 / variance, 0)
+        unsure, gain = m.error.seen(m.error.variance * precision, 1), b.pv * precision
         after = Round(
             -unsure * east,
             -unsure * north,
@@ -110,7 +120,8 @@ class Round(NamedTuple):
             jnp.maximum(b.vv - gain * b.pv, 0.0),
         )
         log_density = -jnp.log(2 * jnp.pi * variance) - (east**2 + north**2) * precision / 2
-        return after, log_density, ndtr(jnp.stack([east, north]) * jnp.sqrt(precision))
+        quantiles = ndtr(jnp.stack([east, north]) / jnp.sqrt(variance))
+        return after, m.error.seen(log_density, 0), quantiles
 
     def scatter(self) -> tuple[Array, ...]:
         """What means that differ by these add to each covariance."""
@@ -141,6 +152,9 @@ class Tilted(NamedTuple):
         pp = zero + m.earlier_error.covariance
         return cls(zero[0], v, pp, zero, zero + _diagonal(m.velocity_variance))
 
+    def redrawn(self, m: Motion) -> Self:
+        return self.start(m)._replace(p=self.p, pp=self.pp)
+
     def forecast(self, m: Motion) -> "Tilted":
         p, v, pv = self.p + m.reach * self.v, m.decay * self.v, self.pv + m.reach * self.vv
         if m.drift:
@@ -160,8 +174,10 @@ class Tilted(NamedTuple):
         (ee, en), (_, nn) = b.pp + error
         determinant = ee * nn - en**2
         precision = jnp.stack([nn, -en, -en, ee]).reshape(b.pp.shape) / determinant
+        precision = m.error.seen(precision, 0)
         miss = jnp.stack([move[0] - b.p[0], move[1] - b.p[1]])
-        unsure, gain = _times(error, precision), _times(b.pv.swapaxes(0, 1), precision)
+        unsure = m.error.seen(_times(error, precision), _diagonal(jnp.ones_like(ee)))
+        gain = _times(b.pv.swapaxes(0, 1), precision)
         pp, vv = _times(unsure, b.pp), b.vv - _times(gain, b.pv)
         after = Tilted(
             -_applied(unsure, miss),
@@ -172,7 +188,7 @@ class Tilted(NamedTuple):
         )
         distance = (miss * _applied(precision, miss)).sum(axis=0)
         log_density = -jnp.log(2 * jnp.pi) - (jnp.log(determinant) + distance) / 2
-        return after, log_density, ndtr(miss / jnp.sqrt(jnp.stack([ee, nn])))
+        return after, m.error.seen(log_density, 0), ndtr(miss / jnp.sqrt(jnp.stack([ee, nn])))
 
     def scatter(self) -> tuple[Array, ...]:
         return self.p[:, None] * self.p, self.p[:, None] * self.v, self.v[:, None] * self.v
@@ -212,13 +228,17 @@ class Doubtful(NamedTuple):
         given = jax.vmap(lambda error: start(m._replace(earlier_error=error)))(errors)
         return cls(given, chance + jnp.zeros_like(m.reach))
 
+    def redrawn(self, m: Motion) -> Self:
+        return self._replace(given=jax.vmap(lambda each: each.redrawn(m))(self.given))
+
     def update(self, m: Motion, move: Array) -> tuple["Doubtful", Array, Array]:
         def seen_with(error: Noise) -> tuple:
             return jax.vmap(lambda old: old.update(m._replace(error=error), move))(self.given)
 
         errors, chance = _either(m.error)
         after, log_densities, quantiles = jax.vmap(seen_with)(errors)  # (new, old, ...)
-        prior = chance[:, None] * self.chance
+        # A row with no fix says nothing of the last one, so the two Gaussians stay apart.
+        prior = m.error.seen(chance[:, None], _diagonal(jnp.ones_like(chance[0]))) * self.chance
         top = jax.lax.stop_gradient(log_densities.max(axis=(0, 1)))
         weights = prior * jnp.exp(log_densities - top) + _LEAST
         new = weights[:, 0] + weights[:, 1]
@@ -235,7 +255,7 @@ class Doubtful(NamedTuple):
 
 def _either(error: Noise) -> tuple[Noise, Array]:
     """The errors of a sound fix and of a wild one, along a new first axis, and their chances."""
-    sound = Noise(error.variance, error.ellipse)
+    sound = Noise(error.variance, error.ellipse, observed=error.observed)
     wild = sound._replace(variance=error.variance + error.wild_variance)
     both = jax.tree.map(lambda *x: jnp.stack(jnp.broadcast_arrays(*x)), sound, wild)
     return both, jnp.stack([1 - error.wild_share, error.wild_share])

@@ -4,6 +4,7 @@ import pandas as pd
 
 from movezoo.models.parts.data import Data, Series
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import observed_rows
 
 _OURS = ("id", "time", "burst", "row", "file")
 
@@ -15,7 +16,7 @@ def _others(data: Data) -> list[str]:
 
 
 def column(data: Data, name: str) -> pd.Series | None:
-    """The column of this name, in any letter case, if there is one."""
+    """The column of this name, in any letter case, if there is one. Added rows are empty."""
     if isinstance(data, Series) and name.casefold() in map(str.casefold, data.columns):
         raise InputError(
             f"Column {name!r} was read as one of the series' own values. Name those with "
@@ -23,7 +24,10 @@ def column(data: Data, name: str) -> pd.Series | None:
         )
     others = _others(data)
     found = [name] if name in others else [c for c in others if c.casefold() == name.casefold()]
-    return data.table[found[0]] if found else None
+    if not found:
+        return None
+    observed = observed_rows(data)
+    return data.table[found[0]] if observed is None else data.table[found[0]].where(observed)
 
 
 def lacking(data: Data, name: str, setting: str) -> InputError:

@@ -50,6 +50,7 @@ class Tracks:
             then the user's other columns. It is empty while a model runs.
         record: how the data were read, as plain JSON values. It is empty while a model runs.
         derived: arrays that the model's parts made from the table.
+        failed: the `id` and `time` of each row of the file that had no position.
     """
 
     clock: Clock
@@ -58,6 +59,7 @@ class Tracks:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     record: dict[str, Any] = field(default_factory=dict)
     derived: dict[str, Derived] = field(default_factory=dict)
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"Tracks({len(self.xy)} fixes in {self.clock.opens.sum()} bursts)"
@@ -87,5 +89,5 @@ type Order = Series
 
 # Only the arrays enter compiled code, so other data of the same shape reuse it.
 _ARRAYS, _DROPPED = ["clock", "scales", "derived"], ["table", "record"]
-jax.tree_util.register_dataclass(Tracks, ["xy", *_ARRAYS], [], _DROPPED)
+jax.tree_util.register_dataclass(Tracks, ["xy", *_ARRAYS], [], [*_DROPPED, "failed"])
 jax.tree_util.register_dataclass(Series, ["values", *_ARRAYS], ["columns"], _DROPPED)

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     factor: Any = None  # (row, 1) on `error`
     axes: Any = None  # (row, 2, 3) the covariances along an ellipse's major and minor axes
     classes: Any = None  # (row,) the place in CLASSES of a fix with no ellipse, or else -1
+    argos: Any = None  # (row, 1) whether a fix is from Argos, where others are from GPS
 
 
 class Estimable(NamedTuple):
@@ -35,6 +36,7 @@ class Estimable(NamedTuple):
     classes: tuple[str, ...] = ()
     floor: int = -1  # the classes up to this place in CLASSES have `error` alone
     argos: bool = False
+    both: bool = False  # Argos and GPS fixes, for each kind to have its own error
 
 
 def fix_quality(tracks: Tracks, error_by: str) -> tuple[Rows, Estimable]:
@@ -66,17 +68,20 @@ def _make(error_by: str, tracks: Data, memory: dict[str, Any] | None) -> Derived
         counts = np.bincount(classes + 1, minlength=1 + len(CLASSES))
         places = np.flatnonzero(counts[1:] >= _ENOUGH).tolist()
         # With classes alone, nothing else could tell `error` from what the best of them adds.
-        floor = places.pop(0) if places and counts[0] < _ENOUGH else -1
+        floor = places.pop(0) if places and ellipse.sum() < _ENOUGH else -1
         names = [list(CLASSES)[place] for place in places]
         memory = {"ellipses": bool(ellipse.sum() >= _ENOUGH), "classes": names, "floor": floor}
         memory["argos"] = bool(argos.any())
-    able = Estimable(
-        memory["ellipses"], tuple(memory["classes"]), memory["floor"], memory.get("argos", False)
-    )
+        memory["both"] = bool(min(argos.sum(), (~argos).sum()) >= _ENOUGH)
+        memory["few_gps"] = bool(argos.sum() >= _ENOUGH > (~argos).sum())
+    kinds = memory.get("argos", False), memory.get("both", False)
+    able = Estimable(memory["ellipses"], tuple(memory["classes"]), memory["floor"], *kinds)
+    gps = table["argos_class"].isin(["G"]).to_numpy() if memory.get("few_gps") else ~argos
     rows = Rows(
         _factor(tracks.table, error_by, argos) if error_by in _USUAL else None,
         _axes(tracks, ellipse) if ellipse.any() else None,
         classes if (classes >= 0).any() else None,
+        ~gps[:, None] if able.both or (memory.get("few_gps") and gps.any()) else None,
     )
     return Derived(rows, labels=able, memory=memory)
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -70,8 +71,8 @@ class IntegratedOU(Distribution):
         sigma: in the long run, squared displacement on each axis grows by sigma**2 a minute.
         error: standard deviation of a fix's error on each axis, in metres.
         clock: the timing of the fixes, when used alone.
-        velocity: at a switch, "reset" starts afresh from the last fix, and "carry" keeps the
-            position and velocity.
+        velocity: at a switch, "reset" starts afresh from the last fix, "redraw" keeps the true
+            position and draws a new velocity, and "carry" keeps both.
         rounding: standard deviation of the coordinates' rounding. It adds to the error, which
             keeps the likelihood bounded when positions repeat.
         drift: the mean velocity in metres a minute, with a last axis of east and north.
@@ -79,15 +80,17 @@ class IntegratedOU(Distribution):
             east-east, east-north and north-north.
         wild_error: standard deviation of what a wild fix adds on each axis, in metres.
         wild_share: the chance that a fix is wild.
+        observed: (row,) false at the rows that hold no fix. Their positions, which must be finite,
+            make no difference.
     """
 
     arg_constraints = dict.fromkeys(("tau", "sigma"), constraints.positive)
     support = constraints.real_matrix
     pytree_data_fields = (
         *("tau", "sigma", "error", "rounding", "clock"),
-        *("drift", "ellipses", "wild_error", "wild_share"),
+        *("drift", "ellipses", "wild_error", "wild_share", "observed"),
     )
-    pytree_aux_fields = ("carries",)
+    pytree_aux_fields = ("velocity",)
 
     def __init__(
         self,
@@ -102,25 +105,35 @@ class IntegratedOU(Distribution):
         ellipses: Array | None = None,
         wild_error: Array | None = None,
         wild_share: Array | None = None,
+        observed: Array | None = None,
     ) -> None:
-        if velocity not in ("reset", "carry"):
-            raise InputError(f"velocity must be reset or carry, not {velocity!r}.")
+        if velocity not in ("reset", "redraw", "carry"):
+            raise InputError(f"velocity must be reset, redraw or carry, not {velocity!r}.")
         if (wild_error is None) != (wild_share is None):
             raise InputError("wild_error and wild_share go together. Give both or neither.")
         if wild_share is not None and velocity == "reset" and clock is None:
             raise InputError(
-                "Heavy errors need velocity=carry, since velocity=reset starts each bout at the "
-                "last fix, even a wild one. Leave velocity out, or set it to carry."
+                "Heavy errors need velocity=carry or redraw, since velocity=reset starts each bout "
+                "at the last fix, even a wild one. Leave velocity out, or set it to one of those."
+            )
+        if observed is not None and velocity == "reset" and clock is None:
+            raise InputError(
+                "Rows with no fix need velocity=carry or redraw, as a bout may begin at one."
             )
         self.tau, self.sigma, self.error = map(jnp.asarray, (tau, sigma, error))
-        self.clock, self.rounding, self.carries = clock, rounding, velocity == "carry"
-        self.drift, self.ellipses = drift, ellipses
+        self.clock, self.rounding, self.velocity = clock, rounding, velocity
+        self.drift, self.ellipses, self.observed = drift, ellipses, observed
         self.wild_error, self.wild_share = wild_error, wild_share
         shapes = [
             jnp.shape(x) for x in (tau, sigma, error, wild_error, wild_share) if x is not None
         ]
         batch = jnp.broadcast_shapes(*shapes, () if drift is None else jnp.shape(drift)[:-1])
         super().__init__(batch, (0 if clock is None else len(clock.step), 2))
+
+    @property
+    def carries(self) -> bool:
+        """Whether a bout starts from what the fixes before it say, and so depends on them."""
+        return self.velocity != "reset"
 
     def replaced(self, **fields: Any) -> Self:
         """A copy with other values for some of the arguments."""
@@ -141,6 +154,8 @@ class IntegratedOU(Distribution):
             error = error._replace(ellipse=tuple(laid(x[:, None]) for x in self.ellipses.T))
         if self.wild_error is not None:
             error = Noise(*error[:2], laid(self.wild_error**2), laid(self.wild_share))
+        if self.observed is not None:
+            error = error._replace(observed=laid(jnp.asarray(self.observed, float)[:, None]))
         if self.drift is not None:
             drift = tuple(map(laid, jnp.moveaxis(jnp.asarray(self.drift), -1, 0)))
         earlier = jax.tree.map(lambda x: jnp.roll(x, 1, axis=1) if x.shape[1] > 1 else x, error)
@@ -175,8 +190,6 @@ class IntegratedOU(Distribution):
                 "are too far apart to measure tau, so tau and speed there are set by the prior "
                 "and the model's form, not by the data. Report sigma."
             )
-        if found and self.wild_share is None:
-            found[-1] += " Wild fixes can also do this: try --set errors=heavy."
         if self.ellipses is not None:
             variance = variance + self.ellipses[:, ::2].mean(axis=1, keepdims=True)
         if np.median(variance, axis=0).min() < self.rounding**2:
@@ -214,17 +227,23 @@ class IntegratedOU(Distribution):
         error = jnp.hypot(self.error, wild * self.wild_error)
         return self.replaced(error=error, wild_error=None, wild_share=None)
 
+    def entering(self, belief: Belief, m: Motion, switches: Array, afresh: Array) -> Belief:
+        """The belief with which a step begins, from the one with which the last step ended."""
+        if self.velocity == "redraw":
+            belief = jax.tree.map(partial(jnp.where, switches), belief.redrawn(m), belief)
+        return jax.tree.map(partial(jnp.where, afresh), start(m), belief)
+
     def _along(self, states: Array, clock: Clock, moves: Array, draw: bool) -> Path:
         """With `draw`, `moves` holds standard normal noise, from which the moves are made."""
-        switches = (states != jnp.roll(states, 1)) & (not self.carries)
-        afresh = jnp.roll(clock.opens, 1) | clock.opens | switches
+        switches = states != jnp.roll(states, 1)
+        afresh = jnp.roll(clock.opens, 1) | clock.opens | (switches & (not self.carries))
 
         def own(x: Array) -> Array:  # one state's values serve every state
             return jnp.take_along_axis(x, jnp.minimum(states, len(x) - 1)[None], axis=0)[0]
 
         def step(carry: tuple[Belief, Array], row: tuple) -> tuple:
-            (before, position), (m, move, afresh, opens) = carry, row
-            belief = jax.tree.map(lambda a, b: jnp.where(afresh, a, b), start(m), before)
+            (before, position), (m, move, switches, afresh, opens) = carry, row
+            belief = self.entering(before, m, switches, afresh)
             move = belief.draw(m, move) if draw else move
             belief, log_density, _ = belief.update(m, move)
             position = jnp.where(opens, 0.0, position + move)
@@ -232,7 +251,7 @@ class IntegratedOU(Distribution):
 
         motion = jax.tree.map(own, self.process(self._states).motion(clock.step))
         first = start(jax.tree.map(lambda x: x[0], motion)), jnp.zeros_like(moves[0])
-        return lax.scan(step, first, (motion, moves, afresh, clock.opens))[1]
+        return lax.scan(step, first, (motion, moves, switches, afresh, clock.opens))[1]
 
     def _alone(self) -> tuple[Clock, Array]:
         if self.clock is None:

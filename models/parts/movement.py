@@ -8,13 +8,17 @@ from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.location_error import location_error
+from movezoo.models.parts.unobserved import observed_rows
+from movezoo.models.parts.wild_fixes import has_wild_fixes
+
+_ANYWHERE = 1e6  # metres
 
 
 def movement(
     tracks: Tracks,
     states: int,
     velocity: str = "auto",
-    errors: str = "normal",
+    errors: str = "auto",
     error_by: str = "argos",
     mean_velocity: bool = False,
 ) -> IntegratedOU:
@@ -25,11 +29,14 @@ def movement(
     Args:
         tracks: the data.
         states: how many.
-        velocity: "reset" or "carry". By default it carries if errors are heavy or from Argos, as
-            a bout cannot then start afresh from one fix.
-        errors: "heavy" makes a `wild_share` of the fixes err by a further `wild_error`.
-        error_by: "argos" gives Argos fixes their ellipse or class. With "hdop", "pdop" or
-            "accuracy", that column also scales the other fixes' error. "none" treats all alike.
+        velocity: "reset", "redraw" or "carry". The default is "reset", but "redraw" if errors are
+            heavy or stated for each fix, or if some rows hold no fix, as a bout cannot then start
+            afresh from one fix.
+        errors: "heavy" makes a `wild_share` of the fixes err by a further `wild_error`, and
+            "normal" does not. "auto" is heavy if the fixes call for it and velocity is not reset.
+        error_by: "argos" gives fixes their Argos ellipse or class, or their own standard
+            deviations. With "hdop", "pdop" or "accuracy", that column also scales the other fixes'
+            error. "none" treats all alike.
         mean_velocity: whether each state has a `drift`, east and north.
     """
     interval, distance, rounding = tracks.scales
@@ -43,10 +50,17 @@ def movement(
             with about("m/min", terms=("east", "north"), example=(0.0, 20.0)):
                 prior = Normal(jnp.zeros(2), 10 * distance / interval).to_event(1)
                 drift = numpyro.sample("drift", prior)
-    error, argos = location_error(tracks, errors, error_by)
+    if errors == "auto":
+        errors = "heavy" if velocity != "reset" and has_wild_fixes(tracks) else "normal"
+    (error, stated), observed = location_error(tracks, errors, error_by), observed_rows(tracks)
     if velocity == "auto":
-        velocity = "carry" if argos or errors == "heavy" else "reset"
-    part = IntegratedOU(tau, sigma, velocity=velocity, rounding=rounding, drift=drift, **error)
+        velocity = "redraw" if stated or errors == "heavy" or observed is not None else "reset"
+    if observed is not None:  # before a burst's first fix, the animal could be anywhere
+        unknown = tracks.clock.opens & ~observed
+        error["error"] = jnp.where(unknown[:, None], _ANYWHERE, error["error"])
+    part = IntegratedOU(
+        tau, sigma, velocity=velocity, rounding=rounding, drift=drift, observed=observed, **error
+    )
     with numpyro.plate("state", states), about("m/min"):
         numpyro.deterministic("speed", part.speed)
     return part

@@ -9,7 +9,7 @@ import pytest
 from synthetic_fit import fit_of
 
 import movezoo
-from movezoo import cautions, stored_movement
+from movezoo import stored_movement
 from movezoo.assembly import provenance
 from movezoo.catalogue import find_model
 from movezoo.models.parts.errors import InputError
@@ -65,7 +65,7 @@ def test_gps_ellipses_and_classes_in_one_track():
     major, minor = np.array([400, 800, 600]) ** 2 * 4 / 2, np.array([100, 200]) ** 2 * 9 / 2
     by_class = (USUAL["A"] / 1.5096) ** 2  # a Rayleigh distribution's 68th percentile
     expected = [
-        [75, 0, 75],
+        [60**2 - 25, 0, 60**2 - 25],  # too few GPS fixes to measure, so 30 m times the HDOP
         [major[0], 0, minor[0]],
         np.array([major[1] + minor[1], major[1] - minor[1], major[1] + minor[1]]) / 2,
         [major[2], 0, major[2]],
@@ -73,7 +73,7 @@ def test_gps_ellipses_and_classes_in_one_track():
         [minor[0], 0, major[0]],
     ]
     np.testing.assert_allclose(found[:6], np.add(expected, [25, 0, 25]), rtol=1e-4, atol=1e-6)
-    assert provenance(MODEL, target)["options"]["velocity"] == "carry"
+    assert provenance(MODEL, target)["options"]["velocity"] == "redraw"
 
 
 def test_a_bearing_is_from_true_north_wherever_the_fix_lies_on_the_plane():
@@ -99,7 +99,7 @@ def test_common_classes_are_estimated_and_new_data_keep_the_fit_s_parameters():
 
 def test_a_fit_that_knew_nothing_of_argos_decodes_as_it_was_made():
     frame = table(lc=["B"], smaj=[900.0], smin=[90.0], eor=[80.0])
-    for target in (bound(frame, {}), bound(frame, error_by="none")):
+    for target in (bound(frame, {}), bound(frame, error_by="none", errors="normal")):
         run = target.outline()
         assert run.sites.keys() == bound(table()).outline().sites.keys()
         assert run.hidden.recursive.site.emission.ellipses is None
@@ -117,14 +117,6 @@ def test_a_fit_that_knew_nothing_of_argos_decodes_as_it_was_made():
 def test_refuses(settings, words):
     with pytest.raises(InputError, match=words):
         bound(table(), **settings)
-
-
-def test_clustered_argos_fixes_are_told_of_the_gap_rule():
-    frame = table(lc=["B"])
-    frame["time"] = frame["time"][0] + pd.to_timedelta(np.resize([5, 5, 170], ROWS).cumsum(), "min")
-    assert "--max-gap 180" in cautions.about_argos_gaps(movezoo.read_tracks(frame))[0]
-    assert not cautions.about_argos_gaps(movezoo.read_tracks(frame, max_gap=180))
-    assert not cautions.about_argos_gaps(movezoo.read_tracks(frame.drop(columns="lc")))
 
 
 def test_the_options_simulate_a_migration_with_wild_fixes():

@@ -52,6 +52,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
 
 def show_fit(fit: "Fit", folder: Path) -> None:
     from movezoo.individuals import abridged
+    from movezoo.report import gaps
 
     summary = fit.summary
     table, notes = abridged(fit.parameters, summary)
@@ -61,7 +62,7 @@ def show_fit(fit: "Fit", folder: Path) -> None:
     show_table(table)
     for note in notes:
         show(note)
-    for note in summary.get("notes", []):
+    for note in [*summary.get("notes", []), *gaps.in_words(fit)]:
         show(f"Note: {note}")
     verdict = "Converged" if fit.converged else "DID NOT CONVERGE"
     if fit.converged and summary.get("unreliable"):

@@ -1,5 +1,7 @@
 """From the fit's plane back to the user's coordinates, and to true lengths and directions."""
 
+from typing import Any
+
 import numpy as np
 import pyproj
 
@@ -10,9 +12,12 @@ from movezoo.result import Fit
 
 
 class Places:
-    """Undoes `reading.projection`. Each row lies in the step that ends at its `fix`."""
+    """Undoes `reading.projection`. Each place lies in the step that ends at its `fix`.
 
-    def __init__(self, fit: Fit) -> None:
+    With `fixes`, which give the fix of each row of a timeline, `fix` counts those rows.
+    """
+
+    def __init__(self, fit: Fit, fixes: Any = None) -> None:
         data = fit.tree["constant_data"].dataset
         given = data["given"]
         self.record = fit.summary["data"]["projection"]
@@ -29,6 +34,10 @@ class Places:
             # No step ends at a burst's first fix, so it takes the stretch of the step after it.
             opens = np.flatnonzero(data["step"].values[:-1] == 0)
             self._stretch[opens] = self._stretch[opens + 1]
+            if fixes is not None:
+                fix = np.asarray(fixes)
+                self._fixes, self._mapped = self._fixes[fix], self._mapped[fix]
+                self._stretch = self._stretch[fix]
 
     def _on_map(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
         if not self.local:

@@ -16,7 +16,7 @@ from movezoo.paths.distance import travelled
 from movezoo.paths.places import Places
 from movezoo.paths.schedule import Grid, Schedule
 from movezoo.paths.stored import movement_of
-from movezoo.plots.observations import best_states, constants
+from movezoo.plots.observations import best_states, constants, with_unobserved
 from movezoo.result import Fit, load, with_state_names
 from movezoo.settings import check_seed
 
@@ -72,17 +72,18 @@ class Prediction:
             raise InputError(
                 f"--paths takes a whole number from 1 to {MOST_PATHS:,}, not {paths!r}."
             )
-        self.fit = fit if isinstance(fit, Fit) else load(fit)
+        fit = fit if isinstance(fit, Fit) else load(fit)
+        self.fit = with_unobserved(fit, ends=False)
         self.every, self.paths, self.distance, self.seed = every, paths, distance, int(seed)
         self.movement, self.data = movement_of(self.fit), constants(self.fit)
-        self.schedule, self.places = Schedule.of(self.fit), Places(self.fit)
+        self.schedule, self.places = Schedule.of(self.fit), Places(fit, self.data.get("fix"))
         self.check_size(max(MOST_ROWS, len(self.schedule.time)), "a table")
 
     def check_size(self, most: int, what: str) -> None:
         if self.every:
             times = float(self.schedule.minutes().sum()) / self.every
         else:
-            times = self.data.sizes["id" if self.distance else "observation"]
+            times = self.data.sizes["id"] if self.distance else self.movement.observed.sum()
         # An interval of distance takes as much room as the paths that it is made from.
         if (rows := times * (self.paths or (self._samples() if self.distance else 1))) > most:
             raise InputError(
@@ -94,6 +95,8 @@ class Prediction:
         if not self.fit.converged:
             logger.warning("The fit did not converge, so what it predicts is in doubt.")
         grid = self.schedule.grid(self.every)
+        if not self.every:
+            grid = grid._replace(wanted=self.movement.observed)
         if not (self.distance or grid.wanted.any()):
             raise InputError(
                 f"No multiple of {self.every:g} minutes falls within a burst of fixes. Give a "

@@ -17,7 +17,7 @@ from movezoo.result import Fit
 
 
 def movement_of(fit: Fit) -> Movement:
-    """Arrays with a row for each fix. Those that do not vary are views, which take no memory."""
+    """Arrays with a row for each observation. Those that do not vary are views."""
     summary = fit.summary
     tracks = (summary["data"] or {}).get("kind") == "tracks"
     if tracks and not summary["locations"]:
@@ -57,6 +57,7 @@ def movement_of(fit: Fit) -> Movement:
         step=fit.tree["constant_data"].dataset["step"].values,
         sequences=sampled,
         wild=each(decoded, "wild"),
+        observed=each(fit.tree["constant_data"].dataset, "observed", absent=True),
         carries=bool(fitted.attrs["carries"]),
         **parameters(fitted),
     )

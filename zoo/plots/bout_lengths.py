@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from movezoo.plots.observations import constants, decoded
+from movezoo.plots.observations import constants, decoded, with_unobserved
 from movezoo.result import Fit
 from movezoo.runs import runs
 
@@ -20,6 +20,7 @@ class Bouts(NamedTuple):
 
 def decoded_bouts(fit: Fit) -> list[tuple[Bouts, Bouts]]:
     """For each state, its bouts in the most probable sequence and in sampled sequences."""
+    fit = with_unobserved(fit)
     found, data = decoded(fit), constants(fit)
     step, burst = data["step"].values, data["burst"].values
 

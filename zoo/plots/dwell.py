@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from movezoo.models.parts.errors import InputError
 from movezoo.plots import bout_lengths as lengths
 from movezoo.plots.chart import Chart
-from movezoo.plots.observations import constants, decoded, time_unit
+from movezoo.plots.observations import constants, decoded, time_unit, with_unobserved
 from movezoo.plots.style import FAINT, INK, colour, label, legend, panels, title
 from movezoo.result import Fit, state_label, with_state_names
 from movezoo.runs import length_bins
@@ -27,6 +27,7 @@ def bouts(fit: Fit) -> Chart:
     outline, usually has fewer short bouts.
     """
     states, unit = decoded(fit, least=2).sizes["state"], time_unit(fit)
+    fit = with_unobserved(fit)
     found, step = lengths.decoded_bouts(fit), constants(fit)["step"].values
     longest = max(each.minutes.max(initial=0) for pair in found for each in pair)
     if not longest:

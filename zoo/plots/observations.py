@@ -8,8 +8,11 @@ import numpy as np
 import xarray as xr
 
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import within_fixes
 from movezoo.reading.zones import time_zone
 from movezoo.result import Fit
+
+_BY_FIX = {"constant_data", "decoded", "observed_data", "movement", "movement_draws"}
 
 
 class Timing(NamedTuple):
@@ -23,6 +26,28 @@ class Timing(NamedTuple):
 
 def constants(fit: Fit) -> xr.Dataset:
     return fit.tree["constant_data"].dataset
+
+
+def with_unobserved(fit: Fit, ends: bool = True) -> Fit:
+    """The fit with an `observation` for each row of its timeline, whether or not it holds a fix.
+
+    Whatever adds up time or follows bouts reads this, since a step may hold several states.
+    Without `ends`, the failures before a burst's first fix and after its last are left out.
+    """
+    if "timeline" not in fit.tree:
+        return fit
+    timeline = fit.tree["timeline"].to_dataset().rename(row="observation")
+    if not ends:
+        burst = constants(fit)["burst"].values[timeline["fix"].values]
+        rows, steps = within_fixes(timeline["observed"].values, burst)
+        timeline = timeline.assign(step=timeline["step"] * steps).isel(observation=rows)
+    fix, tree = timeline["fix"].values, fit.tree.drop_nodes("timeline").copy()
+    for name in tree.children.keys() & _BY_FIX:
+        group = tree[name].to_dataset().drop_vars("observation", errors="ignore")
+        group = group.isel(observation=fix, missing_dims="ignore")
+        tree[name] = group.assign({k: timeline[k] for k in group.keys() & timeline.keys()})
+    tree["constant_data"] = tree["constant_data"].to_dataset().assign(timeline[["fix", "observed"]])
+    return Fit(tree)
 
 
 def animals(fit: Fit) -> dict[str, slice]:

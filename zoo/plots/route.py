@@ -14,7 +14,7 @@ from scipy import spatial, stats
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.chart import Chart
 from movezoo.plots.maps import frame
-from movezoo.plots.observations import animals, clock_zone, timing
+from movezoo.plots.observations import animals, clock_zone, timing, with_unobserved
 from movezoo.plots.style import COLOURS, INK, label, legend, panels, title
 from movezoo.plots.time_axis import mark_times, positions
 from movezoo.reading.options import some
@@ -44,8 +44,9 @@ def predicted(
     from movezoo.paths.schedule import Schedule
     from movezoo.paths.stored import movement_of
 
+    fit = with_unobserved(fit, ends=False)
     movement, schedule, zone = movement_of(fit), Schedule.of(fit), clock_zone(fit, timezone)
-    name, shown = _stretch(fit, schedule, animal, start, fixes, zone)
+    name, shown = _stretch(fit, schedule, movement.observed, animal, start, fixes, zone)
     around = slice(max(shown.start - _MARGIN, 0), shown.stop + _MARGIN)
     part = movement.take(around)
     timeline, at = schedule.take(around).cut(max(600 // (shown.stop - shown.start), 4))
@@ -55,7 +56,7 @@ def predicted(
     blocks = [drawn[:, :2, :3] for _, drawn in Lanes(part, 0, [0]).draws(timeline)]
     drawn, fix = np.concatenate(blocks[::-1])[wanted], fix[wanted]
 
-    clock, at, at_fix = timing(fit), at[wanted], timeline.seen[wanted]
+    clock, at, at_fix = timing(fit), at[wanted], timeline.seen[wanted] & movement.observed[fix]
     early = (schedule.time[fix] - at) * (schedule.unit if clock.dated else 1)
     time = positions(clock.end[fix] - early, clock)
     bursts = np.split(np.arange(len(fix)), 1 + np.flatnonzero(movement.opens[fix[1:]]))
@@ -65,7 +66,7 @@ def predicted(
     cells = chart.get_gridspec()
     assert cells is not None
     chart.set_subplotspec(cells[:, 0])
-    origin, seen = mean[0].copy(), movement.xy[shown]
+    origin, seen = mean[0].copy(), movement.xy[shown][movement.observed[shown]]
     mean, drawn, seen = mean - origin, drawn - origin[:, None], seen - origin
     outlines = _outlines(mean, covariance)
     for own in bursts:
@@ -102,7 +103,13 @@ def predicted(
 
 
 def _stretch(
-    fit: Fit, schedule: "Schedule", animal: Any, start: Any, fixes: int, zone: Any
+    fit: Fit,
+    schedule: "Schedule",
+    observed: np.ndarray,
+    animal: Any,
+    start: Any,
+    fixes: int,
+    zone: Any,
 ) -> tuple[str, slice]:
     rows = animals(fit)
     name = next(iter(rows)) if animal is None else str(animal)
@@ -120,10 +127,10 @@ def _stretch(
     except (TypeError, ValueError):
         kind = "a time such as '2024-05-01 06:00'" if schedule.dated else "a number, as in the file"
         raise InputError(f"start must be {kind}, not {start!r}.") from None
-    later = own.start + np.flatnonzero(schedule.time[own] >= least)
+    later = own.start + np.flatnonzero((schedule.time[own] >= least) & observed[own])
     if len(later) < 2:
         raise InputError(f"{name!r} has under two fixes to draw. Give another animal or start.")
-    return name, slice(later[0], min(later[0] + fixes, own.stop))
+    return name, slice(later[0], later[:fixes][-1] + 1)
 
 
 def _outlines(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:

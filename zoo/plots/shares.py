@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from movezoo.plots.chart import Chart
-from movezoo.plots.observations import Timing, animals, clock_zone, decoded, timing
+from movezoo.plots.observations import Timing, animals, clock_zone, decoded, timing, with_unobserved
 from movezoo.plots.style import INK, LITERAL, colour, label, panels, state_legend, title
 from movezoo.plots.time_axis import mark_times, positions
 from movezoo.plots.time_use import by_animal, fractions, hourly_time, spread
@@ -25,6 +25,7 @@ def timeline(fit: Fit, timezone: Any = None) -> Chart:
 
     `timezone` is as for `daily_cycle`.
     """
+    fit = with_unobserved(fit)
     probability, rows = decoded(fit)["probability"].values, animals(fit)
     when = _aligned(timing(fit), list(rows.values()))
     bins = np.clip(_CELLS // len(rows), _BINS // 10, _BINS)

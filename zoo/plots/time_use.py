@@ -8,7 +8,14 @@ import pandas as pd
 from scipy import sparse, special
 
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.observations import animals, constants, decoded, time_unit, timing
+from movezoo.plots.observations import (
+    animals,
+    constants,
+    decoded,
+    time_unit,
+    timing,
+    with_unobserved,
+)
 from movezoo.result import Fit
 
 _CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a multiple of it
@@ -31,7 +38,7 @@ def fractions(time: np.ndarray) -> np.ndarray:
 
 def time_budget(fit: Fit) -> Budget:
     """A row for each animal, and a last for all together."""
-    decoded(fit)
+    decoded(fit := with_unobserved(fit))
     step, ends = constants(fit)["step"].values, [0, *(own.stop for own in animals(fit).values())]
     each = sparse.csr_array((step, np.arange(len(step)), ends))
     return _budget(fit, sparse.vstack([each, sparse.csr_array(step[None])], format="csr"))
@@ -52,22 +59,46 @@ def _budget(fit: Fit, minutes: sparse.csr_array) -> Budget:
     return Budget(observed, share, (share - margin).clip(0), (share + margin).clip(0, 1))
 
 
-def _listed(fit: Fit, periods: pd.DataFrame, budget: Budget) -> pd.DataFrame:
+def _gaps(fit: Fit) -> tuple[np.ndarray, ...]:
+    """The animal, start and end of each gap between its bursts, on the clock of `timing`."""
+    data, (start, end, *_) = constants(fit), timing(fit)
+    animal = data["id_index"].values
+    after = 1 + np.flatnonzero((np.diff(data["burst"].values) != 0) & (np.diff(animal) == 0))
+    return animal[after], end[after - 1], np.maximum(start[after], end[after - 1])
+
+
+def unattributed(fit: Fit) -> np.ndarray:
+    """The minutes in gaps between bursts, for each animal and then for all together."""
+    (animal, start, end), data, when = _gaps(fit), constants(fit), timing(fit)
+    unit = data["step"].values.sum() / max((when.end - when.start).sum(), 1e-300)
+    each = (unit * np.bincount(animal, end - start, data.sizes["id"])).round(6)
+    return np.r_[each, each.sum()]
+
+
+def bounds(budget: Budget, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each share of the whole time, if none or all of the `lost` minutes were in that state."""
+    seen = fractions(np.c_[budget.observed, lost])[:, :1]
+    return budget.lower * seen, 1 - (1 - budget.upper) * seen
+
+
+def _listed(fit: Fit, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -> pd.DataFrame:
     """A row for each state in each of these periods in which any time was observed."""
     period, state = np.nonzero(~np.isnan(budget.share[: len(periods)]))
     name = "observed_minutes" if time_unit(fit) == "min" else "observed_steps"
     columns = {name: budget.observed[period], "state": 1 + state}
     columns |= {name: getattr(budget, name)[period, state] for name in Budget._fields[1:]}
+    columns[name.replace("observed", "unattributed")] = lost[period]
+    columns["least"], columns["most"] = (each[period, state] for each in bounds(budget, lost))
     return periods.iloc[period].reset_index(drop=True).assign(**columns)
 
 
 def by_animal(fit: Fit) -> pd.DataFrame:
     budget = time_budget(fit)
-    return _listed(fit, pd.DataFrame({"id": list(animals(fit))}), budget)
+    return _listed(fit, pd.DataFrame({"id": list(animals(fit))}), budget, unattributed(fit))
 
 
 def by_day(fit: Fit, zone: datetime.tzinfo) -> pd.DataFrame:
-    decoded(fit)
+    decoded(fit := with_unobserved(fit))
     start, end, dated, _ = timing(fit)
     if not dated:
         raise InputError("These data have no dates and clock times, so they have no days.")
@@ -82,7 +113,10 @@ def by_day(fit: Fit, zone: datetime.tzinfo) -> pd.DataFrame:
     animal, day = np.divmod(codes, len(dates))
     periods = pd.DataFrame({"id": data["id"].values[animal], "date": dates.astype(str)[day]})
     minutes = sparse.csr_array((time, (period, row)), (len(codes), len(start)))
-    return _listed(fit, periods, _budget(fit, minutes))
+    owner, begins, ends = _gaps(fit)
+    day, gap, time = _pieces(begins, ends, edges)
+    lost = np.bincount(owner[gap].astype(int) * len(dates) + day, time, codes[-1] + 1)[codes]
+    return _listed(fit, periods, _budget(fit, minutes), lost)
 
 
 def _pieces(start: np.ndarray, end: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -109,6 +143,7 @@ def spread(
 
 def hourly_time(fit: Fit, zone: datetime.tzinfo) -> np.ndarray:
     """(animal, hour, state) minutes spent in each hour of the local clock."""
+    fit = with_unobserved(fit)
     probability = decoded(fit)["probability"].values
     start, end, dated, _ = timing(fit)
     if not dated:

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from movezoo.models.parts.fix_quality import is_argos
 from movezoo.reading.rows import Rows
+from movezoo.reading.schedule import local_interval, recurring
 
-GAP = 10  # median intervals after which a new burst starts
+GAP = 10  # intervals after which a new burst starts
+_ARGOS_GAP = 7 * 1440  # minutes
+_LONGEST_PLANNED = 375  # minutes; a collar that pauses for much over six hours is switched off
 
 
 def order(rows: Rows) -> None:
@@ -77,14 +81,28 @@ def openings(rows: Rows) -> tuple[np.ndarray, str]:
         opens |= step > options["max_gap"] * (1 + 1e-9)
         causes.append(f"a gap longer than {options['max_gap']:g} minutes")
     elif not causes:
-        usual = pd.Series(step).groupby(rows.animal).median().reindex(range(rows.animal[-1] + 1))
-        opens |= step > GAP * (1 + 1e-9) * usual.to_numpy()[rows.animal]
-        causes.append(f"a gap longer than {GAP} times the animal's median interval")
+        argos = np.bincount(rows.animal, is_argos(rows.table)) > np.bincount(rows.animal) / 2
+        opens[_gaps(step, rows.animal, argos)] = True
+        causes.append(f"a gap longer than {GAP} times the interval of the fixes around it")
+        causes[0] += f" (for Argos, {_ARGOS_GAP // 1440} days)" * bool(argos.any())
     if "group" in options:
         causes.append("a change of group")
     if "burst" in rows.columns and "burst" not in options:
         causes.append(f"each label of {rows.columns['burst'][0]!r}")
     return opens, f"{' or '.join(causes)} starts a new burst."
+
+
+def _gaps(step: np.ndarray, animal: np.ndarray, argos: np.ndarray) -> np.ndarray:
+    """The rows that end a step far longer than their animal's median and than the steps nearby.
+
+    A length that recurs is part of the schedule, as when a collar takes a few fixes every hour.
+    Argos fixes come in clusters with long pauses between, which are not gaps.
+    """
+    usual = pd.Series(step).groupby(animal).median().reindex(range(len(argos))).to_numpy()
+    limit = np.where(argos, np.fmax(_ARGOS_GAP, GAP * usual), GAP * usual) * (1 + 1e-9)
+    long = np.flatnonzero(step > limit[animal])
+    planned = recurring(step[long]) & (step[long] <= _LONGEST_PLANNED)
+    return long[~planned & (step[long] > GAP * (1 + 1e-9) * local_interval(step, animal, long))]
 
 
 def finish(rows: Rows) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -2,13 +2,18 @@
 
 import numpy as np
 import pandas as pd
+import pyproj
 
 from movezoo.reading import names
 from movezoo.reading.numbers import attempt_numbers, labels
 from movezoo.reading.sheet import Sheet, are_few
 
-ERRORS = ("accuracy", "semi_major", "semi_minor", "orientation", "argos_class", "hdop", "pdop")
+ERRORS = (
+    *("accuracy", "x_sd", "y_sd", "semi_major", "semi_minor", "orientation"),
+    *("argos_class", "hdop", "pdop"),
+)
 
+_DEGREE = 111_195.0  # metres
 _CLASSES = ("G", "3", "2", "1", "0", "A", "B", "Z")  # best first; G is a GPS fix
 _CODES = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z"}
 
@@ -33,6 +38,11 @@ def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str
             if values is not None:
                 errors[role] = values
                 sources.add(column)
+    for column in sheet.best("fix_type") if errors.keys() & {"argos_class", "semi_major"} else []:
+        gps = labels(sheet.cells[column]).str.contains("gps|fastloc", case=False, na=False)
+        if gps.any():
+            blank = pd.Series(None, sheet.cells.index, dtype="str")
+            errors["argos_class"] = errors.get("argos_class", blank).mask(gps, "G")
     sheet.used |= sources
     columns = [column for column in sheet.cells if column in sources]
     return pd.DataFrame(errors, sheet.cells.index), columns, unclassed
@@ -74,6 +84,25 @@ def _classes(
     elif vague or not are_few((~known & text.notna() & placed).sum(), text.count()):
         return None
     return text.where(known)
+
+
+def deviations_in_metres(table: pd.DataFrame, xy: np.ndarray, system: pyproj.CRS | float) -> None:
+    """Convert `x_sd` and `y_sd` from the coordinates' unit, given the positions `xy` in metres.
+
+    They are in metres already if that unit would make them ten times the longer steps.
+    """
+    if not (names := table.columns.intersection(["x_sd", "y_sd"])).size or len(xy) < 2:
+        return
+    if not isinstance(system, pyproj.CRS):
+        unit = east = system
+    elif system.is_projected:
+        unit = east = system.axis_info[0].unit_conversion_factor
+    else:
+        unit, east = _DEGREE, _DEGREE * np.cos(np.radians(table["y"]))
+    longer = np.quantile(np.hypot(*np.diff(xy, axis=0).T), 0.9)
+    if table[names].median().max() * unit <= 10 * longer:
+        for name in names:
+            table[name] *= east if name == "x_sd" else unit
 
 
 def imprecision(table: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from movezoo.reading.gathering import gather
 from movezoo.reading.ground import locate
 from movezoo.reading.joins import join
 from movezoo.reading.options import Source, TrackOptions, kept, open_account
-from movezoo.reading.precision import imprecision
+from movezoo.reading.precision import deviations_in_metres, imprecision
 from movezoo.reading.projection import TOLERANCE, in_local_metres, project
 from movezoo.reading.screening import screen
 from movezoo.reading.trimming import trim
@@ -63,6 +63,7 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
             f"One flat map would be up to {plane.distortion:.1%} off over so wide an area, so "
             "each step has its true length on the ground."
         )
+    deviations_in_metres(rows.table, plane.xy, system)
     if is_degrees(system):
         names = {"x": "lon", "y": "lat"}
         rows.table = rows.table.rename(columns=names)
@@ -74,4 +75,7 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
     clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
     scales = TrackScales.measure(clock, plane.xy, plane.rounding)
     record |= {"projection": plane.projection, "keep": sorted(kept(account.options))}
-    return Tracks(clock, plane.xy, scales, table, record)
+    failed = rows.faulty.loc[rows.faulty["reason"] == "failed_fix", ["id", "time"]].dropna()
+    if rows.unit is None:
+        failed["time"] = failed["time"].dt.tz_localize("UTC")
+    return Tracks(clock, plane.xy, scales, table, record, failed=failed)

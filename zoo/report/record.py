@@ -6,6 +6,7 @@ import numpy as np
 
 from movezoo.individuals import pooling
 from movezoo.models.parts.flat_map import is_local
+from movezoo.models.parts.unobserved import UNOBSERVED
 from movezoo.plots.bout_lengths import duration
 from movezoo.report import phrases
 from movezoo.report.blocks import listed
@@ -56,6 +57,7 @@ def methods(summary: Summary) -> str:
     )
     if summary["description"]:
         sentences.append(f"Its definition: {_lower(summary['description']).rstrip('.')}.")
+    sentences += _gap_sentences(summary)
     if source := summary.get("fitted_to"):
         sentences.append(f"It was not refitted: its parameters come from {_source(source)}.")
     sentences += _estimation_sentences(summary)
@@ -93,6 +95,21 @@ def _data_sentences(summary: Summary) -> list[str]:
         found.append(f"The median interval was {duration(summary['scales']['interval'], 'min')}.")
     rule = _lower(data["gap_rule"])
     return [*found, f"The data formed {counted(data['bursts'], 'burst')}, where {rule}"]
+
+
+def _gap_sentences(summary: Summary) -> list[str]:
+    plan, found = summary.get("derived", {}).get(UNOBSERVED, {}), []
+    if plan.get("missed"):
+        found.append(
+            "Each attempt at a fix succeeded with a probability that depended on the state."
+        )
+    if plan.get("longest_gap"):
+        longest = duration(plan["longest_gap"], "min")
+        found.append(f"Runs of failed attempts of up to {longest} did not end a burst.")
+    if plan.get("grain"):
+        part = duration(plan["grain"], "min")
+        found.append(f"Long steps were cut into parts of about {part} or more, each with a state.")
+    return found
 
 
 def _estimation_sentences(summary: Summary) -> list[str]:

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.order import applies as of_order
-from movezoo.report import open_ended, order, record, replicated, simulated, tables
+from movezoo.report import gaps, open_ended, order, record, replicated, simulated, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
 from movezoo.report.covariates import covariates
@@ -31,7 +31,7 @@ def states(fit: Fit, zone: tzinfo) -> Section:
             f" The state was given, or narrowed down, for {counted(known, 'observation')}. The "
             "model obeys those labels, so its agreement with them is no test of it."
         )
-    return Section("States", [text, table])
+    return Section("States", [text, table, *gaps.in_words(fit)])
 
 
 def tracks(fit: Fit, zone: tzinfo) -> Section:
@@ -55,7 +55,7 @@ def series(fit: Fit, zone: tzinfo) -> Section:
 def timeline(fit: Fit, zone: tzinfo) -> Section:
     caption = (
         "Time runs along each strip. Where a slice has several colours, the state changed within "
-        "it or is in doubt, and their heights are the shares of time. Blank means not observed."
+        "it or is in doubt, and their heights are the shares of time. Blank is a gap in the record."
     )
     alt = "A strip for each id, coloured by its states over time"
     return Section("Timeline", [picture(plots.timeline(fit, zone), alt, caption)])
@@ -78,7 +78,7 @@ def budget(fit: Fit, zone: tzinfo) -> Section:
         "the probability of each state, and gaps between bursts do not count."
     )
     bars = picture(plots.budget(fit), "Bars of the share of time in each state", caption)
-    return Section("Time budget", [bars, tables.budget_table(fit)])
+    return Section("Time budget", [bars, tables.budget_table(fit), *gaps.unattributed_time(fit)])
 
 
 def bouts(fit: Fit, zone: tzinfo) -> Section:

@@ -1,0 +1,30 @@
+"""The standard deviations that a file gives for each fix, as `x.sd` and `y.sd`."""
+
+from typing import Any
+
+import numpy as np
+
+from movezoo.models.parts.data import Data, Tracks
+from movezoo.models.parts.derived import Derived, derive
+
+_ENOUGH = 20  # fixes, for a factor on their standard deviations to be estimated
+
+
+def stated_errors(tracks: Tracks) -> tuple[Any, bool]:
+    """(row, 3) covariances, or None, and whether the fitted data held enough to scale them."""
+    made = derive(tracks, "stated_errors", _made, Derived(None, labels=False))
+    return made.rows, made.labels
+
+
+def stated_variances(tracks: Data) -> np.ndarray:
+    """(row, 2) square metres east and north, or 0. One axis stands in for a missing other."""
+    given = tracks.table.reindex(columns=["x_sd", "y_sd"]).to_numpy(float)
+    return np.nan_to_num(np.where(np.isnan(given), given[:, ::-1], given)) ** 2
+
+
+def _made(tracks: Data, memory: dict[str, Any] | None) -> Derived:
+    if memory == {} or not (memory or "x_sd" in tracks.table or "y_sd" in tracks.table):
+        return Derived(None, labels=False)
+    east, north = stated_variances(tracks).T
+    memory = memory or {"scaled": bool(np.count_nonzero(east) >= _ENOUGH)}
+    return Derived(np.c_[east, 0 * east, north], labels=memory["scaled"], memory=memory)

@@ -1,0 +1,1 @@
+"""Account for the time between fixes: missed attempts, and long steps that hold switches."""

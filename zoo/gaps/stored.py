@@ -1,0 +1,60 @@
+"""Keep a fit's rows with no fix in a group of their own, so that every other group is by fix."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from movezoo import tree
+from movezoo.models.parts.unobserved import SITE, UNOBSERVED, observed_rows, within_fixes
+from movezoo.result import Fit
+
+GROUP = "timeline"
+_OF_ROWS = {
+    "constant_data": ("time", "step"),
+    "decoded": ("best_state", "probability", "sampled_states"),
+}
+
+
+def by_fix(fit: Fit, data: Any) -> Fit:
+    """From a fit with an `observation` for every row of `data`, one with an observation a fix."""
+    if (observed := observed_rows(data)) is None:
+        return fit
+    groups = {name: node.to_dataset() for name, node in fit.tree.children.items()}
+    # Each row belongs to the next fix or, after its burst's last, to that one.
+    burst, fix = np.cumsum(data.clock.opens), np.cumsum(observed) - observed
+    fix -= np.r_[burst[observed], -1][fix] != burst
+    rows = {name: groups[group][name] for group, names in _OF_ROWS.items() for name in names}
+    rows |= {"fix": ("observation", fix), "observed": ("observation", observed)}
+    timeline = xr.Dataset(rows).rename(observation="row")
+
+    for name, group in groups.items():
+        if name == "log_likelihood":
+            groups[name] = _terms_by_fix(group, fix)
+        elif "observation" in group.dims:
+            kept = group.isel(observation=observed).drop_vars(SITE, errors="ignore")
+            if name == "decoded":
+                kept["log_density"] = "observation", np.bincount(fix, group["log_density"].values)
+            elif name == "constant_data":
+                inside = data.clock.step * within_fixes(observed, burst)[1]
+                kept["step"] = "observation", np.bincount(fix, inside)
+            numbered = {"observation": fix[observed]} if "observation" in kept.coords else {}
+            groups[name] = kept.assign_coords(numbered)
+
+    summary, step = fit.summary, groups["constant_data"]["step"].values
+    values = [tree.fingerprint(each) for each in groups["observed_data"].values()]
+    if SITE in summary["observed"]:  # the likelihood is also that of the missed attempts
+        values.append(tree.fingerprint(np.bincount(fix, data.derived[UNOBSERVED].rows.attempts)))
+    summary["fingerprints"] = {"values": sorted(values), "steps": tree.fingerprint(step)}
+    summary |= {"observations": len(step), "observed": list(groups["observed_data"])}
+    root = xr.Dataset(attrs=fit.tree.attrs | {"summary": json.dumps(summary)})
+    return Fit(xr.DataTree.from_dict({"/": root, GROUP: timeline} | groups))
+
+
+def _terms_by_fix(terms: xr.Dataset, fix: np.ndarray) -> xr.Dataset:
+    """Terms and blocks are labelled by their first row. Those that lead to one fix are added."""
+    dim = "observation" if "observation" in terms.dims else "block"
+    labels, firsts = np.unique(fix[terms[dim].values], return_index=True)
+    summed = {k: (v.dims, np.add.reduceat(v.values, firsts, axis=-1)) for k, v in terms.items()}
+    return xr.Dataset(summed, {**terms.drop_dims(dim).coords, dim: labels}, terms.attrs)

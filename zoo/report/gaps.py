@@ -1,0 +1,51 @@
+"""The time that a budget cannot attribute to any state, and the bounds that it implies."""
+
+from movezoo.plots.bout_lengths import duration
+from movezoo.plots.observations import animals, time_unit
+from movezoo.plots.time_use import bounds, time_budget, unattributed
+from movezoo.report.blocks import Cell, Table
+from movezoo.result import Fit, state_label
+
+_NOTABLE = 0.005  # of the record
+
+
+def in_words(fit: Fit) -> list[str]:
+    """A sentence on all the animals together, if gaps hold a notable share of their time."""
+    if not (
+        "decoded" in fit.tree and fit.summary["states"] > 1 and (lost := unattributed(fit))[-1]
+    ):
+        return []
+    budget = time_budget(fit)
+    if (share := lost[-1] / (lost[-1] + budget.observed[-1])) < _NOTABLE:
+        return []
+    ranges = [
+        f"{least:.0%} to {most:.0%} for {state_label(fit, state)}"
+        for state, (least, most) in enumerate(
+            zip(*(b[-1] for b in bounds(budget, lost)), strict=True), 1
+        )
+    ]
+    return [
+        f"Gaps between bursts hold {duration(lost[-1], time_unit(fit))}, or {share:.0%} of the "
+        f"record, which no state accounts for. Shares of it all could be {', '.join(ranges)}."
+    ]
+
+
+def unattributed_time(fit: Fit) -> list[Table]:
+    """A table of each animal's gaps, if there are any."""
+    if not (lost := unattributed(fit))[-1]:
+        return []
+    ids, (least, most) = list(animals(fit)), bounds(time_budget(fit), lost)
+    states = range(least.shape[1])
+    rows: list[list[Cell | str]] = [
+        [
+            name,
+            duration(lost[row], time_unit(fit)) if lost[row] else "none",
+            *(f"{least[row, k]:.1%} to {most[row, k]:.1%}".replace("nan%", "?") for k in states),
+        ]
+        for row, name in enumerate(ids + ["All together"] * (len(ids) > 1))
+    ]
+    caption = (
+        "The shares above leave out the gaps between bursts. These bounds are for the whole "
+        "record, whatever the animal did in them."
+    )
+    return [Table(["Id", "In gaps", *(state_label(fit, k + 1) for k in states)], rows, caption)]
