@@ -20,9 +20,10 @@ class TrackScales(NamedTuple):
 
     @classmethod
     def measure(cls, clock: Clock, xy: np.ndarray, rounding: float) -> Self:
-        lengths = np.hypot(*np.diff(xy, axis=0).T)[~clock.opens[1:]]
-        moved = lengths[lengths > 0]
-        return cls(clock.interval(), float(np.median(moved)) if moved.size else 1.0, rounding)
+        lengths = np.hypot(*np.diff(xy, axis=0).T)
+        moved = lengths[(lengths > 0) & ~clock.opens[1:]]
+        distance = float(np.median(moved, overwrite_input=True)) if moved.size else 1.0
+        return cls(clock.interval(), distance, rounding)
 
 
 class SeriesScales(NamedTuple):

@@ -141,7 +141,8 @@ def _coded(xy: pd.DataFrame) -> np.ndarray:
     sizes, least = (_DEGREE_CODES, 0.5) if in_degrees else (_GRID_CODES, 1000)
     coded = np.zeros(len(xy), bool)
     for _, column in xy.items():
-        values, low, high = column.to_numpy(), column.min(), column.max()
+        values = column.to_numpy()
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         codes = {c for size in sizes for c in (size, -size) if low <= c <= high}
         if not (marks := {code: mark for code in codes if (mark := values == code).any()}):
             continue

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.names import ZONE
-from movezoo.reading.numbers import glance
+from movezoo.reading.numbers import attempt_numbers, glance
 from movezoo.reading.sheet import Sheet
 from movezoo.reading.zones import time_zone, zone_called
 
@@ -31,7 +31,7 @@ _PARTS = (
     r"(?:[\s\pZ]*[ap]\.?[\s\pZ]?m\.?)?)(?P<after>(?:[^\d:.].*)?)$"
 )
 _ZONE = rf"(?i)^\s*[(\[]?((?:{ZONE}|Z|[-+]\d\d?(?::\d\d)?)(?![a-z\d]))[)\]]?(?:\s*[(\[].*[)\]])?"
-_CLOCK = r"(?i)(\d+):(\d\d)(?::([\d.,]+))?\W*(?:([ap])\W*m)?"
+_CLOCK = r"(?i)(?P<h>\d+):(?P<m>\d\d)(?::(?P<s>[\d.,]+))?\W*(?:(?P<half>[ap])\W*m)?"
 # Clocks that have no colons, and how to give them some: 18.30.05, 18h30, T183005.
 _OTHER_CLOCKS = {
     r"(\d[ T,]+\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?(?:[^\d.].*)?)$": r"\1:\2:\3",
@@ -70,20 +70,42 @@ def read_dates(
     if not seen.str.contains(r"\d:\d\d").mean() > 0.5:
         for pattern, colons in _OTHER_CLOCKS.items():
             text = text.str.replace(pattern, colons, regex=True)
-    parts = pc.extract_regex(pa.array(text), _PARTS)
-    before, clock, after = (pc.struct_field(parts, n).to_pandas() for n in range(3))
+    if text.hasnans:
+        times, zoned = read_dates(sheet, text.dropna(), date_format, timezone)
+        return times.reindex(text.index), text.index.isin(times.index[zoned])
+    head, heads, rest, rests = _cut_before_clock(text)
+    before, clock, after = _extract(rests, _PARTS)
     tail, tails = pd.factorize(after.fillna(""))
     zones = tails.str.extract(_ZONE)[0].fillna("").to_numpy()
-    if (rest := tails.str.replace(_ZONE, " ", regex=True)).str.strip().any():
-        before += rest.array.take(tail)
-    day, days = pd.factorize(before.fillna(text.reset_index(drop=True)))
-    midnight = _days(sheet, days, date_format).array.take(day, allow_fill=True)
-    seconds = clock_seconds(clock.fillna("0:00"))
-    times = pd.Series(midnight + np.round(seconds * 1e6).astype("timedelta64[us]"), text.index)
+    before = before.fillna(rests.to_series(index=before.index))
+    before += tails.str.replace(_ZONE, " ", regex=True).array.take(tail)
+    ending, endings = pd.factorize(before)
+    day, pairs = pd.factorize(head * len(endings) + ending[rest])
+    days = heads[pairs // len(endings)] + endings[pairs % len(endings)]
+    since = np.round(clock_seconds(clock.fillna("0:00")) * 1e6).astype("timedelta64[us]")
+    times = pd.Series(_days(sheet, days, date_format).to_numpy()[day] + since[rest], text.index)
     for name in set(zones) - {""}:
-        own = (zones == name)[tail]
+        own = (zones == name)[tail][rest]
         times[own] = _in_utc(sheet, times[own], name, timezone)
-    return times, (zones != "")[tail]
+    return times, (zones != "")[tail][rest]
+
+
+def _cut_before_clock(text: pd.Series) -> tuple[np.ndarray, pd.Index, np.ndarray, pd.Index]:
+    """The codes and the distinct values of the cells' beginnings, and those of their ends.
+
+    Dates and clocks each repeat, so far fewer cells are parsed if they can be cut at one place.
+    """
+    cut = text.iloc[0].partition(":")[0].rfind(" ") + 1
+    head, heads = pd.factorize(text.str[:cut])
+    if not heads.str.fullmatch("[^:]* ").all():
+        cut, head, heads = 0, np.zeros(len(text), int), pd.Index([""], dtype="str")
+    return head, heads, *pd.factorize(text.str[cut:])
+
+
+def _extract(text: pd.Index, pattern: str) -> list[pd.Series]:
+    """The named groups, which Arrow finds faster than pandas. One that is left out is empty."""
+    groups = pc.extract_regex(pa.array(text, pa.large_string()), pattern).flatten()
+    return [group.to_pandas().astype("str") for group in groups]
 
 
 def _in_utc(sheet: Sheet, times: pd.Series, name: str, timezone: Any) -> pd.Series:
@@ -99,12 +121,12 @@ def _in_utc(sheet: Sheet, times: pd.Series, name: str, timezone: Any) -> pd.Seri
 def clock_seconds(clocks: pd.Series) -> np.ndarray:
     """The seconds since midnight of text such as "18:30" or "6:30:05 p.m.". NaN for any other."""
     codes, distinct = pd.factorize(clocks)
-    parts = distinct.str.extract(_CLOCK)
+    *digits, half = _extract(distinct, _CLOCK)
     hour, minute, second = (
-        pd.to_numeric(parts[n].str.replace(",", "."), errors="coerce") for n in range(3)
+        attempt_numbers(d.replace("", "0").str.replace(",", ".")) for d in digits
     )
-    hour = hour.where(parts[3].isna() | (hour > 12), hour % 12 + 12 * parts[3].isin(["p", "P"]))
-    total = 3600 * hour + 60 * minute + second.fillna(0)
+    hour = hour.where((half == "") | (hour > 12), hour % 12 + 12 * half.isin(["p", "P"]))
+    total = 3600 * hour + 60 * minute + second
     total = total.where((minute < 60) & ~(second > 60) & (total <= 86400))
     return np.r_[total.to_numpy(float), np.nan][codes]
 

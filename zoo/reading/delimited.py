@@ -17,11 +17,12 @@ import pyarrow.csv
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.header import HEAD, find_header
-from movezoo.reading.limits import check_limit, read_whole
+from movezoo.reading.limits import check_limit
 from movezoo.reading.sheet import OVERFULL, NotData, Sheet, are_few, make_sheet
 
 # What Excel and Notepad write. Among all encodings, a few accents are too little to choose by.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_LOOKED_AT = 16_000_000  # bytes
 _OPEN = "opens a quote that it does not close. Close or remove it."
 
 
@@ -34,25 +35,22 @@ class _Layout(NamedTuple):
     regular: bool  # as Arrow needs: rows of one length, and no spaces to skip before a cell
 
 
-def encoding_of(data: bytes, options: Mapping[str, Any]) -> str:
-    """The encoding that the user gave, or else the one that chardet finds."""
-    return options.get("encoding") or str(
-        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+def open_text(stream: IO[bytes], options: Mapping[str, Any]) -> io.TextIOWrapper:
+    """In the encoding that the user gave, or else the one that chardet finds."""
+    found = chardet.detect(
+        stream.read(_LOOKED_AT), max_bytes=_LOOKED_AT, include_encodings=_ENCODINGS
     )
+    stream.seek(0)
+    return io.TextIOWrapper(stream, options.get("encoding", found["encoding"] or "utf-8"))
 
 
 def read_delimited(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
-    data = read_whole(stream, name)
-    with io.TextIOWrapper(io.BytesIO(data), encoding_of(data, options)) as text:
-        del data
+    with open_text(stream, options) as text:
         head = text.read(1 << 20)
         layout = _best_layout(head, name, options)
-        lines = head.count("\n") - layout.skip
-        for chunk in iter(lambda: text.read(1 << 15), ""):
-            lines += chunk.count("\n")
-        check_limit("rows", lines, name)
+        lines = _count_lines(stream, b"\r" if text.newlines == "\r" else b"\n", layout.skip, name)
         try:
             body = _body(text, layout, name)
             overfull = _overfull(body, layout)
@@ -70,6 +68,17 @@ def read_delimited(
     sheet.titles = head.split("\n", layout.skip)[: layout.skip - 1]
     sheet.overfull = (np.flatnonzero(overfull) + 1).tolist()
     yield sheet
+
+
+def _count_lines(stream: IO[bytes], end: bytes, skip: int, name: str) -> int:
+    """Those below the header. A file that is past a limit is refused before it is parsed."""
+    stream.seek(0)
+    lines = -skip
+    while chunk := stream.read(1 << 16):
+        lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(end))
+        check_limit("bytes once unpacked", stream.tell(), name)
+        check_limit("rows", lines, name)
+    return lines
 
 
 def _best_layout(head: str, name: str, options: Mapping[str, Any]) -> _Layout:

@@ -1,6 +1,7 @@
 """The formats that can be read. Each turns an open file into sheets."""
 
 import datetime
+import io
 import re
 import warnings
 import zipfile
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow.parquet
 
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.delimited import encoding_of, read_delimited
+from movezoo.reading.delimited import open_text, read_delimited
 from movezoo.reading.header import HEAD, find_header
 from movezoo.reading.limits import check_limit, read_whole
 from movezoo.reading.names import is_listed
@@ -78,8 +79,7 @@ def read_gpx(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
     """The points of every track, or else the waypoints."""
-    data = read_whole(stream, name)
-    gpx = gpxpy.parse(data.decode(encoding_of(data, options)))
+    gpx = gpxpy.parse(open_text(io.BytesIO(read_whole(stream, name)), options).read())
     points: list[tuple[str, int, Any]] = [
         (track_id(track.name, animal), number, point)
         for number, track in enumerate(gpx.tracks, 1)

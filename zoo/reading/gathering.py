@@ -114,7 +114,9 @@ def parse_sheet(
         table["group"] = _joined_labels(cells, labelled["group"])
     taken = {*table, *found.details, *RESERVED, *found.reserved}
     others = {
-        spare(f"{name}_original" if name in taken else name, taken): natural(sheet, cells[name])
+        spare(f"{name}_original" if name in taken else name, taken): natural(
+            sheet, cells[name], found.observed
+        )
         for name in cells
     }
     table = pd.concat([table, found.details, pd.DataFrame(others, cells.index)], axis="columns")

@@ -35,11 +35,6 @@ def join(rows: Rows) -> None:
                 rows.table[own] = column.array
 
 
-def _composed(cells: pd.Series) -> pd.Series:
-    """So that a level is the same whether its accents are separate characters or not."""
-    return cells.str.normalize("NFC") if cells.dtype == "str" else cells
-
-
 def _animals(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     """Indexed by whichever column holds most of the data's ids."""
     cells, ids = sheet.filled(), rows.table["id"].unique()
@@ -51,7 +46,7 @@ def _animals(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     cells = cells[named[key].notna()].drop_duplicates()
     own = named[key][cells.index]
     sheet.refuse(own, own.duplicated(), "has two different rows. Keep one for each animal.")
-    columns = {name: natural(sheet, _composed(cells[name])) for name in cells if name != key}
+    columns = {name: natural(sheet, cells[name]) for name in cells if name != key}
     return pd.DataFrame(columns, cells.index).set_axis(own)
 
 
@@ -77,7 +72,9 @@ def _weather(sheet: Sheet, rows: Rows) -> pd.DataFrame:
         sheet.refuse(first, first.notna() & bool(times.unit), "is not a date, like the data's.")
         time, columns = times.values, [*times.columns, *filter(None, [zone_column(sheet)])]
     cells = sheet.cells.drop(columns=columns)[time.notna()]
-    values = {k: numbers(sheet, c) if mostly_numbers(c) else _composed(c) for k, c in cells.items()}
+    values = {
+        k: numbers(sheet, c) if mostly_numbers(c) else natural(sheet, c) for k, c in cells.items()
+    }
     table = pd.DataFrame(values, cells.index)
     fresh = ~pd.concat([time[cells.index], table], axis="columns").duplicated()
     time = time[cells.index][fresh]

@@ -1,13 +1,14 @@
 """Numbers and labels from cells."""
 
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from movezoo.reading.sheet import Sheet
+from movezoo.reading.sheet import Sheet, are_few
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:[-+]?inf(inity)?)"
 _LEAD = r"[-+]?[1-9][0-9]{0,2}"
@@ -28,13 +29,22 @@ def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
         _floats(text.iloc[:100])  # a cast that fails is slow, so fail on a few
         return _floats(text)
     except pa.ArrowInvalid:
-        text = _ungrouped(text.str.replace("\u2212", "-"))
+        text = _ungrouped(_plain_signs(text))
     commas = text[text.str.contains(",", regex=False)]
     commas = commas[commas.str.replace(",", ".").str.fullmatch(_NUMBER)]
     settled = decimal_comma or not commas.str.fullmatch(_LEAD + ",[0-9]{3}").all()
     if settled and len(commas) > (points := text.str.contains(".", regex=False)).sum():
         text = text.mask(points).str.replace(",", ".")
     return _floats(text.where(text.str.fullmatch(_NUMBER)))
+
+
+def _plain_signs(text: pd.Series) -> pd.Series:
+    """With ASCII digits, and a leading hyphen where a spreadsheet writes "(1.5)" or "1.5-"."""
+    if not text.str.contains("[\u2212\uff0c-\uff19]|[-)]$").any():
+        return text
+    text = text.mask(text.str.contains("[\uff0c-\uff19]"), text.str.normalize("NFKC"))
+    text = text.str.replace(r"^\(([\d., ]+)\)$|^([\d., ]+)-$", r"-\1\2", regex=True)
+    return text.str.replace("\u2212", "-")
 
 
 def _ungrouped(text: pd.Series) -> pd.Series:
@@ -51,7 +61,10 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 
 
 def _floats(text: pd.Series) -> pd.Series:
-    values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    values, done = np.empty(len(text)), 0
+    for (cells,) in pa.table([pa.array(text)], [""]).to_batches():  # each stays in the cache
+        values[done : done + len(cells)] = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        done += len(cells)
     return pd.Series(values, text.index, name=text.name, copy=False)
 
 
@@ -63,6 +76,8 @@ def mostly_numbers(cells: pd.Series) -> bool:
 
 def sample(cells: pd.Series) -> pd.Series:
     """Some cells that hold something, spread through the column."""
+    if len(cells) <= 1000:
+        return cells.dropna()
     stride = len(cells) // 10 + 1
     # By slices, since Arrow copies a whole column to take from it by position.
     parts = [cells.iloc[start : start + min(stride, 100)] for start in range(0, len(cells), stride)]
@@ -82,14 +97,15 @@ def checked(sheet: Sheet, cells: pd.Series, values: pd.Series, strict: bool = Fa
     """As `numbers`, for `values` that have been made from `cells` in some other way."""
     mend = "Write plain numbers with one decimal mark, and no units or thousands separators."
     if (bad := values.isna() & cells.notna()).any():
-        # These are no accidents, and to pass over them would lose the largest values.
-        grouped = cells[bad].astype("str").str.fullmatch(_LEAD + "([.,][0-9]{3})+")
-        sheet.refuse(cells[bad], grouped | strict, f"is not one clear number. {mend}")
+        # Two such as "1,500" or ">100" are no accident, and to skip them would lose the extremes.
+        extreme = cells[bad].astype("str").str.fullmatch(_LEAD + "([.,][0-9]{3})+|[<>≤≥].*")
+        extreme &= extreme.sum() > 1
+        sheet.refuse(cells[bad], extreme | strict, f"is not one clear number. {mend}")
         sheet.tolerate(cells, bad, f"is not one clear number. {mend}")
     if sheet.decimal_comma and _points_may_group(sheet, cells):
         doubt = "has a point that may separate thousands, since other columns have decimal commas."
         sheet.refuse(cells, cells.str.contains(".", regex=False), f"{doubt} {mend}")
-    return values.mask(np.isinf(values))
+    return values.mask(endless) if (endless := np.isinf(values)).any() else values
 
 
 def _points_may_group(sheet: Sheet, cells: pd.Series) -> bool:
@@ -130,15 +146,25 @@ def labels(cells: pd.Series) -> pd.Series:
     return pd.Series(taken, cells.index, name=cells.name)
 
 
-def natural(sheet: Sheet, cells: pd.Series) -> pd.Series:
-    """A column that is only carried along: numbers if nothing is lost by that, else as it is."""
-    if cells.dtype != "str" or not mostly_numbers(cells):
+def natural(sheet: Sheet, cells: pd.Series, needed: Any = True) -> pd.Series:
+    """A column that is only carried along: numbers if it holds measurements or counts, else text.
+
+    A few bad cells, and any in rows that are not `needed`, do not turn measurements into text.
+    """
+    if cells.dtype != "str":
         return cells
+    if not mostly_numbers(cells):
+        return labels(cells)
     values = attempt_numbers(cells, sheet.decimal_comma)
-    if values.count() < cells.count():
-        return cells
-    if ((values != values.round()) & values.notna()).any():
+    bad = values.isna() & cells.notna() & needed
+    whole = not ((values != values.round()) & values.notna()).any()
+    if whole and (values.abs().max() >= 2**53 or cells.str.contains("^0[0-9]").any()):
+        return cells  # codes, not counts
+    if bad.any():
+        coded = whole and (values.nunique() < 10 or cells[bad].str.contains("[0-9]").any())
+        if coded or not are_few(bad.sum(), cells.count()):
+            return cells
+        sheet.tolerate(cells, bad, "")
+    if not whole:
         return values
-    if values.abs().max() >= 2**53 or cells.str.contains("^0[0-9]").any():  # codes, not counts
-        return cells
     return values if values.hasnans else values.astype("int64")

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyproj
-from numpy.polynomial.polynomial import polyvander
 
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import to_map
@@ -14,7 +13,7 @@ from movezoo.reading.rounding import rounding
 
 TOLERANCE = 0.01
 _MANY = 100_000
-_PART = 2_000
+_PART = 8_000
 
 
 class Plane(NamedTuple):
@@ -102,7 +101,11 @@ def _polynomial(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> Callable
 
     def powers(*axes: np.ndarray) -> Iterator[np.ndarray]:
         for values, start, length in zip(axes, low, np.maximum(high - low, 1e-6), strict=True):
-            yield polyvander((values - start) / length - 0.5, 4).T
+            terms = np.empty((5, len(values)))
+            terms[0], terms[1] = 1, (values - (start + length / 2)) * (1 / length)
+            for power in range(2, 5):
+                np.multiply(terms[power - 1], terms[1], out=terms[power])
+            yield terms
 
     def transform(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         east, north = powers(lon, lat)

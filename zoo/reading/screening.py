@@ -9,7 +9,7 @@ from movezoo.models.parts.fix_quality import CLASSES
 from movezoo.reading.bursts import iso
 from movezoo.reading.copies import find_copies
 from movezoo.reading.ground import Ground
-from movezoo.reading.jumps import Track, could_jump, find_wild
+from movezoo.reading.jumps import JITTER, Track, could_jump, find_wild
 from movezoo.reading.motion import over_speed_limit
 from movezoo.reading.options import kept, some
 from movezoo.reading.rows import Rows
@@ -70,8 +70,11 @@ def _copies(rows: Rows, _: Ground) -> np.ndarray:
 def _jumps(rows: Rows, ground: Ground) -> np.ndarray:
     opens, timed = rows.changes(), not rows.assumed
     wild, unexplained = np.zeros((2, len(opens)), bool)
-    minutes = np.where(opens, 1.0, np.diff(rows.minutes, prepend=0))
-    suspect = ~opens & could_jump(ground.steps(), minutes, timed)
+    metres = ground.steps()
+    long = np.flatnonzero(~opens & (metres > JITTER))
+    suspect = long[could_jump(metres[long], rows.minutes[long] - rows.minutes[long - 1], timed)]
+    if not suspect.size:
+        return wild
     error, mixed = _stated_errors(rows), []
     for own in _animals(rows, np.unique(rows.animal[suspect])):
         track = Track(ground.take(own).points(), rows.minutes[own], opens[own], error[own])

@@ -101,7 +101,7 @@ def _flaw(sheet: Sheet, columns: list[str]) -> int:
                 return 4  # a measurement that is made once a day
             return 0 if dated and _is_clock(sheet, columns[1]) else 4
         return 0 if dated and glance(last).str.contains(r"\d[:.h]\d\d").mean() > 0.5 else 4
-    if seen.str.fullmatch(rf"{names.ZONE}|[-+]\d\d?").mean() > 0.5 and len(seen) < 5:
+    if len(seen) < 5 and seen.str.fullmatch(rf"{names.ZONE}|[-+]\d\d?").mean() > 0.5:
         return 4
     if first.dtype.kind != "M" and mostly_numbers(first):
         values = attempt_numbers(seen)

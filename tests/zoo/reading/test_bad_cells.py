@@ -92,3 +92,22 @@ def test_a_series_and_the_weather_lose_one_value(flock):
     weather = spoilt(spoilt(weather.assign(c=range(14)), [3], time="noon"), [6], c="x")
     hours = (flock["time"] - pd.Timestamp("2022-10-29 20:00Z")) / pd.Timedelta("1h")
     np.testing.assert_allclose(read_tracks(flock, weather=weather).table["c"], hours)
+
+
+def test_a_covariate_stays_numbers_and_a_code_stays_text(flock):
+    table = flock.assign(temp=np.arange(60) / 4, pen=np.arange(60) % 3)
+    table = spoilt(
+        spoilt(table, [3], temp="ERR", pen="yard"), [*range(9, 30)], lon="", temp="No Fix"
+    )
+    found = read_tracks(table).table
+    assert found["temp"][:5].fillna(-1).tolist() == [0, 0.25, 0.5, -1, 1]
+    assert found["pen"][:5].tolist() == ["0", "1", "2", "yard", "1"]
+
+
+def test_extreme_values_are_not_lost_for_their_spelling():
+    table = pd.DataFrame({"c": np.arange(60.0)})
+    for cell in ("(2.5)", "2.5-", "\u22122.5", "\uff0d\uff12\uff0e\uff15"):
+        assert read_series(spoilt(table, [5], c=cell)).values[5] == -2.5
+    for cell in ("1,500", "<0.1"):
+        with pytest.raises(InputError, match="row 6, column 'c'"):
+            read_series(spoilt(table, [5, 9], c=cell))
