@@ -74,8 +74,8 @@ figure
 # Read `speed` and `dwell_mean` first, and then any warnings. State 1 is nearly still, and state 2
 # walks, in bouts of about 25 minutes. The timeline has a strip for each sheep, and the hours that
 # they are out are striped: left free, the fit finds the finest rhythm in the data. A pause in
-# grazing and a night's sleep are then one state. The sheep keep like hours, so the fit warns that
-# they are not independent. With five days or more, `cluster="day"` allows for that.
+# grazing and a night's sleep are then one state. The sheep keep like hours, so they are not
+# independent, and the intervals allow for that.
 #
 # ## Choose the time scale
 #

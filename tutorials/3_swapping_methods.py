@@ -14,7 +14,7 @@
 # # Swap the inference, and read the diagnostics
 #
 # Can the intervals be trusted? The default method, `laplace`, finds the peak of the posterior and
-# takes it to be bell-shaped. That is fast, and good when there are many bouts. A sampler assumes no
+# takes it to be bell-shaped, with a correction where it is not. That is fast. A sampler assumes no
 # shape, but it has to be run for long enough. This tutorial fits one model in three ways, and shows
 # how to tell a sampler that has converged from one that has not.
 #

@@ -97,8 +97,7 @@ for name in ("semi-Markov", "semi-Markov, daily"):
 # reported that a long rest tends to go on. With the cycle that is gone. The shape now lies above 1,
 # as it can where some bouts last only a reading or two, so judge memory by the ranking.
 #
-# Animals of one flock switch together, which makes these errors too small. Fit them with
-# `cluster="day"`. From the command line:
+# Animals of one flock switch together, and these errors allow for that. From the command line:
 #
 #     movezoo fit cthmm collars.csv --set switching="~ daily(1)" --out markov
 #     movezoo fit hsmm-iou collars.csv --set switching="~ daily(1)" --out semi-markov

@@ -70,7 +70,7 @@ figure
 # Phi is on a log scale, over bands that give each state's probability. `mu` is the mean of log phi,
 # so `exp(mu)` is a state's median speed in metres a minute. `dwell_mean` is how long the flock
 # rests or travels at a time. Neighbouring windows of a walk are alike, so a warning that errors
-# are autocorrelated is usual here, and means that the intervals are too narrow.
+# are autocorrelated is usual here. The intervals allow for it.
 #
 # ## Who sets it off?
 #

@@ -22,7 +22,10 @@ from movezoo.runs import runs
 
 _FEW_BOUTS, _FEW_GROUPS = 5, 3
 _FEWER, _MORE = " Try fewer states.", " Try more states or another model."
-_COARSER = " For a coarser rhythm, give a semi-Markov model a shortest_bout, such as 60 minutes."
+_COARSER = (
+    " Report shares of time in place of bout lengths, or decide how brief a bout can be for your "
+    "question, and give that to a semi-Markov model as its shortest_bout."
+)
 _MOST_EFFECTS = 2000  # their covariance is taken from 4,000 draws
 
 

@@ -159,6 +159,7 @@ class Job:
         if portrait.site_of(target.outline()):
             more["dynamics"], doubts = portrait.portray(target, emulation.best_draw(estimate))
             summary["warnings"][:0] = doubts  # unsuitable data are the cause of the other warnings
+            summary["unreliable"] = "the model does not suit these data" if doubts else None
         if estimate.path:
             more["path"] = named_path(target, *estimate.path)
         # Terms for each draw take two passes for each parameter, so large fits wait to be asked.

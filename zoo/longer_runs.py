@@ -1,15 +1,25 @@
-"""Run a sampler again for longer, where that is all that its chains need."""
+"""Run a sampler again for longer, where that is all that it needs."""
 
 import math
 from typing import Any
 
 from movezoo import open_ended
 from movezoo.inference import diagnostics
+from movezoo.inference.backends import smc
 from movezoo.inference.estimate import Estimate
 
 _MOST_TIMES = 4
 _HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow
 _MOST_STATES = 5_000_000  # rows times draws, for models that keep every draw's states
+
+
+def particles_needed(estimate: Estimate) -> int | None:
+    """How many should settle a marginal likelihood that is rough, if that is in reach."""
+    if not (record := estimate.record).get("log_evidence_rough"):
+        return None
+    more, spread = _MOST_TIMES * record["particles"], record["log_evidence_spread"]
+    helps = spread / math.sqrt(_MOST_TIMES) < smc.NOISY
+    return more if helps and more * estimate.target.rows <= smc.MOST_CELLS else None
 
 
 def draws_needed(estimate: Estimate, seed: int) -> int | None:

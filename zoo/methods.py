@@ -75,15 +75,20 @@ def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
-    """Unless the user set the draws, chains that are too short are run once more, for longer."""
+    """A run with too few draws or particles is made once more, unless the user set those."""
     estimate = _run_once(method, target, seed, options)
-    if "draws" in options or not (draws := longer_runs.draws_needed(estimate, seed)):
+    more = {
+        "draws": "draws" not in options and longer_runs.draws_needed(estimate, seed),
+        "particles": "particles" not in options and longer_runs.particles_needed(estimate),
+    }
+    if not (more := {name: count for name, count in more.items() if count}):
         return estimate
-    announce(f"Starting again with {draws:,} draws in each chain")
+    asked = " and ".join(f"{count:,} {name}" for name, count in more.items())
+    announce(f"Starting again with {asked}")
     if checkpoint := options.get("checkpoint"):
         checkpoint.begin_again()
-    longer = _run_once(method, target, seed, {**options, "draws": draws})
-    note = f"The chains mixed too slowly for {estimate.draws.shape[1]:,} draws, so took {draws:,}."
+    longer = _run_once(method, target, seed, {**options, **more})
+    note = f"A first run was too short to pass its checks, so this one took {asked}."
     return replace(longer, notes=[*longer.notes, note])
 
 

@@ -116,7 +116,8 @@ def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
         "inference": summary["inference"] | verdict.record,
     }
     summary["inference"]["effective_parameters"] = max(effective, 0.0)
-    summary["warnings"] += _about_limits(target, used, most, lengths) + doubts
+    summary["warnings"] += _about_limits(target, used, most) + doubts
+    summary["notes"] += _about_long_bouts(lengths)
     none = np.zeros(0)
     return assemble(small, none, parameters, summary, began, more, none[None], states)
 
@@ -235,21 +236,23 @@ def _about_values(target: Target, sigma: np.ndarray, strays: np.ndarray) -> list
     return found
 
 
-def _about_limits(
-    target: Target, used: np.ndarray, most: int, lengths: np.ndarray | None
-) -> list[str]:
+def _about_long_bouts(lengths: np.ndarray | None) -> list[str]:
+    if lengths is None or (long := lengths[:, -1]).max() <= 2 * _RARE:
+        return []
+    return [
+        f"In state {long.argmax() + 1}, {long.max():.0%} of bouts outlast most_steps, which is "
+        f"{lengths.shape[1] - 1:,}. The rest of each was taken to be geometric."
+    ]
+
+
+def _about_limits(target: Target, used: np.ndarray, most: int) -> list[str]:
     found, clock = [], target.data.clock
     if (full := (used == most).mean()) >= _RARE:
         found.append(
             f"{full:.0%} of the draws use all {most} states that were allowed, so the data may "
-            f"hold more. Raise the limit with --set {LIMIT}=. Values that are far from normal, or "
-            "that drift within a bout, also call for ever more states."
-        )
-    if lengths is not None and (long := lengths[:, -1]).max() > 2 * _RARE:
-        found.append(
-            f"In state {long.argmax() + 1}, {long.max():.0%} of bouts outlast the "
-            f"{lengths.shape[1] - 1:,} steps whose lengths are told apart. Raise the limit with "
-            "--set most_steps=."
+            "hold more. But values that are far from normal, or that drift within a bout, call "
+            "for ever more states: see that these are distinct behaviours before you raise "
+            f"{LIMIT}."
         )
     if (uneven := (abs(clock.step / clock.interval() - 1) > 0.5).mean()) > _RARE:
         found.append(

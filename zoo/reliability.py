@@ -64,7 +64,7 @@ def without_repeats(warnings: list[str], table: pd.DataFrame) -> list[str]:
 
 def known_fault(summary: dict, decoded: xr.Dataset | None) -> str | None:
     """Why a fit is not to be relied on even if it converged, in a few words."""
-    if "fitted_to" in summary:
+    if "fitted_to" in summary or summary.get("unreliable"):
         return summary.get("unreliable")
     if decoded is not None and "state_counts" not in summary:
         held = np.bincount(decoded["best_state"].values, minlength=decoded.sizes["state"] + 1)[1:]

@@ -28,8 +28,8 @@ from movezoo.inference.terms import log_prior
 from movezoo.models.parts.errors import InputError
 
 ISLANDS = 48  # values of the parameters, each with particles of its own
-_MOST_CELLS = 200_000_000  # particles times rows
-_NOISY = 1.0  # nats between passes
+MOST_CELLS = 200_000_000  # particles times rows
+NOISY = 1.0  # nats between passes
 
 storable(sequential.Pass)
 
@@ -44,9 +44,9 @@ def smc(
     checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """Filter particles, pick one for each chain by its weight, and move those by Gibbs sweeps."""
-    if particles * target.rows > _MOST_CELLS:
+    if particles * target.rows > MOST_CELLS:
         raise InputError(
-            f"{particles:,} particles on {target.rows:,} rows pass the limit of {_MOST_CELLS:,} "
+            f"{particles:,} particles on {target.rows:,} rows pass the limit of {MOST_CELLS:,} "
             "for their product. Lower --particles, or use gibbs."
         )
     rng = np.random.default_rng(seed)
@@ -70,11 +70,12 @@ def smc(
         "log_evidence_error": error,
         "log_evidence_spread": float(logs.std(ddof=1)),
     }
-    noisy = logs.std(ddof=1) > _NOISY and resampling.effective(weights) < ISLANDS / 5
+    noisy = logs.std(ddof=1) > NOISY and resampling.effective(weights) < ISLANDS / 5
+    record["log_evidence_rough"] = bool(noisy)
     warning = (
         f"The passes' estimates of the log marginal likelihood have a spread of "
-        f"{logs.std(ddof=1):.3g} nats, so it is rough and probably too low. Raise --particles "
-        "before you compare models by it."
+        f"{logs.std(ddof=1):.3g} nats, so it is rough and probably too low. Do not compare "
+        "models by it. The spread falls as the root of the number of particles."
     )
     warnings = estimate.warnings + [warning] * bool(noisy)
     return replace(estimate, record=estimate.record | record, warnings=warnings)

@@ -117,7 +117,10 @@ def svi(
     level = (
         abs(points.mean(axis=0) - before.mean(axis=0)) < _MOST_SHIFT * points.std(axis=0)
     ).all()
-    warning = "The fit did not converge: the guide was still moving. Use --method nuts."
+    warning = (
+        "The fit did not converge: the guide was still moving, as it does where the data hardly "
+        "settle a parameter. Fix that parameter, or use a sampler, which needs no guide."
+    )
     centres = [np.median(draw(free, steps, 64)[0], axis=0) for free, _ in history]
     estimate = replace(
         start,

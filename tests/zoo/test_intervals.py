@@ -5,10 +5,12 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from moving import tracks_at
 from scipy import stats
+from synthetic_fit import fit_of
 
 import movezoo
-from movezoo import longer_runs, reliability
+from movezoo import longer_runs, methods, reliability
 from movezoo.decoding_draws import representative
 from movezoo.inference import importance, starts
 from movezoo.inference.estimate import Estimate
@@ -101,6 +103,31 @@ def test_chains_that_are_only_slow_get_more_draws(rho, apart, more):
     estimate = Estimate(target, np.zeros(1), draws, one, one, True, sampled=True)
     assert (longer_runs.draws_needed(estimate, 0) or 0) >= 2000 * more
     assert more or longer_runs.draws_needed(estimate, 0) is None
+
+
+@pytest.mark.parametrize(
+    ("spread", "given", "runs"), [(1.5, {}, 2), (1.5, {"particles": 500}, 1), (9.0, {}, 1)]
+)
+def test_a_marginal_likelihood_within_reach_gets_more_particles(spread, given, runs, monkeypatch):
+    target, one, asked = Target(rare, np.zeros(20, int)), np.eye(1), []
+
+    def run(method, target, seed, options):
+        asked.append(options.get("particles", 500))
+        record = {"particles": 500, "log_evidence_spread": spread, "log_evidence_rough": True}
+        return Estimate(target, np.zeros(1), np.zeros((1, 1, 1)), one, one, True, record=record)
+
+    monkeypatch.setattr(methods, "_run_once", run)
+    notes = methods.run_method("smc", target, 0, given).notes
+    assert asked == [500, 2000][:runs] and len(notes) == runs - 1
+
+
+def test_a_state_that_holds_nothing_is_not_called_converged():
+    data = tracks_at(np.arange(30.0), np.arange(60.0).reshape(30, 2))
+    faults = []
+    for best in (1 + np.arange(30) // 15, 1 + np.arange(30) // 28):
+        decoded = fit_of(data, best).tree["decoded"].to_dataset()
+        faults.append(reliability.known_fault({"free_parameters": 9}, decoded))
+    assert faults == [None, "the data hardly hold state 2"]
 
 
 def test_a_few_draws_stand_for_the_mean_and_spread_of_all():

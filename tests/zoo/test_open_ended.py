@@ -73,12 +73,13 @@ def test_noise_has_one_state():
     assert best - 40 < fit.summary["inference"]["log_evidence"] < best
 
 
-def test_it_warns_of_both_truncations():
+def test_it_tells_of_both_truncations():
     rng, levels = np.random.default_rng(0), 10.0 * (np.arange(ROWS).clip(0, 350) // 25 % 8)
     levels[350:] = -30
     table = pd.DataFrame({"a": rng.normal(levels), "b": rng.normal(size=ROWS)})
-    warnings = " ".join(movezoo.fit("idhmm", table, **SMALL).warnings)
-    assert "all 6 states" in warnings and "outlast the 200 steps" in warnings
+    fit = movezoo.fit("idhmm", table, **SMALL)
+    assert "all 6 states" in " ".join(fit.warnings)
+    assert "outlast most_steps, which is 200" in " ".join(fit.summary["notes"])
 
 
 def test_a_spike_and_repeated_values_are_named_and_spoil_nothing():

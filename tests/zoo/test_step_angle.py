@@ -22,7 +22,7 @@ def elk(real_data):
 
 
 def test_the_elk_give_the_published_fit(elk):
-    fit = movezoo.fit("step-angle-hmm", elk, method="mle", progress=False)
+    fit = movezoo.fit("step-angle-hmm", elk, method="mle", cluster="none", progress=False)
     assert fit.converged and fit.summary["log_likelihood"] == pytest.approx(-6935.635, abs=0.01)
     table = fit.parameters.set_index("parameter")
     np.testing.assert_allclose(table["estimate"]["step_mean"], [374, 3247], rtol=0.003)

@@ -71,7 +71,7 @@ class Integrated(tinygp.kernels.Kernel):
 def test_one_state_equals_tinygps_dense_solution(x64):
     minutes, xy, _ = walk(25)
     data = tracks_at(minutes, xy.round())
-    fit = fit_of(data, np.ones(25), 1)  # as an older fit has it, with estimates alone
+    fit = fit_of(data, np.ones(25), 1, model="cthmm")  # an older fit, with estimates alone
     fit.tree["estimate"] = fit.tree["estimate"].to_dataset().assign(tau=8.0, sigma=20.0, error=3.0)
     found = pd.concat([predict(fit), predict(fit, every=2)])
     at = minutes_of(found)
