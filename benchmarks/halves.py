@@ -1,8 +1,9 @@
 """Whether fits to parts of one real study differ by no more than their intervals allow.
 
-uv run python benchmarks/halves.py FILE MODEL STATES halves|weeks
+uv run python benchmarks/halves.py FILE MODEL STATES halves|months|weeks
 
-`halves` cuts each animal's record at its middle fix. `weeks` counts from the first midnight.
+`halves` cuts each animal's record at its middle fix, and `months` sets odd months against even.
+`weeks` gives a part to each week from the first midnight.
 """
 
 import itertools
@@ -27,6 +28,8 @@ def parts(path, by):
     kept = movezoo.read_tracks(path).table.sort_values(["id", "time"])
     if by == "weeks":
         part = (kept["time"] - kept["time"].min().floor("D")).dt.days // 7
+    elif by == "months":
+        part = kept["time"].dt.month % 2
     else:
         part = kept.groupby("id")["time"].rank(pct=True) > 0.5
     return [movezoo.read_tracks(table.iloc[rows - 1]) for _, rows in kept["row"].groupby(part)]

@@ -108,8 +108,9 @@ def assemble(
         groups["densities"] = densities(target, point, observed, states.probabilities)
         log_likelihood += float(_without_states(target, point)) if run.observed else 0.0
         log_likelihood += float(groups["decoded"]["log_density"].sum())
+        widened = bool(summary.get("fitted_to", summary).get("cluster"))
         warnings += cautions.about_states(
-            target, point, groups["decoded"], "state_counts" in summary
+            target, point, groups["decoded"], "state_counts" in summary, widened
         )
         warnings += knowledge.cautions(target, point, summary, groups["decoded"])
         summary = summary | knowledge.label_count(target)

@@ -149,20 +149,20 @@ def _parts(target: Target, point: Array) -> tuple[list[Any], Any]:
 
 
 def about_states(
-    target: Target, point: np.ndarray, decoded: xr.Dataset, chooses: bool
+    target: Target, point: np.ndarray, decoded: xr.Dataset, chooses: bool, widened: bool
 ) -> list[str]:
     clock = target.data.clock
     emissions, shortest = jax.device_get(_parts(target, point))
     interval = usual_step(target.data)
     found = [text for emission in emissions for text in emission.cautions(interval)]
-    return found + about_decoding(decoded, clock, float(shortest), chooses)
+    return found + about_decoding(decoded, clock, float(shortest), chooses, widened)
 
 
 def about_decoding(
-    decoded: xr.Dataset, clock: Clock, shortest: float, chooses: bool = False
+    decoded: xr.Dataset, clock: Clock, shortest: float, chooses: bool = False, widened: bool = False
 ) -> list[str]:
-    """A model that `chooses` its states takes no advice."""
-    found = _about_residuals(decoded)
+    """A model that `chooses` its states takes no advice. `widened` intervals allow for misfit."""
+    found = _about_residuals(decoded, widened)
     if decoded.sizes["state"] > 1:
         found = _about_bouts(decoded, clock, shortest) + _about_certainty(decoded) + found
     for advice in (_FEWER, _MORE, _COARSER) if chooses else ():
@@ -224,21 +224,22 @@ def _about_certainty(decoded: xr.Dataset) -> list[str]:
     ]
 
 
-def _about_residuals(decoded: xr.Dataset) -> list[str]:
+def _about_residuals(decoded: xr.Dataset, widened: bool) -> list[str]:
     residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
     if not residuals.size:
         return []
+    narrow = "" if widened else ", and the intervals are too narrow"
     wild = (abs(residuals) > 4).any(axis=1).sum()
     if wild > 3 + 0.001 * count * residuals.shape[1]:
         found.append(
             f"{wild:,} observations ({wild / count:.1%}) lie over 4 standard deviations from their "
-            "forecast. Outliers can pass for short bouts, and make intervals too narrow."
+            f"forecast. Outliers can pass for short bouts{narrow}."
         )
     worst = abs(decoded["residual_correlation"].values).max()
     if worst > max(0.15, 4 / np.sqrt(count)):
         found.append(
             f"One-step errors are autocorrelated (up to {worst:.2f}), so the model misses some "
-            f"structure and its intervals are too narrow.{_MORE}"
+            f"structure{narrow}.{_MORE}"
         )
     return found
 
