@@ -43,7 +43,7 @@ def test_any_distribution_scores_and_samples_in_each_row_s_state(shape):
     site = Switching(STATES, dist.Normal(centre, spread).to_event(1), Clock.of_series(TIMES))
     value, draws, _ = jax.device_get(score_and_sample(site, values))
     twin = stats.norm(*(np.broadcast_to(x, (8, 3, 2))[range(8), STATES] for x in (centre, spread)))
-    assert value == pytest.approx(np.nansum(twin.logpdf(values).sum(axis=1)), abs=1e-10)
+    assert value == pytest.approx(np.nansum(twin.logpdf(values)), abs=1e-10)
     assert stats.kstest(twin.cdf(draws).ravel(), "uniform").pvalue > 1e-3
 
 
