@@ -1,5 +1,6 @@
 """Coordinates from cells: decimals, degrees and minutes, and signs that are given as letters."""
 
+import itertools
 import re
 
 import numpy as np
@@ -79,13 +80,14 @@ def _is_geographic(column: str) -> bool:
     return bool(re.search("lon|lng|lat|grad", names.key(column)))
 
 
-def compass_letters(sheet: Sheet) -> dict[str, pd.Series]:
+def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.Series]:
     """For each axis that has a column of compass letters, whether each row's is west or south.
 
-    Such a column is known by its name or, where both axes have one, by what it holds.
+    Such a column is known by its name, by following its coordinate, or by both axes having one.
     """
     named, unnamed = {}, {}
-    for axis, (role, *directions) in _COMPASS.items():
+    following = dict(itertools.pairwise(sheet.cells))
+    for coordinate, (axis, (role, *directions)) in zip(coordinates, _COMPASS.items(), strict=True):
         letters = "|".join(f"{word}|{word[0]}" for word in directions)
         hints = ("lon", "lng") if axis == "x" else ("lat",)
         for column, cells in sheet.cells.items():
@@ -96,7 +98,11 @@ def compass_letters(sheet: Sheet) -> dict[str, pd.Series]:
                 named[axis] = column
             elif seen.str.fullmatch(letters).all():
                 hinted = any(hint in names.key(column) for hint in hints)
+                hinted |= following.get(coordinate) == column
                 (named if hinted else unnamed).setdefault(axis, column)
+            elif axis == "x" and names.fills(column, role):
+                reason = "may be Ost or Oeste. Write E or W."
+                sheet.refuse(cells, cells.str.upper() == "O", reason)
     found = unnamed | named if len(unnamed | named) == 2 else named
     return {
         axis: labels(sheet.cells[column]).str.contains(
@@ -119,7 +125,8 @@ def may_be_nmea(x: np.ndarray, y: np.ndarray) -> bool:
     """Whether numbers suit degrees and minutes run together, as 3649.65 is 36 degrees 49.65'."""
     x, y = np.abs(x), np.abs(y)
     suits = (x <= 18_000) & (y <= 9_000) & (x % 100 < 60) & (y % 100 < 60)
-    return bool(len(x) and suits.mean() > 0.95 and ((x > 360) | (y > 100)).mean() > 0.5)
+    beyond = (x > 360) | (y > 180) | ((x > 100) & (y > 100))  # of degrees, even if they are swapped
+    return bool(len(x) and suits.mean() > 0.95 and beyond.mean() > 0.5)
 
 
 def from_nmea(values: pd.DataFrame) -> pd.DataFrame:

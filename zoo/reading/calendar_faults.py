@@ -116,7 +116,7 @@ def on_the_clocks_date(
 def refuse_false_midnights(
     sheet: Sheet, times: pd.Series, columns: list[str], ids: pd.Series
 ) -> None:
-    """Stop if the clock starts again on most days while the date stays the same."""
+    """Stop if the clock keeps starting again while the date stays the same."""
     times, ids = times.iloc[:_LOOKED_AT], ids.iloc[:_LOOKED_AT]
     half_days = not (times.dt.hour > 12).any()
     if len(columns) == 1 and not half_days:
@@ -124,7 +124,7 @@ def refuse_false_midnights(
     count = _false_midnights(times, ids)
     if count < (1 if len(columns) > 1 and names.zone_in(columns[-1]) else 2):
         return
-    if count > (abs(_steps(times.dt.normalize(), ids)) > 0 * _DAY).sum() / 2:
+    if count > (abs(_steps(times.dt.normalize(), ids)) > 0 * _DAY).sum() / 4:
         mend = (
             "It may have lost AM and PM. Export the file again with them, or with 24 hours."
             if half_days

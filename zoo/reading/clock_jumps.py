@@ -34,9 +34,12 @@ def mend_clock_jumps(rows: Rows) -> None:
         if np.ptp(time[own]) > _FAR:
             if (rolled := _rolled_over(time[own])).any():
                 time[own[rolled]] += _ROLLOVER
+                if time[own].min() > np.datetime64("now"):  # then it is the others that were late
+                    time[own] -= _ROLLOVER
+                    rolled = ~rolled
                 rows.account.notes.append(
-                    f"{rolled.sum():,} times of {animal!r} were 1,024 weeks early, as after a GPS "
-                    "week rollover, and were put forward."
+                    f"{rolled.sum():,} times of {animal!r} were 1,024 weeks off, as after a GPS "
+                    "week rollover, and were put right."
                 )
             reset[own], stray[own] = _wrong_times(time[own])
         if (kept := time[own][~(reset | stray)[own]]).size:

@@ -54,7 +54,11 @@ def joined(sheet: Sheet, columns: list[str], account: Account) -> tuple[pd.Serie
             text = _bare_clock(sheet.cells[column]) if column != columns[0] else day
             if glance(text).str.contains(_HAS_DATE).mean() > 0.5:
                 return joined(sheet, [column], account)
-        clock = _clock(sheet, columns[count:], day, account) if columns[count:] else "00:00"
+        if columns[count:]:
+            clock = _clock(sheet, columns[count:], day, account)
+        else:  # a day may have decimals
+            last = sheet.cells[columns[-1]]
+            clock = _as_clock(86_400 * (attempt_numbers(last) % 1), last, decimals=3)
         cells = day + " " + clock
     if (half := half_day_column(sheet)) and half not in columns and _lacks_half_day(cells):
         cells, columns = cells + " " + sheet.cells[half].fillna("?"), [*columns, half]
@@ -119,10 +123,15 @@ def _clock(sheet: Sheet, columns: list[str], day: pd.Series, account: Account) -
     else:
         values = attempt_numbers(first)
         seconds = _FORMS[_form(sheet, first, values, day.nunique(), account)](values)
-    codes, distinct = pd.factorize(seconds.where(seconds.between(0, 86_400)).round(6))
+    return _as_clock(seconds, first, decimals=6)
+
+
+def _as_clock(seconds: pd.Series, cells: pd.Series, decimals: int) -> pd.Series:
+    """Seconds since midnight as text. Any that cannot be are shown as their `cells`."""
+    codes, distinct = pd.factorize(seconds.where(seconds.between(0, 86_400)).round(decimals))
     text = [f"{s // 3600:02.0f}:{s // 60 % 60:02.0f}:{s % 60:09.6f}" for s in distinct]
-    clock = pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), first.index)
-    return clock.fillna(as_text(first) + "?")
+    clock = pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), cells.index)
+    return clock.fillna(as_text(cells) + "?")
 
 
 def _form(sheet: Sheet, cells: pd.Series, values: pd.Series, days: int, account: Account) -> str:

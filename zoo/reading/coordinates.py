@@ -84,7 +84,7 @@ def _as_labelled(
     sheet: Sheet, xy: pd.DataFrame, columns: tuple[str, str], system: System, nmea: bool
 ) -> tuple[pd.DataFrame, System]:
     """Apply what the header and the neighbouring columns say of units, signs and zones."""
-    (x, y), below = columns, angles.compass_letters(sheet)
+    (x, y), below = columns, angles.compass_letters(sheet, columns)
     few = xy.iloc[:: len(xy) // 1000 + 1]
     few = (few if few["x"].count() > 100 else xy).dropna().query("x != 0 or y != 0")
     named = any(names.is_listed(word, "lon") for word in names.words(x)) or names.fills(x, "lon")

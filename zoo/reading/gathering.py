@@ -79,8 +79,9 @@ def parse_sheet(
     """The usable rows of one sheet, in the order in which they were written."""
     options, first_note = account.options, len(account.notes)
     sheet.require_rows()
-    id_columns = find_id(sheet, account)
     timed_by = time_columns(sheet, options.get("time"))
+    sheet.used.update(timed_by)
+    id_columns = find_id(sheet, account)
     labelled: dict[str, Any] = {
         o: sheet.named(o, options[o]) for o in ("group", "burst") if o in options
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.numbers import attempt_numbers, filled_down, mostly_numbers
+from movezoo.reading.numbers import attempt_numbers, filled_down, glance, mostly_numbers
 from movezoo.reading.options import Account
 from movezoo.reading.plausibility import Fixes, Trial, try_labels
 from movezoo.reading.sheet import Sheet
@@ -16,6 +16,7 @@ from movezoo.reading.zones import is_movebank
 NO_ID = "A table with no id column was read as one animal; --id names one."
 _IMPOSSIBLE = "without it an animal is in two places at once or moves impossibly fast"
 _ZIGZAG = "without it a track jumps to and fro between places"
+_SCHEDULES = "each of its labels has an even schedule of its own"
 _RESTARTS = "time starts again where it changes"
 
 
@@ -24,6 +25,8 @@ def find_id(sheet: Sheet, account: Account) -> list[str]:
     if (given := account.options.get("id")) is not None:
         return [] if given == "file" and given not in sheet.cells else sheet.named("id", given)
     for (column,) in sheet.known("id", "id"):
+        if column in sheet.used:
+            continue
         cells = ids_in(sheet, column)
         first = cells.iloc[:10_000].dropna()
         if len(first) > 20 and first.is_unique:
@@ -52,9 +55,13 @@ def _refuse_sparse(sheet: Sheet, column: str, filled: int) -> None:
 
 def rival_columns(sheet: Sheet, chosen: str | None, bursts: list[str]) -> list[str]:
     """The other columns that could be the id, with those of known names first."""
-    named = [column for (column,) in sheet.known("id")]
+    named = [column for (column,) in sheet.known("id") if column not in sheet.used]
     others = [column for column in sheet.cells if column not in sheet.used]
-    return [c for c in dict.fromkeys(named + others) if c != chosen and c not in bursts]
+    # GPS and Argos fixes of one animal do not agree with one another.
+    sensors = [
+        c for c in sheet.best("fix_type") if glance(sheet.cells[c]).str.contains("(?i)gps").any()
+    ]
+    return [c for c in dict.fromkeys(named + others) if c not in (chosen, *bursts, *sensors)]
 
 
 def reconsider(
@@ -135,6 +142,8 @@ def _unless_mixed(choices: _Choices, chosen: str | None) -> str | None:
             found[rival] = sign
         elif not chosen and not choices.bursts and _restarts(fixes, choices.codes[rival]):
             found[rival] = _RESTARTS
+        elif may_zigzag and not chosen and _own_schedules(choices, now, rival):
+            found[rival] = _SCHEDULES
     if not found:
         return chosen
     # Of the columns that mend the tracks, a known name is best, and then the fewest labels.
@@ -174,6 +183,15 @@ def _mixed(now: Trial, splitting: Callable[[], Trial], may_zigzag: bool) -> str 
         return _IMPOSSIBLE
     shorter = split.length < now.length / 4 and split.step < now.step / 2
     return _ZIGZAG if may_zigzag and shorter else None
+
+
+def _own_schedules(choices: _Choices, now: Trial, column: str) -> bool:
+    """Whether uneven rows are several even schedules, over which the steps are hardly longer."""
+    if now.steps < 20 or now.punctual > 0.6 or mostly_numbers(choices.cells[column]):
+        return False
+    split = choices.trial(column)
+    daily = split.interval > 20 * 60  # as labels for the times of day would be
+    return not daily and split.punctual > 0.8 and split.step < 1.5 * now.step
 
 
 def _restarts(fixes: Fixes, label: np.ndarray) -> bool:

@@ -23,7 +23,8 @@ _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]\s*$")
 _ABBREVIATIONS = "|".join(sorted({name for listed in ZONES.values() for name in listed}))
 # A time zone, as a header or a cell writes it.
 ZONE = (
-    r"(?i:UTC|GMT)(?:[ _]*[-+\u2212\u2013][ _]*\d\d?(?::?\d\d|[.,]\d\d?)?(?!\d)(?: ?h)?)?"
+    r"(?i:UTC|GMT)(?:[ _]*(?:[-+\u2212\u2013]|plus|minus)[ _]*"
+    r"\d\d?(?::?\d\d|[.,]\d\d?)?(?!\d)(?: ?h)?)?"
     r"|[-+\u2212]\d\d:?\d\d"
     r"|(?i:Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc)"
     rf"/[-+\w/]+|(?i:{_ABBREVIATIONS})"
@@ -62,7 +63,11 @@ def metres_in(name: str) -> float | None:
 
 def zone_in(name: str) -> str | None:
     """The time zone that a column's name gives: "UTC +2" for "Time (UTC +2)"."""
-    found = _ZONE_WORD.findall(name) or re.findall("(?i)UTC|GMT", name)
+    found = (
+        re.findall(r"(?i)(?:UTC|GMT)[ ._]*0?[1-9][\d.]*", name)  # R has dropped its sign
+        or _ZONE_WORD.findall(name)
+        or re.findall(r"(?i)UTC|GMT|(?<=[(\[])[-+]\d[\d:.]*(?= ?h?[)\]])", name)
+    )
     return found[-1] if found else None
 
 

@@ -12,6 +12,7 @@ from movezoo.reading.sheet import Sheet, are_few
 
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|(?i:[-+]?inf(inity)?)"
 _LEAD = r"[-+]?[1-9][0-9]{0,2}"
+_DITTO = ['"', "''", "\u3003", "ditto", "idem"]
 _GROUPINGS = [(",", "."), (".", ","), (" ", "."), (" ", ","), ("'", ".")]  # thousands, decimals
 
 
@@ -124,6 +125,8 @@ def glance(cells: pd.Series) -> pd.Series:
 
 def filled_down(cells: pd.Series) -> pd.Series:
     """A label or a date that is written only on the first row to which it applies, on them all."""
+    if cells.dtype == "str" and cells.iloc[:100].isin(_DITTO).any():
+        return cells.mask(cells.isin(_DITTO)).ffill()
     if cells.empty or not 0 < cells.count() <= len(cells) / 2:
         return cells
     written = cells.notna().to_numpy()

@@ -39,6 +39,7 @@ class Trial(NamedTuple):
     clashes: int  # steps to another place in no time, or at an impossible speed
     step: float  # the median length of a step
     interval: float  # the median minutes of a step
+    punctual: float  # the share of steps that take that long, within a tenth
     length: float  # of all steps, of which the longest 2% count as no longer than the next
 
 
@@ -75,10 +76,14 @@ def try_labels(fixes: Fixes, *labels: np.ndarray) -> Trial:
     metres, clash = measure(fixes, earlier, later)
     sizes = pd.DataFrame(np.column_stack(labels)).value_counts()
     if not len(metres):
-        return Trial(1, 0, 0, np.inf, np.inf, 0)
+        return Trial(1, 0, 0, np.inf, np.inf, 0, 0)
     length = np.minimum(metres, np.quantile(metres, 0.98)).sum()
-    interval = np.median(fixes.minutes[later] - fixes.minutes[earlier])
-    return Trial(sizes.median(), len(metres), clash.sum(), np.median(metres), interval, length)
+    minutes = fixes.minutes[later] - fixes.minutes[earlier]
+    interval = np.median(minutes)
+    punctual = np.mean(abs(minutes - interval) <= interval / 10)
+    return Trial(
+        sizes.median(), len(metres), clash.sum(), np.median(metres), interval, punctual, length
+    )
 
 
 def pairs(fixes: Fixes, *labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,12 @@ def position_columns(sheet: Sheet, account: Account, on_grid: bool) -> tuple[str
     if first and given:
         return first
     if first and not _is_accelerometer(sheet, first):
+        better = not on_grid and names.fills(first[0], "x") and _by_contents(sheet)
+        if better and _scatter(sheet, first) > 1 and _scatter(sheet, better) < 1:
+            sheet.notes.append(
+                f"{first[0]!r} and {first[1]!r} make no track, and were passed over."
+            )
+            return better
         return _unless_bettered(sheet, first, pairs)
     if found := next(pairs, None) or _by_contents(sheet):
         return found
@@ -94,9 +100,17 @@ def _is_accelerometer(sheet: Sheet, pair: tuple[str, str]) -> bool:
         return False
     low, middle, high = np.quantile(np.linalg.norm(axes, axis=1), [0.25, 0.5, 0.75])
     as_gravity = any(0.7 < middle / g < 1.4 for g in _GRAVITY) and high - low < middle / 2
-    step = np.median(np.hypot(*np.diff(axes[:, :2], axis=0).T))
     spread = np.median(np.hypot(*(axes[:, :2] - np.median(axes[:, :2], axis=0)).T))
-    return as_gravity and (step > spread / 2 or high - low < spread / 5)
+    return as_gravity and (_scatter(sheet, pair) > 0.5 or high - low < spread / 5)
+
+
+def _scatter(sheet: Sheet, pair: tuple[str, str]) -> float:
+    """The usual step over the usual distance from the centre: 1.4 for noise, less for a track."""
+    xy = sheet.cells[[*pair]].iloc[:10_000].apply(attempt_numbers).dropna().to_numpy()
+    if len(xy) < 10:
+        return 0.0
+    spread = np.median(np.hypot(*(xy - np.median(xy, axis=0)).T))
+    return np.median(np.hypot(*np.diff(xy, axis=0).T)) / max(spread, 1e-12)
 
 
 def _by_contents(sheet: Sheet) -> tuple[str, str] | None:

@@ -24,6 +24,9 @@ def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str
     Also which rows have an Argos class that cannot be read. Only `placed` rows can be at fault.
     """
     errors, sources, unclassed = {}, set(), placed & False
+    gps = placed & False
+    for column in sheet.best("fix_type"):
+        gps = labels(sheet.cells[column]).str.contains("gps|fastloc", case=False, na=False)
     for role in ERRORS:
         vague = sheet.best("quality") if role == "argos_class" else []
         for column in sheet.best(role) or next(sheet.known(role), vague):
@@ -32,17 +35,15 @@ def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str
             if role != "argos_class":
                 values = _sizes(sheet, column, role, placed)
             elif (values := _classes(sheet, column, [column] == vague, errors, placed)) is not None:
-                unclassed = values.isna() & sheet.cells[column].notna() & placed
+                unclassed = values.isna() & sheet.cells[column].notna() & placed & ~gps
                 reason = "is not an Argos class. Write one of G, 3, 2, 1, 0, A, B and Z."
                 sheet.tolerate(sheet.cells[column], unclassed, reason)
             if values is not None:
                 errors[role] = values
                 sources.add(column)
-    for column in sheet.best("fix_type") if errors.keys() & {"argos_class", "semi_major"} else []:
-        gps = labels(sheet.cells[column]).str.contains("gps|fastloc", case=False, na=False)
-        if gps.any():
-            blank = pd.Series(None, sheet.cells.index, dtype="str")
-            errors["argos_class"] = errors.get("argos_class", blank).mask(gps, "G")
+    if errors.keys() & {"argos_class", "semi_major"} and gps.any():
+        blank = pd.Series(None, sheet.cells.index, dtype="str")
+        errors["argos_class"] = errors.get("argos_class", blank).mask(gps, "G")
     sheet.used |= sources
     columns = [column for column in sheet.cells if column in sources]
     return pd.DataFrame(errors, sheet.cells.index), columns, unclassed
@@ -86,12 +87,16 @@ def _classes(
     return text.where(known)
 
 
-def deviations_in_metres(table: pd.DataFrame, xy: np.ndarray, system: pyproj.CRS | float) -> None:
+def deviations_in_metres(
+    table: pd.DataFrame, xy: np.ndarray, system: pyproj.CRS | float, sources: list[str]
+) -> None:
     """Convert `x_sd` and `y_sd` from the coordinates' unit, given the positions `xy` in metres.
 
-    They are in metres already if that unit would make them ten times the longer steps.
+    They are in metres already if their names among `sources` gave a unit, or if the coordinates'
+    unit would make them ten times the longer steps.
     """
-    if not (names := table.columns.intersection(["x_sd", "y_sd"])).size or len(xy) < 2:
+    stated = any(names.fills(column, "x_sd") and names.metres_in(column) for column in sources)
+    if stated or not (axes := table.columns.intersection(["x_sd", "y_sd"])).size or len(xy) < 2:
         return
     if not isinstance(system, pyproj.CRS):
         unit = east = system
@@ -100,8 +105,8 @@ def deviations_in_metres(table: pd.DataFrame, xy: np.ndarray, system: pyproj.CRS
     else:
         unit, east = _DEGREE, _DEGREE * np.cos(np.radians(table["y"]))
     longer = np.quantile(np.hypot(*np.diff(xy, axis=0).T), 0.9)
-    if table[names].median().max() * unit <= 10 * longer:
-        for name in names:
+    if table[axes].median().max() * unit <= 10 * longer:
+        for name in axes:
             table[name] *= east if name == "x_sd" else unit
 
 

@@ -24,12 +24,16 @@ def time_columns(sheet: Sheet, given: Any = None) -> list[str]:
     """
     if given is not None:
         return [] if given == "row" and given not in sheet.cells else sheet.named("time", given)
-    fallback: dict[int, list[str]] = {}
+    fallback: dict[float, list[str]] = {}
     for columns in _candidates(sheet):
         if sheet.cells[columns].notna().any().all():
-            if not (flaw := _flaw(sheet, columns)):
+            flaw: float = _flaw(sheet, columns)
+            if names.is_local(columns[-1]) and not names.zone_in(columns[-1]):
+                flaw += 0.5  # so that a clock that names its zone comes first
+            if not flaw and (0.5 not in fallback or names.zone_in(columns[-1])):
                 return columns
-            fallback.setdefault(flaw, columns)
+            if flaw:
+                fallback.setdefault(flaw, columns)
     return fallback[min(fallback)] if fallback else []
 
 
@@ -66,7 +70,10 @@ def _clock_parts(sheet: Sheet) -> list[str]:
     """The hour, and as many of the finer parts as have columns."""
     parts: list[str] = []
     for role in _CLOCK_PARTS:
-        if not (found := sheet.best(role)) or not mostly_numbers(sheet.cells[found[0]]):
+        found = sheet.best(role)
+        if found and found == sheet.best("month"):  # "MM" and "mm"
+            found = [column for column in sheet.cells if names.fills(column, role)][1:][-1:]
+        if not found or not mostly_numbers(sheet.cells[found[0]]):
             break
         parts += found
     return parts

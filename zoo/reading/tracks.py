@@ -63,7 +63,7 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
             f"One flat map would be up to {plane.distortion:.1%} off over so wide an area, so "
             "each step has its true length on the ground."
         )
-    deviations_in_metres(rows.table, plane.xy, system)
+    deviations_in_metres(rows.table, plane.xy, system, rows.columns["error"])
     if is_degrees(system):
         names = {"x": "lon", "y": "lat"}
         rows.table = rows.table.rename(columns=names)

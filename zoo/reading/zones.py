@@ -89,7 +89,14 @@ def zone_column(sheet: Sheet) -> str | None:
     """The column of each row's zone or offset, which is known by its name or by what it holds."""
     for column in sheet.best("time_zone"):
         return column
-    for (column,) in sheet.known("offset"):
+    for column in sheet.cells:
+        if not (names.is_listed(column, "offset") or {"utc", "gmt"} & {*names.words(column)}):
+            continue
+        if any(
+            names.fills(column, part)
+            for part in ("year", "month", "day", "hour", "minute", "second")
+        ):
+            continue
         seen = glance(sheet.cells[column])
         if 0 < len(seen) <= 4 and seen.str.fullmatch(rf"{names.ZONE}|{_HOURS}").all():
             return column
@@ -208,7 +215,9 @@ def time_zone(name: Any) -> datetime.tzinfo:
     """The zone for an IANA name or an offset from UTC, such as "+05:30", "GMT - 5" or "UTC+5.5"."""
     if isinstance(name, datetime.tzinfo):
         return name
-    plain = re.sub(r"[\s_]", "", re.sub("[\u2212\u2013]", "-", str(name)))
+    plain = re.sub(r"[\s_]", "", re.sub("[\u2212\u2013]|minus", "-", str(name))).replace(
+        "plus", "+"
+    )
     try:
         if found := re.fullmatch(_OFFSET, plain):
             sign, hours, minutes, decimals = found.groups("0")

@@ -75,6 +75,8 @@ def test_argos_classes_outlast_counts_of_satellites(flock):
     one = read_tracks(spoilt(classes, [4], Quality="6"))
     assert one.record["dropped"] == {"unreadable_class": 1}
     assert one.table["argos_class"].tolist() == classes["Quality"].drop(4).tolist()
+    typed = spoilt(classes.assign(Type="Argos"), [4], Quality="6", Type="FastGPS")
+    assert read_tracks(typed).table["argos_class"][3:6].tolist() == [*"1G3"]
     many = read_tracks(spoilt(classes, flock.index[5::6], Quality="11")).table
     assert many["argos_class"].tolist() == [*"BA012G"] * 10
     assert "argos_class" not in read_tracks(flock.assign(lc=np.arange(60) % 7)).table

@@ -32,6 +32,13 @@ def test_an_accelerometers_axes_are_not_positions(flock, same, names):
         read_tracks(flock[["id", "time"]].assign(**AXES))
 
 
+def test_noise_called_x_and_y_gives_way_to_a_track(flock, same):
+    counts = flock.assign(X=(128 + 90 * NOISE[0]).round(), Y=(128 + 90 * NOISE[1]).round())
+    same(counts.rename(columns={"lon": "raw_lon", "lat": "raw_lat"}))
+    grid = counts.rename(columns={"lon": "UTM_E", "lat": "UTM_N"})
+    assert read_tracks(grid, crs="metres").record["columns"]["x"] == "UTM_E"
+
+
 def test_the_site_and_a_sparse_pair_give_way_to_the_fixes(flock):
     grid = flock.assign(easting=5e5 + 9e4 * flock["lon"], northing=1e5 * flock["lat"])
     assert read_tracks(grid.assign(lon=-5.0, lat=37.0)).record["columns"]["x"] == "easting"
@@ -57,6 +64,13 @@ def test_a_column_that_may_be_the_id_is_shown(flock, degrees, order):
     table = apart(flock, degrees).rename(columns={"id": "ewe"}).sort_values([order, "time"])
     with pytest.raises(InputError, match=r"--id 'ewe' if it does.*--id 'file'"):
         read_tracks(table)
+
+
+def test_animals_that_keep_together_show_in_their_schedules(flock):
+    table = apart(flock, 0).rename(columns={"id": "ewe"})
+    table[["lon", "lat"]] = np.tile(flock[["lon", "lat"]][:30], (2, 1)) + 2e-4 * 5 * NOISE[:2].T
+    with pytest.raises(InputError, match=r"schedule of its own.*--id 'ewe'"):
+        read_tracks(table.sort_values("time"))
 
 
 def test_a_herds_name_gives_way_to_its_collars(flock):
@@ -98,7 +112,8 @@ def test_sparse_ids_and_times_are_shown_beside_full_ones(flock):
 
 
 def test_an_id_may_stand_on_each_animals_first_row(flock, same, write):
-    same(write(flock.assign(id=flock["id"].mask(flock["id"].duplicated()))))
+    for mark in ("", '"'):
+        same(write(flock.assign(id=flock["id"].mask(flock["id"].duplicated(), mark))))
 
 
 def test_ids_that_differ_in_case_are_one_animal_only_on_one_schedule(flock, same):

@@ -24,6 +24,8 @@ def wall(flock, zone, pattern="%Y-%m-%d %H:%M:%S"):
         ("Time UTC+5.75", "+05:45"),
         ("timestamp_utc+0930", "+09:30"),
         ("Time (+02:00)", "+02:00"),
+        ("Time (-7)", "-07:00"),
+        ("time_UTC_minus_5", "-05:00"),
         ("DateTimeAKDT", "-08:00"),
         ("time_aest", "+10:00"),
         ("Local time (Europe/Madrid)", MADRID),
@@ -40,6 +42,7 @@ def test_a_zone_in_the_header(flock, same, name, zone):
         ("where", "America/Lima", "-05:00"),
         ("Time Zone", "UTC+3", "+03:00"),
         ("GMT", -3, "-03:00"),
+        ("Hours from GMT", 8, "+08:00"),
         ("UTC", 0, "UTC"),
         ("offset", 5.5, "+05:30"),
         ("UTC offset (min)", 600, "+10:00"),
@@ -61,7 +64,7 @@ def test_a_zone_may_change_between_rows_or_stand_in_a_title(flock, same, write):
     same(write("Logger 12\nTime zone: GMT-4\n" + table))
 
 
-@pytest.mark.parametrize("zone", ["IST", "ET", "Pacific Standard Time"])
+@pytest.mark.parametrize("zone", ["IST", "ET", "GMT.05.30", "Pacific Standard Time"])
 def test_an_unclear_zone_needs_the_flag(flock, same, zone):
     table = flock.drop(columns="time").assign(**{f"Time ({zone})": wall(flock, "+05:30")})
     with pytest.raises(InputError, match=f"{zone}.*--timezone"):
@@ -80,6 +83,8 @@ def test_a_local_date_is_never_joined_to_a_utc_clock(flock, same):
     with pytest.raises(InputError, match="--timezone"):
         read_tracks(table)
     same(table.assign(Time=wall(flock, "-03:00", "%T")))
+    local = table.rename(columns={"Date": "LMT_Date", "Time (UTC)": "UTC_Time"})
+    same(local.assign(LMT_Time=wall(flock, "-03:00", "%T"))[["LMT_Time", *local]])
     same(table.assign(tz="-03:00"))
     same(table, timezone="-03:00")
 
@@ -109,6 +114,18 @@ def test_movebanks_timestamp_stays_in_utc(flock, same, mark):
 def test_hemispheres_in_columns(flock, columns):
     table = read_tracks(flock.assign(lon=-flock["lon"], **columns)).table
     np.testing.assert_array_equal(table[["lon", "lat"]], flock[["lon", "lat"]] * [1, -1])
+
+
+def test_a_letter_after_its_coordinate_and_one_that_is_unclear(flock, same):
+    unsigned = flock.assign(lon=-flock["lon"], side="W")[["id", "time", "lon", "side", "lat"]]
+    same(unsigned)
+    with pytest.raises(InputError, match="'O' may be Ost or Oeste"):
+        read_tracks(unsigned.drop(columns="side").assign(EW="O"))
+
+
+def test_swapped_degrees_are_not_taken_for_degrees_and_minutes(flock):
+    with pytest.raises(InputError, match="If they are swapped"):
+        read_tracks(flock.assign(lon=flock["lat"], lat=flock["lon"] - 100))
 
 
 @pytest.mark.parametrize("names", [("Lon_W", "Lat_S"), ("Longitude [°West]", "Latitude [°South]")])
@@ -146,5 +163,6 @@ def test_units_of_errors_and_coordinates(flock):
     found = table.loc[0, ["semi_major", "semi_minor", "orientation", "accuracy"]]
     assert found.tolist() == pytest.approx([1500, 200, 180, 30.48])
     grid = pd.DataFrame({"time": flock["time"][:3], "x_km": [500, 500.3, 500.3]})
-    tracks = read_tracks(grid.assign(**{"y (m)": [4e6, 4e6, 4e6 + 400]}))
+    tracks = read_tracks(grid.assign(**{"y (m)": [4e6, 4e6, 4e6 + 400], "x.sd (m)": 2}))
+    assert tracks.table["x_sd"].tolist() == [2] * 3
     np.testing.assert_allclose(np.diff(tracks.xy, axis=0), [[300, 0], [0, 400]], atol=1e-6)

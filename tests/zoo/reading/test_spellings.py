@@ -76,6 +76,7 @@ TIMES = [
     (parts(GPS_Year="%Y", GPS_Month="%m", GPS_Day="%d", GPS_Time="%H%M%S"), {}),
     (parts(year="%Y", day="%d") | {"month": written("%B"), "time": written("%T")}, {}),
     (parts(year="%Y", doy="%j", hour="%H", minute="%M", second="%S"), {}),
+    (parts(year="%Y") | {"yday": lambda t: t.dt.day_of_year + since_midnight("D")(t)}, {}),
     (parts(date="%Y%m%d", hhmmss="%H%M%S"), {}),
     ({"date": written("%F"), **parts(hour="%I", minute="%M", second="%S"), "m": written("%p")}, {}),
     ({"date": written("%F"), "seconds since midnight": since_midnight("s")}, {}),
@@ -172,6 +173,11 @@ def test_any_spelling_of_angles_reads_back_the_same(flock, same, write, seed):
     )
     data, suffix = spell(table, np.random.default_rng(seed))
     same(write(data, "collar" + suffix))
+
+
+def test_month_and_minute_may_share_a_name(flock, same):
+    patterns = parts(YYYY="%Y", MM="%m", DD="%d", hh="%H", mm="%M", ss="%S")
+    same(flock.drop(columns="time").assign(**{n: f(flock["time"]) for n, f in patterns.items()}))
 
 
 def test_degrees_and_minutes_may_have_a_column_each(flock, same):

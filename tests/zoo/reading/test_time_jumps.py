@@ -15,9 +15,10 @@ def walk(time):
     return pd.DataFrame({"time": time, "x": x, "y": y})
 
 
-def test_a_week_rollover_is_undone(flock, same):
-    early = flock["time"].mask(flock.index % 30 >= 12, flock["time"] - ROLLOVER)
-    assert "rollover" in " ".join(same(flock.assign(time=early))["notes"])
+@pytest.mark.parametrize("shift", [-ROLLOVER, ROLLOVER])
+def test_a_week_rollover_is_undone(flock, same, shift):
+    time = flock["time"].mask(flock.index % 30 >= 12, flock["time"] + shift)
+    assert "18 times of '007' were 1,024" in " ".join(same(flock.assign(time=time))["notes"])
 
 
 def test_a_track_that_is_early_throughout_is_only_doubted(flock):
