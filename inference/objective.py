@@ -20,6 +20,7 @@ from movezoo.inference.target import Target
 WALL = 5.0
 """How many of its prior's spreads an estimate may stray when only the likelihood is maximised."""
 _REMEMBERED = 256  # passes: more than a Hessian takes, so that its centre outlasts it
+_STEEP, _ESCAPES = 1000.0, 6  # nats for a unit step, where the optimiser has stalled
 
 
 class Box(NamedTuple):
@@ -174,9 +175,30 @@ class Objective:
     def descend(
         self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
     ) -> tuple[np.ndarray, float]:
-        """Minimise by L-BFGS along the columns of `scale`, until steps gain less than `gain`."""
+        """Minimise by L-BFGS along the columns of `scale`, until steps gain less than `gain`.
+
+        Far from the data, a filter that merges mixtures is chaotic, and its gradient explodes.
+        A coordinate search then leads out, since it needs only the values.
+        """
         if not len(point):
             return point, self(point)[0]
+        for _ in range(_ESCAPES):
+            point, value = self._lbfgs(point, scale, steps, gain)
+            if abs(self(point)[1] @ scale).max() < max(_STEEP, abs(value) / 20):
+                break
+            if (lower := self._coordinate_search(point)) is point:
+                break
+            point, value = lower, self(lower)[0]
+        return point, value
+
+    def _coordinate_search(self, point: np.ndarray) -> np.ndarray:
+        """The best of the points that lie a prior's spread away along one axis, or `point`."""
+        moves = np.diag(self.box.spread)[self.box.spread > 0]
+        return min([point, *(point + moves), *(point - moves)], key=lambda each: self(each)[0])
+
+    def _lbfgs(
+        self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
+    ) -> tuple[np.ndarray, float]:
         values: list[float] = []
 
         def scaled(z: np.ndarray) -> tuple[float, np.ndarray]:
