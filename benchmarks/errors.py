@@ -1,6 +1,5 @@
-"""Location error: what wild fixes do to the states, what heavy errors gain, and what each costs.
+"""Location error: what heavy errors gain on real sheep, and what each form of error costs.
 
-uv run python benchmarks/errors.py wild [SEED...]
 uv run python benchmarks/errors.py sheep sheep_serrato.csv
 taskset -c 0 uv run python benchmarks/errors.py speed [VARIANT...]
 """
@@ -18,12 +17,12 @@ from movezoo.settings import bind
 
 TRUTH = {"tau": (8, 20), "sigma": (4, 100), "error": 5, "dwell_mean": 120, "dwell_shape": 3}
 VARIANTS = {
-    "reset": {"error_by": "none"},
-    "hdop": {"error_by": "hdop"},
-    "drift": {"error_by": "none", "mean_velocity": True},
-    "carry": {"error_by": "none", "velocity": "carry"},
-    "heavy": {"error_by": "none", "errors": "heavy"},
-    "ellipses": {},
+    "reset": {"error_by": "none", "velocity": "reset"},
+    "hdop": {"error_by": "hdop", "velocity": "reset"},
+    "drift": {"error_by": "none", "mean_velocity": True, "velocity": "reset"},
+    "carry": {"error_by": "none", "errors": "normal", "velocity": "carry"},
+    "heavy": {"error_by": "none", "errors": "heavy", "velocity": "carry"},
+    "ellipses": {"errors": "normal"},
     "heavy-ellipses": {"errors": "heavy"},
 }
 # Near each optimum on the sheep: tau, sigma, dwell_shape, dwell_mean, error and the wild pair.
@@ -37,24 +36,6 @@ NAMES = "tau", "sigma", "dwell_shape", "dwell_mean", "error", "wild_error", "wil
 
 def simulated(seed, fixes):
     return movezoo.simulate("hsmm-iou", fixes=fixes, seed=seed, velocity="carry", **TRUTH)
-
-
-def wild(*seeds):
-    """Move 3% of the fixes by 300 m, each in a direction of its own, and fit with no start."""
-    for seed in map(int, seeds or [0]):
-        table, rng = simulated(seed, 500), np.random.default_rng(seed)
-        moved = rng.permutation(len(table)) < 0.03 * len(table)
-        angle = rng.uniform(0, 2 * np.pi, len(table))
-        table[["x", "y"]] += 300 * moved[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
-        for errors in ("heavy", "normal"):
-            fit = movezoo.fit("hsmm-iou", table, seed=seed, errors=errors, progress=False)
-            right = (fit.states["state"] == table["state"]).mean()
-            print(fit, f"seed {seed}, errors={errors}: {right:.1%} of states right", sep="\n")
-            if errors == "heavy":
-                flagged = fit.states["p_wild"] > 0.5
-                found, false = (flagged & moved).sum(), (flagged & ~moved).sum()
-                print(f"p_wild > 0.5 at {found} of {moved.sum()} moved fixes and {false} others")
-            sys.stdout.flush()
 
 
 def sheep(path, *variants):
@@ -93,4 +74,4 @@ def speed(*variants):
 
 if __name__ == "__main__":
     with jax.enable_x64():
-        {"wild": wild, "sheep": sheep, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+        {"sheep": sheep, "speed": speed}[sys.argv[1]](*sys.argv[2:])

@@ -14,6 +14,7 @@ def animal(rng, days, bouts=(600, 240), tau=(5, 15), speed=(0.3, 12), name="a"):
     state = np.repeat(order, lengths)[rng.integers(2 * sum(bouts)) :][:minutes]
     keep = np.exp(-1 / np.array(tau))[state]
     kicks = rng.normal(size=(minutes, 2)) @ [1, 1j] * np.array(speed)[state] * np.sqrt(2 / np.pi)
+    keep[1:] *= np.diff(state) == 0  # a bout starts with a new velocity
     kicks[1:] *= np.sqrt(1 - keep[1:] ** 2)
     for minute in range(1, minutes):
         kicks[minute] += keep[minute] * kicks[minute - 1]

@@ -198,11 +198,6 @@ class IntegratedOU(Distribution):
                 "floor. Repeated positions do this: a state may describe the collar holding its "
                 "last fix rather than the animal."
             )
-        if self.wild_share is not None and (share := np.mean(self.wild_share)) > 1 / 3:
-            found.append(
-                f"{share:.0%} of fixes count as wild, so the two errors describe two ordinary "
-                "kinds of fix, or stand in for a missing state. Do not drop fixes by p_wild."
-            )
         return found
 
     @staticmethod
