@@ -20,9 +20,10 @@ class TrackScales(NamedTuple):
 
     @classmethod
     def measure(cls, clock: Clock, xy: np.ndarray, rounding: float) -> Self:
-        lengths = np.hypot(*np.diff(xy, axis=0).T)
-        moved = lengths[(lengths > 0) & ~clock.opens[1:]]
-        distance = float(np.median(moved, overwrite_input=True)) if moved.size else 1.0
+        steps = np.diff(xy, axis=0)
+        squares = np.einsum("ij,ij->i", steps, steps)
+        moved = squares[(squares > 0) & ~clock.opens[1:]]
+        distance = float(np.median(np.sqrt(moved), overwrite_input=True)) if moved.size else 1.0
         return cls(clock.interval(), distance, rounding)
 
 

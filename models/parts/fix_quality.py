@@ -51,9 +51,15 @@ def fix_quality(tracks: Tracks, error_by: str) -> tuple[Rows, Estimable]:
 
 def is_argos(table: pd.DataFrame) -> np.ndarray:
     """(row,) whether a fix has an Argos class or an ellipse. Class G is GPS."""
-    known = table.reindex(columns=["argos_class", "semi_major"])
-    graded, gps = (known["argos_class"].isin(names) for names in (list(CLASSES), ["G"]))
-    return (graded | (known["semi_major"].notna() & ~gps)).to_numpy()
+    argos = (
+        table["semi_major"].notna().to_numpy()
+        if "semi_major" in table
+        else np.zeros(len(table), bool)
+    )
+    if "argos_class" not in table:
+        return argos
+    graded, gps = (table["argos_class"].isin(names).to_numpy() for names in (list(CLASSES), ["G"]))
+    return graded | (argos & ~gps)
 
 
 def _make(error_by: str, tracks: Data, memory: dict[str, Any] | None) -> Derived:

@@ -15,7 +15,6 @@ from movezoo.reading.position_columns import position_columns
 from movezoo.reading.precision import ERRORS, marked, read_errors
 from movezoo.reading.rows import Content, Rows
 from movezoo.reading.sheet import Sheet
-from movezoo.reading.time_columns import time_columns
 
 # A system is a CRS, or the metres in one unit of a flat local grid, or None while it is unknown.
 type System = pyproj.CRS | float | UnplacedZone | None
@@ -31,7 +30,7 @@ def read_positions(sheet: Sheet, account: Account, regular: bool) -> Content:
     crs = account.options.get("crs", sheet.crs)
     system = _declared(crs)
     x, y = position_columns(sheet, account, not (system is None or is_degrees(system)))
-    if "time" not in account.options and not time_columns(sheet):
+    if "time" not in account.options and not sheet.timed:
         mend = "Name it with --time, or give --time row if rows are evenly spaced."
         if not regular:
             raise sheet.lacks("column of times", mend)

@@ -22,7 +22,7 @@ from movezoo.reading.sheet import OVERFULL, NotData, Sheet, are_few, make_sheet
 
 # What Excel and Notepad write. Among all encodings, a few accents are too little to choose by.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_LOOKED_AT = 16_000_000  # bytes
+_LOOKED_AT = 8_000_000  # bytes
 _OPEN = "opens a quote that it does not close. Close or remove it."
 
 

@@ -81,6 +81,7 @@ def parse_sheet(
     sheet.require_rows()
     timed_by = time_columns(sheet, options.get("time"))
     sheet.used.update(timed_by)
+    sheet.timed = bool(timed_by)
     id_columns = find_id(sheet, account)
     labelled: dict[str, Any] = {
         o: sheet.named(o, options[o]) for o in ("group", "burst") if o in options

@@ -9,6 +9,7 @@ from movezoo.models.parts.errors import InputError
 
 RADIUS = 6_371_000.0
 _EQUATOR, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS84
+_LONGEST_DEGREE = 111_700  # metres
 _PART = 20_000  # rows that stay in the cache
 
 
@@ -31,6 +32,15 @@ class Ground(NamedTuple):
         across = normal * np.sqrt((1 - sine) * (1 + sine))
         north = normal * (1 - _ECCENTRICITY_SQUARED) * sine
         return np.array([across * np.cos(lon), across * np.sin(lon), north])
+
+    def steps_over(self, metres: float) -> tuple[np.ndarray, np.ndarray]:
+        """The fixes that end a longer step, and those steps. Short ones need no trigonometry."""
+        bound = np.abs(np.diff(self.x))
+        bound += np.abs(np.diff(self.y))
+        ends = np.r_[False, bound > metres / (_LONGEST_DEGREE if self.on_globe else 1)]
+        needed = ends | np.r_[ends[1:], False]
+        steps = self.take(needed).steps()[ends[needed]]
+        return np.flatnonzero(ends)[steps > metres], steps[steps > metres]
 
     def steps(self) -> np.ndarray:
         """(fix,) the metres along the ground from the fix before, and 0 at the first."""

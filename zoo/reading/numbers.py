@@ -81,8 +81,11 @@ def sample(cells: pd.Series) -> pd.Series:
         return cells.dropna()
     stride = len(cells) // 10 + 1
     # By slices, since Arrow copies a whole column to take from it by position.
-    parts = [cells.iloc[start : start + min(stride, 100)] for start in range(0, len(cells), stride)]
-    few = pd.concat([cells.iloc[:0], *parts]).dropna()
+    parts = [cells.iloc[start : start + 100] for start in range(0, len(cells), stride)]
+    few = pd.concat(parts)
+    if few.dtype == "str":  # in one piece, since Arrow compiles a pattern anew for each
+        few = pd.Series(few.to_numpy(), few.index, dtype="str", name=few.name)
+    few = few.dropna()
     return few if len(few) >= 100 else cells.dropna().iloc[:1000]
 
 

@@ -70,9 +70,9 @@ def _copies(rows: Rows, _: Ground) -> np.ndarray:
 def _jumps(rows: Rows, ground: Ground) -> np.ndarray:
     opens, timed = rows.changes(), not rows.assumed
     wild, unexplained = np.zeros((2, len(opens)), bool)
-    metres = ground.steps()
-    long = np.flatnonzero(~opens & (metres > JITTER))
-    suspect = long[could_jump(metres[long], rows.minutes[long] - rows.minutes[long - 1], timed)]
+    ends, metres = ground.steps_over(JITTER)
+    minutes = np.where(opens[ends], 1.0, rows.minutes[ends] - rows.minutes[ends - 1])
+    suspect = ends[~opens[ends] & could_jump(metres, minutes, timed)]
     if not suspect.size:
         return wild
     error, mixed = _stated_errors(rows), []

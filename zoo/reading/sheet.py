@@ -48,6 +48,7 @@ class Sheet:
         decimal_comma: whether the format makes a comma in a number a decimal mark.
         crs: the coordinate system that the source itself declares.
         used: the columns that have been given a role.
+        timed: whether columns of times have been found.
         header: the names of all its columns, also of those that have been read and forgotten.
         titles: the lines above the header.
         overfull: the numbers of the rows that have more cells than the header has names.
@@ -61,6 +62,7 @@ class Sheet:
     decimal_comma: bool = False
     crs: Any = None
     used: set[str] = field(default_factory=set)
+    timed: bool = False
     header: tuple[str, ...] = ()
     titles: Sequence[str] = ()
     overfull: Sequence[int] = ()

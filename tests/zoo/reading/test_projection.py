@@ -151,3 +151,12 @@ def test_many_fixes_land_where_proj_puts_them(middle, width):
     plane = project(lon, lat, pyproj.CRS("EPSG:4326"), Ground(lon, lat, True))
     exact = np.column_stack(pyproj.Proj(plane.projection["proj"])(lon, lat))
     np.testing.assert_allclose(plane.xy, exact, rtol=0, atol=2e-5)
+
+
+def test_long_steps_are_found_without_measuring_the_short_ones():
+    lon, lat = np.random.default_rng(0).normal(0, 7e-4, (2, 500)).cumsum(axis=1) + np.c_[[180, 60]]
+    lon = (lon + 180) % 360 - 180
+    true = GEOD.inv(lon[:-1], lat[:-1], lon[1:], lat[1:])[2]
+    ends, metres = Ground(lon, lat, True).steps_over(100)
+    assert ends.tolist() == (1 + np.flatnonzero(true > 100)).tolist()
+    np.testing.assert_allclose(metres, true[true > 100], rtol=1e-6)
