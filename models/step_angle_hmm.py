@@ -8,6 +8,7 @@ from movezoo.models.parts.step_timing import for_durations, timed_bouts
 from movezoo.models.parts.strides import timed_steps
 from movezoo.models.parts.switching import Switching
 from movezoo.models.parts.turns import turning_angles
+from movezoo.models.parts.unobserved import missed_fixes
 
 
 def step_angle_hmm(
@@ -18,6 +19,7 @@ def step_angle_hmm(
     dwell: str = "markov",
     shared_dwell: bool = False,
     shortest_bout: float = 0.0,
+    fill_gaps: str = "missed",
 ) -> None:
     """Step lengths and turning angles for the time each took, with Markov or semi-Markov states."""
     (step, angle, *_), _ = timed_steps(tracks)
@@ -26,3 +28,4 @@ def step_angle_hmm(
     z = numpyro.sample("states", timed_bouts(tracks, states, dwell, shared_dwell, shortest_bout))
     numpyro.sample("step", Switching(z, lengths, tracks.clock), obs=step)
     numpyro.sample("angle", Switching(z, turns, tracks.clock), obs=angle)
+    missed_fixes(tracks, states, z)

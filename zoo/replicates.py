@@ -16,7 +16,7 @@ from movezoo.inference.predictive import Drawn, draw_data
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.inputs import time_unit
-from movezoo.models.parts import known, unobserved
+from movezoo.models.parts import known, midpoints, unobserved
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks
 from movezoo.runs import length_bins, runs
@@ -69,9 +69,8 @@ def _histograms(
             continue
         site = observed[name]
         if site.dims[:1] == ("observation",):
-            found += _by_row(
-                site[rows[fixes]], simulated[:, own][:, fixes], at_fixes, follows[name]
-            )
+            held = _holding(part, site.values[rows]) if at_fixes is not part.data else fixes
+            found += _by_row(site[rows[held]], simulated[:, own][:, held], at_fixes, follows[name])
         else:
             found += _columns(site, simulated)
     found.sort(key=lambda each: {STEPS: 0, TURNS: 1}.get(each.name, 2))
@@ -92,6 +91,14 @@ def _at_fixes(part: Target) -> tuple[Any, Any]:
     minutes, burst = (np.cumsum(each)[observed] for each in part.data.clock)
     clock = Clock.of_fixes(minutes, burst)
     return observed, replace(part.data, clock=clock, xy=part.data.xy[observed])
+
+
+def _holding(part: Target, values: np.ndarray) -> np.ndarray:
+    """For each fix, the row that holds its observation."""
+    numbers = np.arange(len(values))
+    present = ~np.isnan(values).reshape(len(values), -1).all(axis=1)
+    found = midpoints.at_fixes(part.data, np.where(present, numbers, np.nan))
+    return np.where(np.isnan(found), midpoints.state_rows(part.data), found).astype(int)
 
 
 def sample_rows(count: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from movezoo.inference.states import States
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Data, Series, Tracks
 from movezoo.models.parts.group_size import ANIMALS, counts_in
+from movezoo.models.parts.midpoints import at_fixes
 from movezoo.models.parts.streams import streams_in
 from movezoo.models.parts.unobserved import observed_rows
 
@@ -73,8 +74,9 @@ def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset
         names = list(sites[:parts])
     residuals, opens = states.residuals, data.clock.opens
     if (fixes := observed_rows(data)) is not None:
-        states = states._replace(residuals=np.where(fixes[:, None], residuals, np.nan))
-        residuals, opens = residuals[fixes], opens[fixes]
+        residuals, opens = at_fixes(data, residuals), opens[fixes]
+        states = states._replace(residuals=np.full_like(states.residuals, np.nan))
+        states.residuals[fixes] = residuals
     quantiles, correlations = _residual_checks(residuals, opens)
     return xr.Dataset(
         {

@@ -11,6 +11,7 @@ from movezoo.models.parts.circular import wrapped
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.midpoints import WholeSteps, score_at_midpoints
 
 EVEN = 0.01
 """If no step misses the usual interval by more than this share of it, the fixes are regular."""
@@ -54,6 +55,7 @@ def timed_steps(tracks: Tracks) -> tuple[Steps, Timing]:
     made = derive(tracks, "steps", _measured)
     if made.labels.timed:
         derive(tracks, "step timing", _noted, Derived(None))
+        score_at_midpoints(tracks)
         return made.rows, made.labels
     length, angle = steps_and_angles(tracks)
     return made.rows._replace(length=length, angle=angle), made.labels
@@ -80,8 +82,8 @@ def has_zeros(tracks: Tracks) -> bool:
 def _measured(tracks: Data, memory: dict[str, Any] | None) -> Derived:
     if not isinstance(tracks, Tracks):
         raise InputError("Steps and angles need tracks. Use read_tracks.")
-    minutes, opens = tracks.clock
-    east, north = np.diff(tracks.xy, axis=0, prepend=tracks.xy[:1]).T
+    (minutes, opens), ends, middles = WholeSteps.of(tracks)
+    east, north = np.diff(tracks.xy[ends], axis=0, prepend=tracks.xy[:1]).T
     length = np.where(opens, np.nan, np.hypot(east, north))
     heading = np.where(length > 0, np.arctan2(north, east), np.nan)
     duration = np.log(np.where(opens, 1.0, minutes / tracks.scales.interval))
@@ -100,14 +102,17 @@ def _measured(tracks: Data, memory: dict[str, Any] | None) -> Derived:
             f"{still.sum():,} step(s) have length zero, and the fitted data had none, so the model "
             "has no chance for them and they are not scored."
         )
-    steps = Steps(length, wrapped(np.diff(heading, prepend=np.nan)), duration, np.roll(duration, 1))
-    return Derived(steps, labels=timing, memory=memory | {"cautions": cautions})
+    rows = np.repeat([[np.nan], [np.nan], [0.0], [0.0]], len(tracks.xy), axis=1)
+    angle = wrapped(np.diff(heading, prepend=np.nan))
+    rows[:, middles] = length, angle, duration, np.roll(duration, 1)
+    return Derived(Steps(*rows), labels=timing, memory=memory | {"cautions": cautions})
 
 
 def _noted(tracks: Data, _: dict[str, Any] | None) -> Derived:
     if (timing := derive(tracks, "steps", _measured).labels).even:
         return Derived(None)
-    minutes, unit = tracks.clock.step[~tracks.clock.opens], tracks.record.get("time_unit", "min")
+    step, opens = WholeSteps.of(tracks).clock
+    minutes, unit = step[~opens], tracks.record.get("time_unit", "min")
     growth = "is its step_power" if timing.varied else "follows from how much it turns"
     note = (
         f"Each step is scored for its own duration, from {minutes.min():.4g} to "

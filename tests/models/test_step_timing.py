@@ -9,7 +9,7 @@ from scipy import integrate, linalg, special, stats
 from short_tracks import quick_jit
 from uneven_tracks import rest_and_travel
 
-from movezoo import read_tracks, simulate
+from movezoo import fit, read_tracks, simulate, tables, trials
 from movezoo.catalogue import find_model
 from movezoo.inference import passes, starts
 from movezoo.inference.mode import objective_for
@@ -145,3 +145,32 @@ def test_a_fit_to_two_schedules_finds_the_budget_and_how_steps_grow():
     assert moving == pytest.approx(table.attrs["moving"], abs=0.03)
     power = quick_jit(lambda target: target.run(point).values["step_power"])(target)
     np.testing.assert_allclose(power, [0, 1], atol=0.15)
+
+
+def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
+    table = rest_and_travel(np.full(3000, 5), np.random.default_rng(1), fix_chance=(0.02, 0.9))
+    data = trials.bound(MODEL, read_tracks(table), {}, None).data
+    fixes, (steps, _) = table.dropna(), timed_steps(data)
+    scored, minutes = np.isfinite(steps.length), 5.0 * np.diff(fixes.index)
+    np.testing.assert_allclose(steps.length[scored], np.hypot(*np.diff(fixes[["x", "y"]].T)))
+    np.testing.assert_allclose(5 * np.exp(steps.duration[scored]), minutes)
+    ends = (data.table["time"][scored].dt.tz_localize(None) - table["time"][0]).dt.total_seconds()
+    early = ends / 60 - (5.0 * fixes.index[1:].to_numpy() - minutes / 2)
+    assert minutes.max() > 300 and (early > -1e-6).all() and (early < data.clock.step[scored]).all()
+
+
+def test_fixes_that_fail_at_rest_leave_the_budget_right_and_the_outputs_by_fix():
+    table = rest_and_travel(np.full(4000, 5), np.random.default_rng(2), fix_chance=(0.02, 0.9))
+    found = fit("step-angle-hmm", table, cluster="none", predictive=2, progress=False)
+    moving = tables.budget(found)["share"].iloc[-1]
+    assert moving == pytest.approx(table.attrs["moving"], abs=0.02)
+    np.testing.assert_allclose(found.tree["estimate"]["fix_chance"], [0.02, 0.9], atol=0.02)
+
+    fixes, tree = table.dropna(), found.tree
+    lengths = np.hypot(*np.diff(fixes[["x", "y"]].T))
+    np.testing.assert_allclose(tree["observed_data"]["step"][1:], lengths)
+    assert np.isfinite(tree["posterior_predictive"]["step"][..., 1:]).all()
+    assert np.isfinite(tree["decoded"]["residual"].sel(part="step")[1:]).all()
+    assert (found.states["state"][1:][np.diff(fixes.index) > 20] == 1).all()
+    counts = tree["replicates"].to_dataset()
+    assert counts["observed"][counts["quantity"] == "step length"].sum() == len(lengths)

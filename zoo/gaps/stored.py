@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from movezoo import tree
+from movezoo.models.parts.midpoints import at_fixes, state_rows
 from movezoo.models.parts.unobserved import SITE, UNOBSERVED, observed_rows, within_fixes
 from movezoo.result import Fit
 
@@ -15,6 +16,7 @@ _OF_ROWS = {
     "constant_data": ("time", "step"),
     "decoded": ("best_state", "probability", "sampled_states"),
 }
+_OF_STEPS = "observed_data", "posterior_predictive", "prior_predictive"
 
 
 def by_fix(fit: Fit, data: Any) -> Fit:
@@ -34,7 +36,14 @@ def by_fix(fit: Fit, data: Any) -> Fit:
             groups[name] = _terms_by_fix(group, fix)
         elif "observation" in group.dims:
             kept = group.isel(observation=observed).drop_vars(SITE, errors="ignore")
-            if name == "decoded":
+            if name in _OF_STEPS:
+                for site, each in group.drop_vars(SITE, errors="ignore").items():
+                    if "observation" in each.dims:
+                        axis = each.dims.index("observation")
+                        kept[site] = each.dims, at_fixes(data, each.values, axis)
+            elif name == "decoded":
+                for each in _OF_ROWS[name]:
+                    kept[each] = group[each].variable.isel(observation=state_rows(data))
                 kept["log_density"] = "observation", np.bincount(fix, group["log_density"].values)
             elif name == "constant_data":
                 inside = data.clock.step * within_fixes(observed, burst)[1]
