@@ -162,7 +162,7 @@ def about_decoding(
     decoded: xr.Dataset, clock: Clock, shortest: float, chooses: bool = False, widened: bool = False
 ) -> list[str]:
     """A model that `chooses` its states takes no advice. `widened` intervals allow for misfit."""
-    found = _about_residuals(decoded, widened)
+    found = _about_residuals(decoded, widened, clock.interval())
     if decoded.sizes["state"] > 1:
         found = _about_bouts(decoded, clock, shortest) + _about_certainty(decoded) + found
     for advice in (_FEWER, _MORE, _COARSER) if chooses else ():
@@ -224,7 +224,7 @@ def _about_certainty(decoded: xr.Dataset) -> list[str]:
     ]
 
 
-def _about_residuals(decoded: xr.Dataset, widened: bool) -> list[str]:
+def _about_residuals(decoded: xr.Dataset, widened: bool, interval: float) -> list[str]:
     residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
     if not residuals.size:
         return []
@@ -235,8 +235,16 @@ def _about_residuals(decoded: xr.Dataset, widened: bool) -> list[str]:
             f"{wild:,} observations ({wild / count:.1%}) lie over 4 standard deviations from their "
             f"forecast. Outliers can pass for short bouts{narrow}."
         )
-    worst = abs(decoded["residual_correlation"].values).max()
-    if worst > max(0.15, 4 / np.sqrt(count)):
+    by_lag = abs(decoded["residual_correlation"].values).max(axis=1)
+    worst, lag = by_lag.max(), 1 + by_lag.argmax()
+    if worst <= max(0.15, 4 / np.sqrt(count)):
+        return found
+    if lag > 2 and abs(lag * interval - 1440) < interval / 2:
+        found.append(
+            f"One-step errors are autocorrelated at a lag of one day ({worst:.2f}), so there is a "
+            f"daily rhythm that the model misses{narrow}. Its parameters are averages over the day."
+        )
+    else:
         found.append(
             f"One-step errors are autocorrelated (up to {worst:.2f}), so the model misses some "
             f"structure{narrow}.{_MORE}"

@@ -70,3 +70,12 @@ def test_a_motionless_animal_and_a_lone_fix_are_named():
     lone, still = cautions.about_data(movezoo.read_tracks(table, keep="still"))
     assert "No two fixes of 'c'" in lone
     assert "'b' never changes" in still
+
+
+@pytest.mark.parametrize(("lag", "daily"), [(24, True), (1, False), (12, False)])
+def test_errors_that_repeat_after_a_day_are_called_a_daily_rhythm(lag, daily):
+    data = movezoo.read_tracks(tracks(60.0), keep="all")
+    decoded = fit_of(data, bouts(20, 30)).tree["decoded"].to_dataset()
+    decoded["residual_correlation"].loc[{"lag": lag}] = 0.4
+    (warning,) = cautions.about_decoding(decoded, data.clock, 0.0)
+    assert "autocorrelated" in warning and ("daily rhythm" in warning) == daily
