@@ -1,12 +1,14 @@
-"""The figures in docs/step-angle.md. DATA is a folder that holds tracks/elk.csv and terns.csv.
+"""The figures in docs/step-angle.md. DATA is the folder of sample data.
 
 uv run python benchmarks/step_angle.py elk|water|terns|labels|bouts DATA
+uv run python benchmarks/step_angle.py uneven DATA [NAME...]
 uv run python benchmarks/step_angle.py speed
 """
 
 import logging
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import command
@@ -14,8 +16,19 @@ import numpy as np
 import pandas as pd
 
 import movezoo
+from movezoo import tables
 
 MODEL, NAMES = "step-angle-hmm", ("foraging", "not-foraging")
+UNEVEN = {
+    "behaviour/red_deer.csv.gz": 2,
+    "behaviour/gannet.csv.gz": 3,
+    "behaviour/booby.csv.gz": 3,
+    "studies/geese.csv.gz": 3,
+    "studies/red_footed_booby.csv": 2,
+    "awkward/den.csv.gz": 2,
+    "awkward/fast_spell.csv": 2,
+    "awkward/sheep_mixed.csv": 2,
+}
 
 
 def fit(data, **settings):
@@ -86,6 +99,22 @@ def labels(folder):
     tell("all together, the other tracks labelled", table, pd.concat(right))
 
 
+def uneven(folder, *names):
+    """Default fits. For balanced accuracy, each state goes to the class that it holds most of."""
+    for file, states in UNEVEN.items():
+        if names and not any(f"/{name}." in file for name in names):
+            continue
+        tracks, began = movezoo.read_tracks(folder.parent / file), time.process_time()
+        found = movezoo.fit(MODEL, tracks, states=states, progress=False)
+        scored = int(np.isfinite(found.tree["observed_data"]["step"]).sum())
+        steps = len(tracks.xy) - tracks.record["animals"]
+        print(f"{file}: {scored} of {steps} steps scored, {time.process_time() - began:.0f} s CPU")
+        print(found, tables.budget(found).to_string(), sep="\n", flush=True)
+        if "truth" in tracks.table:
+            shares = pd.crosstab(tracks.table["truth"], found.states["state"], normalize="index")
+            print(f"balanced accuracy {shares.max().sum() / len(shares):.3f}", flush=True)
+
+
 def speed():
     with tempfile.TemporaryDirectory() as scratch:
         file, cache = Path(scratch, "tracks.csv"), Path(scratch, "cache")
@@ -98,5 +127,5 @@ def speed():
 
 if __name__ == "__main__":
     logging.getLogger("movezoo").setLevel(logging.ERROR)
-    study = {each.__name__: each for each in (elk, water, terns, bouts, labels, speed)}[sys.argv[1]]
-    study(*(Path(folder) / "tracks" for folder in sys.argv[2:]))
+    studies = {each.__name__: each for each in (elk, water, terns, bouts, labels, uneven, speed)}
+    studies[sys.argv[1]](*(Path(folder) / "tracks" for folder in sys.argv[2:3]), *sys.argv[3:])

@@ -7,7 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro import handlers
 
+from movezoo.inference.decode import sequences
 from movezoo.inference.target import ONE_AT_A_TIME, Target
+from movezoo.models.parts import unobserved
 from movezoo.models.parts.chain import Chain
 
 _TRIES = 64
@@ -30,6 +32,16 @@ class _redrawn(handlers.uncondition):
         super().process_message(msg)
 
 
+class _with_states(handlers.Messenger):
+    def __init__(self, fn: Any, states: Array) -> None:
+        self.states = states
+        super().__init__(fn)
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "sample" and isinstance(msg["fn"], Chain):
+            msg["value"] = self.states.astype(int)
+
+
 @jax.jit
 def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
     """A data set at the target's times. With no point, free parameters follow their priors."""
@@ -45,6 +57,10 @@ def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
         given[name] = jnp.take_along_axis(tries, choice, axis=0)[0]
 
     model = handlers.substitute(handlers.seed(_redrawn(target.model), second), given)
+    if point is not None and run.hidden and (attempts := run.hidden.streams.get(unobserved.SITE)):
+        # The times of the fixes are kept, so the states must be ones that would give those times.
+        hidden = run.hidden._replace(streams={unobserved.SITE: attempts})
+        model = _with_states(model, sequences(hidden, target.cutoffs, first, 1)[0][0])
     with ONE_AT_A_TIME:
         trace = handlers.trace(model).get_trace(target.data, **dict(target.options))
     observed = [*(run.hidden.streams if run.hidden else ()), *run.observed]

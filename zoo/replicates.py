@@ -47,7 +47,7 @@ def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
     part = target.take(sample_rows(target.rows)) if target.local else target
     points = draws[np.linspace(0, len(draws) - 1, REPLICATES).astype(int)]
     pool = ThreadPoolExecutor(1)
-    pending = pool.submit(_simulate, part.with_cutoffs(Cutoffs()), points, seed)  # no filter runs
+    pending = pool.submit(_simulate, part.with_cutoffs(Cutoffs()), points, seed)
     pool.shutdown(wait=False)
     return partial(_histograms, target, pending)
 
@@ -81,7 +81,7 @@ def _histograms(
         tables += _bouts(sampled, 1 + drawn.states[:, own], clock, time_unit(target.data))
     if not tables:
         return xr.Dataset()
-    return xr.concat(tables, "bin").assign_attrs(rows=int((rows >= 0).sum()))
+    return xr.concat(tables, "bin").assign_attrs(rows=int((rows >= 0)[fixes].sum()))
 
 
 def _at_fixes(part: Target) -> tuple[Any, Any]:

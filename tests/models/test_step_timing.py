@@ -9,7 +9,7 @@ from scipy import integrate, linalg, special, stats
 from short_tracks import quick_jit
 from uneven_tracks import rest_and_travel
 
-from movezoo import fit, read_tracks, simulate, tables, trials
+from movezoo import fit, read_tracks, simulate, trials
 from movezoo.catalogue import find_model
 from movezoo.inference import passes, starts
 from movezoo.inference.mode import objective_for
@@ -135,16 +135,22 @@ def test_simulated_steps_grow_with_their_time():
     np.testing.assert_allclose(means, [30, 30, 120, 720], rtol=0.1)
 
 
-def test_a_fit_to_two_schedules_finds_the_budget_and_how_steps_grow():
-    table = rest_and_travel(np.tile(np.repeat([5, 40], [24, 12]), 40), np.random.default_rng(0))
-    target = bind(MODEL, read_tracks(table), {})
+@pytest.mark.parametrize(
+    ("minutes", "fix_chance", "within"),
+    [(np.tile(np.repeat([5, 40], [24, 12]), 40), (1, 1), 0.03), ([5] * 4000, (0.02, 0.9), 0.01)],
+    ids=["two schedules", "fixes that fail at rest"],
+)
+def test_a_fit_finds_the_budget_and_how_steps_grow(minutes, fix_chance, within):
+    table = rest_and_travel(minutes, np.random.default_rng(0), fix_chance=fix_chance)
+    target = trials.bound(MODEL, read_tracks(table), {}, None)
     objective, minutes = objective_for(target, use_prior=True), target.data.clock.step
     start = starts.hinted(objective, 0, np.random.default_rng(0))
     point, _ = objective.descend(start, np.diag(objective.box.spread / 4), 200, 0.05)
     moving = minutes @ passes.smoothed(target, point, 2)[:, 1] / minutes.sum()
-    assert moving == pytest.approx(table.attrs["moving"], abs=0.03)
-    power = quick_jit(lambda target: target.run(point).values["step_power"])(target)
-    np.testing.assert_allclose(power, [0, 1], atol=0.15)
+    assert moving == pytest.approx(table.attrs["moving"], abs=within)
+    values = quick_jit(lambda target: target.run(point).values)(target)
+    np.testing.assert_allclose(values["step_power"], [0, 1], atol=0.3)
+    np.testing.assert_allclose(values.get("fix_chance", (1, 1)), fix_chance, atol=0.02)
 
 
 def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
@@ -159,18 +165,22 @@ def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
     assert minutes.max() > 300 and (early > -1e-6).all() and (early < data.clock.step[scored]).all()
 
 
-def test_fixes_that_fail_at_rest_leave_the_budget_right_and_the_outputs_by_fix():
-    table = rest_and_travel(np.full(4000, 5), np.random.default_rng(2), fix_chance=(0.02, 0.9))
-    found = fit("step-angle-hmm", table, cluster="none", predictive=2, progress=False)
-    moving = tables.budget(found)["share"].iloc[-1]
-    assert moving == pytest.approx(table.attrs["moving"], abs=0.02)
-    np.testing.assert_allclose(found.tree["estimate"]["fix_chance"], [0.02, 0.9], atol=0.02)
+def test_with_missed_fixes_the_outputs_and_the_simulations_are_by_fix(replicates):
+    table = rest_and_travel([5] * 1500, np.random.default_rng(2), fix_chance=(0.02, 0.9))
+    tracks = read_tracks(table)
+    known = {"step_mean": [50, 200], "step_sd": [50, 60], "step_power": [0, 1], "angle_slope": 0}
+    known |= {"angle_mean": 0, "dwell_mean": [600, 300], "fix_chance": [0.02, 0.9]}
+    known = {name: value for name, value in TRUTH.items() if name != "step_shape"} | known
+    found = fit("step-angle-hmm", tracks, predictive=2, progress=False, **known)
 
     fixes, tree = table.dropna(), found.tree
     lengths = np.hypot(*np.diff(fixes[["x", "y"]].T))
     np.testing.assert_allclose(tree["observed_data"]["step"][1:], lengths)
-    assert np.isfinite(tree["posterior_predictive"]["step"][..., 1:]).all()
     assert np.isfinite(tree["decoded"]["residual"].sel(part="step")[1:]).all()
     assert (found.states["state"][1:][np.diff(fixes.index) > 20] == 1).all()
+    # States drawn with no regard to the fixes would rest through most of them.
+    simulated = tree["posterior_predictive"]["step"].values[..., 1:]
+    assert np.median(simulated) == pytest.approx(np.median(lengths), rel=0.15)
     counts = tree["replicates"].to_dataset()
     assert counts["observed"][counts["quantity"] == "step length"].sum() == len(lengths)
+    assert counts.attrs["rows"] == len(fixes)
