@@ -68,7 +68,7 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def main(most: int) -> None:
-    print("      rows      file  pandas s  movezoo s  ratio  CPU ratio    GB")
+    print("      rows      file  pandas CPU s  movezoo CPU s  ratio  by clock    GB")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "flock.csv")
         for rows, kind in ((most // 10, "sorted"), *((most, kind) for kind in KINDS)):
@@ -77,8 +77,8 @@ def main(most: int) -> None:
                 [apart(measure, path, kind, base) for base in (True, False)] for _ in range(REPEATS)
             ]
             (base, base_busy, _), (ours, busy, peak) = np.median(runs, axis=0)
-            ratios = f"{ours / base:6.1f} {busy / base_busy:10.1f}"
-            print(f"{rows:10,} {kind:>9} {base:9.2f} {ours:10.2f} {ratios} {peak:5.2f}")
+            ratios = f"{busy / base_busy:6.1f} {ours / base:9.1f}"
+            print(f"{rows:10,} {kind:>9} {base_busy:13.2f} {busy:14.2f} {ratios} {peak:5.2f}")
 
 
 if __name__ == "__main__":
