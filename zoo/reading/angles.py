@@ -85,7 +85,7 @@ def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.
 
     Such a column is known by its name, by following its coordinate, or by both axes having one.
     """
-    named, unnamed = {}, {}
+    named, unnamed = dict[str, str](), dict[str, str]()
     following = dict(itertools.pairwise(sheet.cells))
     for coordinate, (axis, (role, *directions)) in zip(coordinates, _COMPASS.items(), strict=True):
         letters = "|".join(f"{word}|{word[0]}" for word in directions)

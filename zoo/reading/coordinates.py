@@ -118,6 +118,7 @@ def _in_one_unit(
 ) -> tuple[pd.DataFrame, System]:
     """Lengths in the unit of their CRS, or else both in the unit of x."""
     units = [names.metres_in(column) for column in columns]
+    target: float | None
     if isinstance(system, pyproj.CRS):
         target = system.axis_info[0].unit_conversion_factor
     elif target := units[0] or units[1]:

@@ -75,7 +75,7 @@ def _count_lines(stream: IO[bytes], end: bytes, skip: int, name: str) -> int:
     stream.seek(0)
     lines = -skip
     while chunk := stream.read(1 << 16):
-        lines += np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(end))
+        lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(end)))
         check_limit("bytes once unpacked", stream.tell(), name)
         check_limit("rows", lines, name)
     return lines

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 
 from movezoo.reading.formats import frame_sheet, track_id
@@ -51,7 +50,7 @@ def read_map(
             if shape and info["driver"] in _DRIVERS:
                 check_limit("rows", info["features"], name)
                 layers[title] = pyogrio.raw.read(path, layer=title, datetime_as_string=True)
-    frames = {title: _frame(*layer, name) for title, layer in layers.items()}
+    frames = {title: _frame(layer, name) for title, layer in layers.items()}
     frames = {title: frame for title, frame in frames.items() if frame["geometry x"].count()}
     if not frames:
         raise NotData(f"{name} has no points. Export each fix as a point with its time.")
@@ -83,8 +82,9 @@ def _library(module: str, name: str) -> Any:
         ) from None
 
 
-def _frame(meta: dict, _: Any, geometry: np.ndarray, fields: list, name: str) -> pd.DataFrame:
+def _frame(layer: tuple, name: str) -> pd.DataFrame:
     """A layer's points, and its rows with no shape, which are failed fixes. Lines are left out."""
+    meta, _, geometry, fields = layer
     shapely = _library("shapely", name)
     shapes = shapely.from_wkb(geometry, on_invalid="ignore")
     shapes[shapely.is_empty(shapes)] = None

@@ -23,7 +23,8 @@ def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str
 
     Also which rows have an Argos class that cannot be read. Only `placed` rows can be at fault.
     """
-    errors, sources, unclassed = {}, set(), placed & False
+    errors: dict[str, pd.Series] = {}
+    sources, unclassed = set(), placed & False
     gps = placed & False
     for column in sheet.best("fix_type"):
         gps = labels(sheet.cells[column]).str.contains("gps|fastloc", case=False, na=False)
