@@ -9,7 +9,7 @@ from movezoo.inference.blocks import LEAST_BLOCKS, Blocks, Cells, enough
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
-from movezoo.reading.zones import time_zone
+from movezoo.reading.times.zones import time_zone
 
 MOST_TERMS, BLOCKS = 10_000, 2_500
 AUTO, NONE = "auto", "none"

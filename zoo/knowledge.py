@@ -15,7 +15,7 @@ from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.known import SITE, members
 from movezoo.models.parts.naming import items
 from movezoo.models.parts.streams import streams_in
-from movezoo.reading.spans import with_spans
+from movezoo.reading.side_tables.spans import with_spans
 
 _FILE = re.compile(r"[/\\]|\.\w{2,7}$")  # what tells a missing file from a missing column
 

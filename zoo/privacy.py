@@ -7,7 +7,7 @@ from typing import Any
 
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.formulas import SUN
-from movezoo.reading.coordinate_columns import coordinates, named_as_coordinates
+from movezoo.reading.positions.coordinate_columns import coordinates, named_as_coordinates
 from movezoo.result import Fit
 
 _GROUPS = ["observed_data", "movement", "movement_draws", "signal"]

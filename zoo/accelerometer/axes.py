@@ -2,9 +2,9 @@
 
 import re
 
+from movezoo.reading.files.numbers import mostly_numbers
+from movezoo.reading.files.sheet import Sheet
 from movezoo.reading.names import stem
-from movezoo.reading.numbers import mostly_numbers
-from movezoo.reading.sheet import Sheet
 
 _SPELLINGS = (("x", "y", "z"), ("surge", "sway", "heave"))
 _ACCELERATION = re.compile(r".*acc.*|a?|raw")  # what is left of a name without its axis

@@ -11,8 +11,8 @@ from movezoo.accelerometer.grid import Grid, even
 from movezoo.accelerometer.samples import by_clock, read_samples
 from movezoo.accelerometer.timing import LONGEST_HOLE, Timed, stamped, untimed
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.files.sheet import Sheet
 from movezoo.reading.options import Account
-from movezoo.reading.sheet import Sheet
 
 MOST_FILLED = 0.1  # of a window's samples
 FEWEST_SAMPLES, MOST_NUMBERS = 4, 100_000  # in a window

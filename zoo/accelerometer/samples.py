@@ -9,15 +9,15 @@ import pandas as pd
 
 from movezoo.accelerometer.axes import find_axes
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.files.numbers import attempt_numbers, labels, mostly_numbers
+from movezoo.reading.files.sheet import NotData, Sheet
 from movezoo.reading.gathering import parse_sheet
 from movezoo.reading.names import WINDOW_BURST
-from movezoo.reading.numbers import attempt_numbers, labels, mostly_numbers
 from movezoo.reading.options import Account, some
 from movezoo.reading.rows import Content, Rows
 from movezoo.reading.series import read_values
-from movezoo.reading.sheet import NotData, Sheet
-from movezoo.reading.time_columns import time_columns
-from movezoo.reading.times import MINUTES, stated_unit
+from movezoo.reading.times.parsing import MINUTES, stated_unit
+from movezoo.reading.times.time_columns import time_columns
 
 LARGEST = 1e15  # whose square a 32-bit float still holds
 _PACKED = r"(-?[\d.]+ +){12}"  # a whole burst in one cell, as from e-obs tags

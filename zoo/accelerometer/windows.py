@@ -11,10 +11,10 @@ import pandas as pd
 
 from movezoo.accelerometer.cutting import MOST_FILLED, Cutter
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.files.sources import read_each
 from movezoo.reading.names import WINDOW_BURST
 from movezoo.reading.options import Account, Source, some
 from movezoo.reading.rows import Rows
-from movezoo.reading.sources import read_each
 from movezoo.reading.trimming import trim
 
 _CHUNK = 2_000_000  # numbers in memory at a time

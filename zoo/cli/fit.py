@@ -204,7 +204,7 @@ def _writing(out: Path, timezone: str | None) -> Iterator[None]:
     """Check what could spoil the writing before the long work, lock the folder, show progress."""
     from movezoo import folders
     from movezoo.messages import showing
-    from movezoo.reading.zones import time_zone
+    from movezoo.reading.times.zones import time_zone
     from movezoo.result import FILES
 
     try:

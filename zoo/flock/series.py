@@ -9,12 +9,12 @@ from movezoo.flock.outings import as_tracks, unit_of
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Order, Series, SeriesScales, Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.files.sheet import Sheet
+from movezoo.reading.files.sources import read_each
 from movezoo.reading.limits import check_limit
 from movezoo.reading.options import Account
-from movezoo.reading.position_columns import has_positions
+from movezoo.reading.positions.position_columns import has_positions
 from movezoo.reading.series import only_rows, read_series
-from movezoo.reading.sheet import Sheet
-from movezoo.reading.sources import read_each
 
 
 def read_order(source: Any, **reading: Any) -> Order:

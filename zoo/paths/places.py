@@ -6,8 +6,8 @@ import numpy as np
 import pyproj
 
 from movezoo.models.parts.flat_map import is_local, to_map
-from movezoo.reading.ground import locate
-from movezoo.reading.projection import as_read, step_stretch
+from movezoo.reading.positions.ground import locate
+from movezoo.reading.positions.projection import as_read, step_stretch
 from movezoo.result import Fit
 
 

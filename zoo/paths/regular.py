@@ -10,8 +10,8 @@ from movezoo.models.parts.errors import InputError
 from movezoo.paths.places import Places
 from movezoo.paths.prediction import MOST_PATHS, predict
 from movezoo.paths.schedule import Schedule
-from movezoo.reading.projection import as_read
-from movezoo.reading.times import MINUTES
+from movezoo.reading.positions.projection import as_read
+from movezoo.reading.times.parsing import MINUTES
 from movezoo.reading.tracks import read_tracks
 from movezoo.result import Fit, load
 

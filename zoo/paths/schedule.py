@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from movezoo.inference.smoothing import Timeline
-from movezoo.reading.times import MINUTES
+from movezoo.reading.times.parsing import MINUTES
 from movezoo.result import Fit
 
 

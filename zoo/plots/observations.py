@@ -9,7 +9,7 @@ import xarray as xr
 
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.unobserved import within_fixes
-from movezoo.reading.zones import time_zone
+from movezoo.reading.times.zones import time_zone
 from movezoo.result import Fit
 
 _BY_FIX = {"constant_data", "decoded", "observed_data", "movement", "movement_draws"}

@@ -8,21 +8,21 @@ import pandas as pd
 import pyarrow as pa
 
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.clock_jumps import mend_clock_jumps
-from movezoo.reading.ids import NO_ID, find_id, ids_in, reconsider, rival_columns
+from movezoo.reading.animals.ids import NO_ID, find_id, ids_in, reconsider, rival_columns
+from movezoo.reading.animals.namesakes import join_spellings, part_files
+from movezoo.reading.animals.plausibility import some_fixes
+from movezoo.reading.files.numbers import labels, mostly_numbers, natural
+from movezoo.reading.files.sheet import Sheet
+from movezoo.reading.files.sources import read_each
 from movezoo.reading.limits import check_limit
 from movezoo.reading.names import WINDOW_BURST, spare
-from movezoo.reading.namesakes import join_spellings, part_files
-from movezoo.reading.numbers import labels, mostly_numbers, natural
 from movezoo.reading.options import Account, Source, some
-from movezoo.reading.plausibility import some_fixes
 from movezoo.reading.rows import RESERVED, Content, Rows
-from movezoo.reading.sheet import Sheet
-from movezoo.reading.sources import read_each
-from movezoo.reading.time_columns import refuse_sparse_times, time_columns
-from movezoo.reading.times import Times, count_steps, read_times
+from movezoo.reading.times.clock_jumps import mend_clock_jumps
+from movezoo.reading.times.parsing import Times, count_steps, read_times
+from movezoo.reading.times.time_columns import refuse_sparse_times, time_columns
+from movezoo.reading.times.zones import is_movebank, zone_column
 from movezoo.reading.trimming import excluded
-from movezoo.reading.zones import is_movebank, zone_column
 
 
 def gather(source: Source, account: Account, content: Callable[[Sheet], Content]) -> Rows:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.animals.plausibility import SERIES
 from movezoo.reading.options import Account
-from movezoo.reading.plausibility import SERIES
 
 RESERVED = {"id", "time", "burst", "row", "file"}
 

@@ -12,15 +12,15 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, openings, order
-from movezoo.reading.coordinate_columns import coordinates
+from movezoo.reading.files.numbers import attempt_numbers, mostly_numbers, numbers
+from movezoo.reading.files.sheet import UNNAMED, Sheet
 from movezoo.reading.gathering import gather
-from movezoo.reading.joins import join
 from movezoo.reading.names import RAW_ENDS, WINDOW_BURST
-from movezoo.reading.numbers import attempt_numbers, mostly_numbers, numbers
 from movezoo.reading.options import Account, SeriesOptions, Source, open_account, some
+from movezoo.reading.positions.coordinate_columns import coordinates
 from movezoo.reading.rounding import rounding
 from movezoo.reading.rows import RESERVED, Content, Rows
-from movezoo.reading.sheet import UNNAMED, Sheet
+from movezoo.reading.side_tables.joins import join
 from movezoo.reading.trimming import trim
 
 _KEPT = "missing value(s) keep their place in time, and the other values in their rows count."

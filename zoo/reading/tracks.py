@@ -9,14 +9,14 @@ from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.bursts import drop_repeats, finish, order
-from movezoo.reading.coordinates import is_degrees, read_positions, settle_system
 from movezoo.reading.gathering import gather
-from movezoo.reading.ground import locate
-from movezoo.reading.joins import join
 from movezoo.reading.options import Source, TrackOptions, kept, open_account
-from movezoo.reading.precision import deviations_in_metres, imprecision
-from movezoo.reading.projection import TOLERANCE, in_local_metres, project
-from movezoo.reading.screening import screen
+from movezoo.reading.positions.coordinates import is_degrees, read_positions, settle_system
+from movezoo.reading.positions.ground import locate
+from movezoo.reading.positions.precision import deviations_in_metres, imprecision
+from movezoo.reading.positions.projection import TOLERANCE, in_local_metres, project
+from movezoo.reading.screening.checks import screen
+from movezoo.reading.side_tables.joins import join
 from movezoo.reading.trimming import trim
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
-from movezoo.reading.numbers import labels, numbers
+from movezoo.reading.files.numbers import labels, numbers
+from movezoo.reading.files.sheet import Sheet, make_sheet
+from movezoo.reading.files.sources import read_each
 from movezoo.reading.options import Account, flag, some
 from movezoo.reading.rows import Rows
-from movezoo.reading.sheet import Sheet, make_sheet
-from movezoo.reading.sources import read_each
-from movezoo.reading.times import read_moments
+from movezoo.reading.times.parsing import read_moments
 
 
 def trim(rows: Rows) -> None:

@@ -7,8 +7,8 @@ import pytest
 
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import on_map
-from movezoo.reading.ground import Ground
-from movezoo.reading.projection import project
+from movezoo.reading.positions.ground import Ground
+from movezoo.reading.positions.projection import project
 from movezoo.reading.rounding import rounding
 from movezoo.reading.tracks import read_tracks
 

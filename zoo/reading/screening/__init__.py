@@ -1,0 +1,1 @@
+"""Fixes that are not an animal's movement."""

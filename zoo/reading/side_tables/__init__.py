@@ -1,0 +1,1 @@
+"""Further tables whose columns join the data."""

@@ -1,0 +1,1 @@
+"""The time of each row, its zone, and the faults of clocks."""
