@@ -14,6 +14,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.strides import has_zeros
 
 _WEIBULL_SPREAD = 1.3  # a narrow Weibull's standard deviation is under this times mean / shape
+_WIDEST = 50.0  # variation, beyond which a Weibull's scale soon underflows
 
 
 class StepLength(Distribution):
@@ -40,7 +41,7 @@ class StepLength(Distribution):
         """With the mean times `factor`, and the `variation` times `widening`."""
         mean = self.moving.mean * factor
         least = rounding / mean / (1.0 if isinstance(self.moving, Gamma) else _WEIBULL_SPREAD)
-        variation = jnp.maximum(self.variation * widening, least)
+        variation = jnp.clip(self.variation * widening, least, _WIDEST)
         if isinstance(self.moving, Gamma):
             return StepLength(Gamma(variation**-2, variation**-2 / mean), self.zero_mass)
         return StepLength(_weibull(mean, 1 / variation), self.zero_mass)

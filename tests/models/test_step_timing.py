@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from numpyro.distributions import Weibull
 from scipy import integrate, linalg, special, stats
 from short_tracks import quick_jit
 from uneven_tracks import rest_and_travel
@@ -13,6 +14,7 @@ from movezoo import fit, read_tracks, simulate, trials
 from movezoo.catalogue import find_model
 from movezoo.inference import passes, starts
 from movezoo.inference.mode import objective_for
+from movezoo.models.parts.step_lengths import StepLength
 from movezoo.models.parts.strides import timed_steps
 from movezoo.settings import bind
 
@@ -184,3 +186,8 @@ def test_with_missed_fixes_the_outputs_and_the_simulations_are_by_fix(replicates
     counts = tree["replicates"].to_dataset()
     assert counts["observed"][counts["quantity"] == "step length"].sum() == len(lengths)
     assert counts.attrs["rows"] == len(fixes)
+
+
+def test_a_very_long_step_has_a_density_however_much_it_is_widened():
+    lengths = StepLength(Weibull(30.0, 1.0))
+    assert np.isfinite(lengths.stretched(200.0, 1000.0, 0.03).log_prob(500.0))
