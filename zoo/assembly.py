@@ -128,6 +128,8 @@ def assemble(
     warnings = reliability.without_repeats(warnings, parameters.table)
     warnings = [knowledge.named(warning, summary) for warning in warnings]
     notes = [*summary["notes"], *cautions.notes_on(data)]
+    if groups.get("densities"):
+        notes += cautions.notes_on_switches(groups["decoded"], data.clock)
     notes = [knowledge.named(note, summary) for note in dict.fromkeys(notes)]
     for warning in warnings:
         logger.warning(warning)

@@ -111,6 +111,18 @@ def notes_on(data: Any) -> list[str]:
     return [note for each in made for note in each.notes]
 
 
+def notes_on_switches(decoded: xr.Dataset, clock: Clock) -> list[str]:
+    """For steps and angles, where the faster state tends to get all of a step that it shares."""
+    samples, (step, opens) = decoded["sampled_states"].values[:8], clock
+    switches = (samples[:, 1:] != samples[:, :-1]) & ~opens[1:] & (step[:-1] > 0)
+    share = switches.mean(axis=0) @ (step[1:] + step[:-1]) / 4 / max(step.sum(), 1e-300)
+    return [
+        "A step that holds a switch tends to count wholly as the faster state. Bouts last only a "
+        f"few steps here, so up to about {share:.0%} of the time may be put in too fast a state. "
+        "The budget's intervals do not include that."
+    ] * bool(share >= 0.03)
+
+
 @jax.jit
 def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
     bases = {k: getattr(v, "base_constraint", v) for k, v in target.run().supports.items()}

@@ -33,7 +33,7 @@ def bouts(*lengths):
         (bouts(ROWS - 3, 3), {}, "State 2 holds only 3"),
         (bouts(300, 300), {}, "States 1, 2 each have fewer than 5 whole bouts"),
         (bouts(20, 30), {"probability": np.full((ROWS, 2), 0.5)}, "hardly tell"),
-        (bouts(20, 30), {"step": np.resize([5] * 199 + [2000], ROWS)}, "--max-gap"),
+        (bouts(20, 30), {"step": np.resize([5] * 199 + [2000], ROWS)}, "outlast the mean bout"),
     ],
 )
 def test_bouts(best, settings, words):
@@ -79,3 +79,10 @@ def test_errors_that_repeat_after_a_day_are_called_a_daily_rhythm(lag, daily):
     decoded["residual_correlation"].loc[{"lag": lag}] = 0.4
     (warning,) = cautions.about_decoding(decoded, data.clock, 0.0)
     assert "autocorrelated" in warning and ("daily rhythm" in warning) == daily
+
+
+def test_short_bouts_get_a_note_of_half_a_step_for_each_switch():
+    data = movezoo.read_tracks(tracks())
+    short, long = (fit_of(data, bouts(n, n)).tree["decoded"] for n in (5, 50))
+    assert "about 10% of the time" in cautions.notes_on_switches(short, data.clock)[0]
+    assert not cautions.notes_on_switches(long, data.clock)
