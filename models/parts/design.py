@@ -71,7 +71,8 @@ def _degrees(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     plane = (data.record.get("projection") or {}).get("proj")
     if not (plane and isinstance(data, Tracks)):
         raise InputError(f"{SUN} needs places on the Earth: longitudes and latitudes, or --crs.")
-    return pyproj.Proj(plane)(*on_map(data)[rows].T, inverse=True)
+    east, north = on_map(data)[rows].T
+    return pyproj.Proj(plane)(east, north, inverse=True)
 
 
 def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool = False) -> Derived:

@@ -123,7 +123,8 @@ def _on_plane(tracks: Tracks, rows: np.ndarray, bearing: np.ndarray) -> np.ndarr
     if definition is None:
         return np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
     proj = pyproj.Proj(definition)
-    here = proj(*on_map(tracks)[rows].T, inverse=True)
+    places = on_map(tracks)[rows]
+    here = proj(places[:, 0], places[:, 1], inverse=True)
     there = pyproj.Geod(ellps="WGS84").fwd(*here, bearing, np.ones(len(bearing)))[:2]
     metre = np.subtract(proj(*there), proj(*here))
     return metre / np.hypot(*metre) if is_local(tracks.record) else metre

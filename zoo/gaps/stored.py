@@ -42,8 +42,8 @@ def by_fix(fit: Fit, data: Any) -> Fit:
                         axis = each.dims.index("observation")
                         kept[site] = each.dims, at_fixes(data, each.values, axis)
             elif name == "decoded":
-                for each in _OF_ROWS[name]:
-                    kept[each] = group[each].variable.isel(observation=state_rows(data))
+                for key in _OF_ROWS[name]:
+                    kept[key] = group[key].variable.isel(observation=state_rows(data))
                 kept["log_density"] = "observation", np.bincount(fix, group["log_density"].values)
             elif name == "constant_data":
                 inside = data.clock.step * within_fixes(observed, burst)[1]

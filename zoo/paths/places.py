@@ -49,7 +49,8 @@ class Places:
         if self.plane is None:
             x, y = (xy / self.record["metres_per_unit"] + self.record["origin"]).T
         else:
-            x, y = self.plane(*self._on_map(xy, fix).T, inverse=True)
+            east, north = self._on_map(xy, fix).T
+            x, y = self.plane(east, north, inverse=True)
             system = pyproj.CRS(self.crs)
             unit = system.axis_info[0].unit_conversion_factor
             if system.is_projected or not np.isclose(unit, np.radians(1)):
@@ -65,7 +66,8 @@ class Places:
         """
         if self.plane is None:
             return np.broadcast_to(np.eye(2), (len(xy), 2, 2))
-        factors = self.plane.get_factors(*self.plane(*self._on_map(xy, fix).T, inverse=True))
+        east, north = self._on_map(xy, fix).T
+        factors = self.plane.get_factors(*self.plane(east, north, inverse=True))
         turn = np.arctan2(factors.dx_dphi, factors.dy_dphi)
         scale = 1.0 if self.local else factors.meridional_scale
         cos, sin = np.array([np.cos(turn), np.sin(turn)]) / scale
