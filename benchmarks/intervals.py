@@ -44,7 +44,7 @@ def judged(model, fixes, seed):
 
 
 if __name__ == "__main__":
-    count, model, fixes = [*sys.argv[1:], *["100", "cthmm", "500"][len(sys.argv) - 1 :]]
+    count, model, fixes = [*sys.argv[1:], *["60", "cthmm", "250"][len(sys.argv) - 1 :]]
     every = pd.concat(judged(model, int(fixes), seed) for seed in range(int(count)))
     columns = ["covered", "by_own", "wider", "open"]
     print(every.groupby(["parameter", "state"], dropna=False, sort=False)[columns].mean().round(3))

@@ -148,7 +148,7 @@ class Prediction:
 
     def _distances(self, grid: Grid) -> pd.DataFrame:
         fix, minutes, _ = grid.timeline
-        unbounded = self._winds_without_limit()
+        winding = self._winding_states()
         legs, animal = np.flatnonzero(minutes), self.data["id_index"].values[fix]
         changes = (np.diff(animal[legs]) != 0) | (np.diff(grid.period[legs]) != 0)
         firsts = legs[np.r_[True, changes]]
@@ -169,32 +169,35 @@ class Prediction:
             table = table.iloc[row].reset_index(drop=True).assign(distance=metres[row, path])
             table.insert(1, "path", path + 1)
             return table
-        if unbounded:
-            return table.assign(distance=np.nan, lower=np.quantile(metres, 0.025, 1), upper=np.inf)
         # The paths are too few for quantiles. This is where one more would fall.
         logs = np.log(metres)
         reach = special.stdtrit(count - 1, 0.975) * np.sqrt(1 + 1 / count) * logs.std(1, ddof=1)
         lower, upper = np.exp(logs.mean(axis=1) + np.outer([-1, 1], reach))
-        return table.assign(distance=metres.mean(axis=1), lower=lower, upper=upper)
+        visits = np.isin(self.movement.sequences[fix[legs]], winding)
+        visited = np.logical_or.reduceat(visits, np.flatnonzero(np.r_[True, changes]))
+        opened = visited.mean(axis=1) > 0.025
+        return table.assign(
+            distance=np.where(opened, np.nan, metres.mean(axis=1)),
+            lower=np.where(opened, np.quantile(metres, 0.025, axis=1), lower),
+            upper=np.where(opened, np.inf, upper),
+        )
 
-    def _winds_without_limit(self) -> bool:
-        """Whether the data allow a `tau` of zero, and so a path of any length. If so, say it."""
-        tau = self.fit.parameters.query("parameter == 'tau'")
-        states = tau.loc[tau["lower"] == 0, "state"].fillna(1).tolist()
-        if not (states or self.movement.variants):  # the intervals then hold no doubt about tau
-            interval = self.fit.summary["scales"]["interval"]
-            for state in np.flatnonzero(np.median(self.movement.tau, axis=0) < interval / 5):
-                logger.warning(
-                    f"In state {state + 1}, velocity is forgotten long before the next fix, so the "
-                    "data cannot tell how much the path winds. These distances may be many times "
-                    "too long, whatever their intervals say. Do not report them."
-                )
-        for state in sorted(set(states)):
-            logger.warning(
-                f"In state {state}, velocity is forgotten before the next fix, so the data cannot "
-                "tell how much the path winds. They give distance only a lower limit."
+    def _winding_states(self) -> np.ndarray:
+        """The states, from 0, in which the data allow a `tau` of zero and a path of any length."""
+        named = self.fit.parameters.query("parameter == 'tau' and lower == 0")["state"]
+        tau, interval = np.median(self.movement.tau, axis=0), self.fit.summary["scales"]["interval"]
+        winding = np.isin(1 + np.arange(len(tau)), named.dropna()) | named.isna().any()
+        for state in np.flatnonzero(winding | (tau < interval / 5)):
+            meaning = (
+                "Where an animal was in that state, its distance has only a lower limit."
+                if winding[state]
+                else "These distances may be many times too long. Do not report them."
             )
-        return bool(states)
+            logger.warning(
+                f"In state {state + 1}, velocity is forgotten before the next fix, so the data "
+                f"cannot tell how much the path winds. {meaning}"
+            )
+        return np.flatnonzero(winding)
 
     def _in_order(self, fix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each path with each of these rows, sorted by animal, path and row."""

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 from dense_tracks import Dense
 from matplotlib.text import Text
-from moving import exact, two_animals
+from moving import exact, moving_fit, tracks_at, two_animals
 from synthetic_fit import fit_of, synthetic_fit
 
 from movezoo import InputError, load, plots, predict, read_tracks
@@ -102,13 +102,16 @@ def test_distances_carry_the_doubt_about_the_parameters():
     assert paths[::2].mean() > 2 * paths[1::2].mean()
 
 
-def test_a_tau_that_may_be_zero_gives_distance_only_a_lower_limit():
-    fit = exact(read_tracks(flight(0, 9, 0, count=3)[0]))
-    bounded = predict(fit, distance=True).iloc[0]
-    fit.parameters.loc[0, ["parameter", "lower"]] = "tau", 0.0
-    found = predict(fit, distance=True).iloc[0]
-    assert np.isnan(found["distance"]) and found["upper"] == np.inf
-    assert found["lower"] == pytest.approx(bounded["lower"], rel=0.05)
+def test_a_tau_that_may_be_zero_gives_only_a_lower_limit_to_the_distance_in_its_state():
+    data = tracks_at(np.arange(21.0), 100 * np.arange(42.0).reshape(21, 2))
+    samples = np.tile(1 + (np.arange(21) > 10), (4, 1))
+    fit = moving_fit(data, [5.0, 5.0], [100.0, 100.0], np.eye(2), samples)
+    bounded = predict(fit, distance=True, every=10)
+    fit.parameters.loc[0, ["parameter", "state", "lower"]] = "tau", 2, 0.0
+    found = predict(fit, distance=True, every=10)
+    pd.testing.assert_frame_equal(found[:1], bounded[:1])
+    assert np.isnan(found["distance"][1]) and found["upper"][1] == np.inf
+    assert found["lower"][1] == pytest.approx(bounded["lower"][1], rel=0.05)
 
 
 def test_times_that_are_numbers_keep_their_unit():
