@@ -25,7 +25,7 @@ class Blocks(NamedTuple):
     length: float = 0.0  # of a block of time
 
     @property
-    def count(self) -> int:
+    def number(self) -> int:
         return int(self.codes.max()) + 1
 
     def sums(self, values: np.ndarray) -> np.ndarray:
@@ -55,7 +55,9 @@ class Cells(NamedTuple):
 def enough(codes: np.ndarray, sizes: np.ndarray) -> bool:
     """Whether the blocks are enough to measure a spread, where a small one counts for less."""
     held = np.bincount(codes, sizes)
-    return len(held) >= LEAST_BLOCKS and held.sum() ** 2 / (held**2).sum() >= LEAST_BLOCKS - 0.5
+    return len(held) >= LEAST_BLOCKS and bool(
+        held.sum() ** 2 / (held**2).sum() >= LEAST_BLOCKS - 0.5
+    )
 
 
 def variance(scores: np.ndarray, cells: Cells) -> tuple[np.ndarray, list[Blocks]]:
@@ -67,7 +69,7 @@ def variance(scores: np.ndarray, cells: Cells) -> tuple[np.ndarray, list[Blocks]
     used = [_long_enough(scores, cells.ladder)]
     found = _between(scores, used[0])
     if animals := cells.animals:
-        pairs = used[0].codes.astype(np.int64) * animals.count + animals.codes
+        pairs = used[0].codes.astype(np.int64) * animals.number + animals.codes
         within = Blocks(np.unique(pairs, return_inverse=True)[1], "cell")
         if _growth(scores, within, animals) < _FIRST_LEVEL:
             excess, directions = np.linalg.eigh(_between(scores, animals) - found)
@@ -89,7 +91,7 @@ def _long_enough(scores: np.ndarray, ladder: list[Blocks]) -> Blocks:
 
 def _growth(scores: np.ndarray, short: Blocks, long: Blocks) -> float:
     """The p-value of the largest rise in a column's sum of squares as short blocks are joined."""
-    holder = np.zeros(short.count, int)
+    holder = np.zeros(short.number, int)
     holder[short.codes] = long.codes
     parts, joined = short.sums(scores), long._replace(codes=holder)
     parts = parts / np.sqrt((parts**2).sum(axis=0)).clip(1e-150)
@@ -110,7 +112,7 @@ def _between(scores: np.ndarray, blocks: Blocks) -> np.ndarray:
     if blocks.by == "cell":
         return sums.T @ sums
     directions = np.linalg.eigh(sums.T @ sums)[1]
-    if len(scores) > blocks.count:
+    if len(scores) > blocks.number:
         information = blocks.sums((scores @ directions) ** 2)
     else:
         information = np.ones_like(sums)

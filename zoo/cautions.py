@@ -242,7 +242,8 @@ def _about_residuals(decoded: xr.Dataset, widened: bool, interval: float) -> lis
         return []
     narrow = "" if widened else ", and the intervals are too narrow"
     wild = (abs(residuals) > 4).any(axis=1).sum()
-    if wild > 3 + 0.001 * count * residuals.shape[1]:
+    expected = 0.005 if "wild" in decoded else 0.001  # under heavy errors, they do less harm
+    if wild > 3 + expected * count * residuals.shape[1]:
         found.append(
             f"{wild:,} observations ({wild / count:.1%}) lie over 4 standard deviations from their "
             f"forecast. Outliers can pass for short bouts{narrow}."

@@ -76,9 +76,9 @@ def _note(record: dict[str, Any]) -> str:
 
 def _described(blocks: Blocks, unit: str) -> str:
     if not blocks.length:
-        return f"{blocks.count:,} clusters by {blocks.by}"
+        return f"{blocks.number:,} clusters by {blocks.by}"
     sizes = {"day": 1440, "hour": 60, "minute": 1, "second": 1 / 60} if unit == "min" else {}
     name = next((name for name, size in sizes.items() if blocks.length >= size), "")
     name = name or ("second" if sizes else "step")
     length = float(f"{blocks.length / sizes.get(name, 1):.3g}") if sizes else blocks.length
-    return f"{blocks.count:,} blocks of {length:,g} {name}{'s' * (length != 1)}"
+    return f"{blocks.number:,} blocks of {length:,g} {name}{'s' * (length != 1)}"

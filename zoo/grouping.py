@@ -95,7 +95,7 @@ def time_cells(
     sizes = np.bincount(cells[scored], None if weights is None else weights[scored])
     tick, ladder = tick[opens], [Blocks(np.arange(len(sizes)), "cell")]
     while enough(codes := np.unique(tick, return_inverse=True)[1], sizes):
-        if codes.max() < 0.8 * ladder[-1].count:
+        if codes.max() < 0.8 * ladder[-1].number:
             ladder.append(Blocks(codes, "time", float(length)))
         tick, length = tick // 2, 2 * length
     by_animal = Blocks(animal[opens], "id") if enough(animal[opens], sizes) else None

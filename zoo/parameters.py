@@ -33,8 +33,7 @@ def values_at(target: Target, points: Array) -> dict[str, Array]:
 def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str) -> Parameters:
     """The table uses every draw, and the posterior the first `stored` (chains, draws)."""
     target, point, size = estimate.target, estimate.point, len(estimate.point)
-    points = [point, point + 1e-6 * np.eye(size), *estimate.draws]
-    points = np.vstack(points)
+    points = np.vstack([point, point + 1e-6 * np.eye(size), *estimate.draws])
     values = jax.device_get(values_at(target, points))
     limits, at_limits = estimate.profile.limits if estimate.profile else np.zeros(0), {}
     if len(limits):  # in the shape that is compiled already

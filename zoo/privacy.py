@@ -65,7 +65,7 @@ def without_locations(fit: Fit) -> Fit:
     tree = fit.tree.drop_nodes(_GROUPS, errors="ignore").copy()
     for group in _VARIABLES.keys() & tree.children.keys():
         tree[group] = tree[group].to_dataset().drop_vars(_VARIABLES[group], errors="ignore")
-    summary = _unplaced(fit.summary) | {"locations": False}
+    summary: dict[str, Any] = _unplaced(fit.summary) | {"locations": False}
     summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
     for name, memory in summary.get("derived", {}).items():
         if SUN in memory.get("covariates", {}):  # its range tells the latitude

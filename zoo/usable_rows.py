@@ -16,7 +16,7 @@ from movezoo.reading.series import only_rows
 def without_unusable_gaps(series: Series, target: Target) -> Series:
     """Leave out the rows that lack a column in which this model cannot take NaN."""
     missing = np.isnan(series.values)
-    needed = [k for k in np.flatnonzero(missing.any(axis=0)) if not _takes_nan(target, k)]
+    needed = [k for k in np.flatnonzero(missing.any(axis=0)) if not _takes_nan(target, int(k))]
     if not needed:
         return series
     keep, names = ~missing[:, needed].any(axis=1), some([series.columns[k] for k in needed])

@@ -71,7 +71,7 @@ def mean_given(
     target: Target, sequences: np.ndarray, matched: np.ndarray, rng: np.random.Generator
 ) -> Position:
     """The parameters' mean over renamed sequences, and the values of their `matched` rows."""
-    seen, found = sweeps.look(target, sweeps.neutral(target), rng), []
+    seen, found = sweeps.look(target, sweeps.neutral(target), rng), list[sweeps.Position]()
     settling = 20
     whole = ~np.isnan(target.data.values).any(axis=1)  # at first, nothing can fill the others in
     for draw in [0] * settling + [*range(len(sequences))]:

@@ -37,7 +37,7 @@ def counts_in(order: Order) -> np.ndarray:
     return np.where((counts >= 1) & np.isfinite(counts + order.values[:, 0]), counts, np.nan)
 
 
-def _from_table(order: Order, memory: dict[str, Any] | None) -> Derived:
+def _from_table(order: Any, memory: dict[str, Any] | None) -> Derived:
     return log_sizes(counts_in(order), memory)
 
 

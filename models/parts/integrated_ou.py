@@ -222,7 +222,7 @@ class IntegratedOU(Distribution):
         error = jnp.hypot(self.error, wild * self.wild_error)
         return self.replaced(error=error, wild_error=None, wild_share=None)
 
-    def entering(self, belief: Belief, m: Motion, switches: Array, afresh: Array) -> Belief:
+    def entering(self, belief: Belief, m: Motion, switches: Array, afresh: Array) -> Any:
         """The belief with which a step begins, from the one with which the last step ended."""
         if self.velocity == "redraw":
             belief = jax.tree.map(partial(jnp.where, switches), belief.redrawn(m), belief)

@@ -52,8 +52,8 @@ def location_error(tracks: Tracks, errors: str, error_by: str) -> tuple[dict[str
     stated, scaled = (None, False) if error_by == "none" else stated_errors(tracks)
     if stated is not None:
         with about(example=(1.0, 1.0)):
-            scale = numpyro.sample("sd_scale", LogNormal(0.0, 0.5)) if scaled else 1.0
-        found["ellipses"] = found.get("ellipses", 0.0) + scale**2 * stated
+            times = numpyro.sample("sd_scale", LogNormal(0.0, 0.5)) if scaled else 1.0
+        found["ellipses"] = found.get("ellipses", 0.0) + times**2 * stated
 
     spreads = _by_class(able)
     if classes is not None:

@@ -71,7 +71,7 @@ def test_equal_clusters_give_students_interval():
 
 def test_blocks_are_whole_days_and_animals_without_a_clock_share_none():
     cells = cells_for(3)
-    assert (cells.ladder[-1].length, cells.ladder[-1].count) == (1440.0, 9)
+    assert (cells.ladder[-1].length, cells.ladder[-1].number) == (1440.0, 9)
     first = Blocks(cells.of_terms, "cell")
     assert (cells.ladder[-1].codes[first.codes] == np.tile(np.arange(ROWS) // 48, 3)).all()
     apart = cells_for(3, 1.0, "step")

@@ -27,9 +27,9 @@ def by_fix(fit: Fit, data: Any) -> Fit:
     # Each row belongs to the next fix or, after its burst's last, to that one.
     burst, fix = np.cumsum(data.clock.opens), np.cumsum(observed) - observed
     fix -= np.r_[burst[observed], -1][fix] != burst
-    rows = {name: groups[group][name] for group, names in _OF_ROWS.items() for name in names}
-    rows |= {"fix": ("observation", fix), "observed": ("observation", observed)}
+    rows = {name: groups[key][name] for key, names in _OF_ROWS.items() for name in names}
     timeline = xr.Dataset(rows).rename(observation="row")
+    timeline = timeline.assign(fix=("row", fix), observed=("row", observed))
 
     for name, group in groups.items():
         if name == "log_likelihood":

@@ -92,14 +92,14 @@ def _process(fit: Fit) -> xr.Dataset | None:
 
 def _is_integrated_ou(fit: Fit, rounding: float) -> bool:
     """Whether one process at the estimates gives the fit's likelihood. Names alone cannot tell."""
-    values = [fit.tree["estimate"][name].values for name in ("tau", "sigma", "error")]
+    values = [fit.tree["estimate"].dataset[name].values for name in ("tau", "sigma", "error")]
     if (xy := _positions(fit)) is None or any(value.ndim for value in values):
         return False
     step = fit.tree["constant_data"]["step"].values
     with jax.enable_x64():
         tau, sigma, error = map(jnp.asarray, values)
         process = IntegratedOU(tau, sigma, error, Clock(step, step == 0), rounding=rounding)
-        found = float(process.log_prob(xy))
+        found = float(process.log_prob(jnp.asarray(xy)))
     return math.isclose(found, fit.summary["log_likelihood"], rel_tol=1e-8)
 
 

@@ -124,7 +124,7 @@ def finish(rows: Rows) -> tuple[pd.DataFrame, dict[str, Any]]:
         "columns": rows.columns,
         "projection": None,
         "gap_rule": rule[0].upper() + rule[1:],
-        "time_unit": "step" if rows.assumed and not rows.columns["time"] else "min",
+        "time_unit": rows.time_unit,
         **account,
     }
 

@@ -60,7 +60,6 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
 
     join(rows)
     table, record = finish(rows)
-    record["time_unit"] = rows.time_unit
     clock = Clock.of_series(rows.minutes, table["burst"].to_numpy())
     sizes = (np.array([*map(measure, present)]) for measure in (np.mean, np.std, rounding))
     scales = SeriesScales(clock.interval(), *sizes)

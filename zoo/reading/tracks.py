@@ -71,7 +71,6 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
 
     join(rows)
     table, record = finish(rows)
-    record["time_unit"] = rows.time_unit
     clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
     scales = TrackScales.measure(clock, plane.xy, plane.rounding)
     record |= {"projection": plane.projection, "keep": sorted(kept(account.options))}
