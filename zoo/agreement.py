@@ -11,13 +11,14 @@ from scipy.optimize import linear_sum_assignment
 from movezoo.inference.target import Target
 from movezoo.models.parts import cells
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import holds_fix
 
 GROUP = "agreement"
 _MOST_LABELS = 200
 
 
 def labels_in(target: Target, name: Any) -> pd.Series:
-    """(row,) the column's texts, which are missing where it is empty."""
+    """(observation,) the column's texts, which are missing where it is empty."""
     if not target.outline().hidden:
         raise InputError("--labels needs a model with hidden states.")
     if (column := cells.column(target.data, str(name))) is None:
@@ -27,6 +28,7 @@ def labels_in(target: Target, name: Any) -> pd.Series:
             f"known gives the fit column {column.name!r}, so that cannot also test it. Give "
             "--labels a column of other labels."
         )
+    column = column[holds_fix(target.data)]
     labels = column.convert_dtypes().astype("str").str.strip().replace("", np.nan)
     if not 0 < labels.nunique() <= _MOST_LABELS:
         raise InputError(

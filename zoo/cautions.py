@@ -167,14 +167,22 @@ def about_states(
     emissions, shortest = jax.device_get(_parts(target, point))
     interval = usual_step(target.data)
     found = [text for emission in emissions for text in emission.cautions(interval)]
-    return found + about_decoding(decoded, clock, float(shortest), chooses, widened)
+    return found + about_decoding(decoded, clock, float(shortest), chooses, widened, interval)
 
 
 def about_decoding(
-    decoded: xr.Dataset, clock: Clock, shortest: float, chooses: bool = False, widened: bool = False
+    decoded: xr.Dataset,
+    clock: Clock,
+    shortest: float,
+    chooses: bool = False,
+    widened: bool = False,
+    interval: float | None = None,
 ) -> list[str]:
-    """A model that `chooses` its states takes no advice. `widened` intervals allow for misfit."""
-    found = _about_residuals(decoded, widened, clock.interval())
+    """A model that `chooses` its states takes no advice. `widened` intervals allow for misfit.
+
+    `interval` is the usual step between observations, if the clock has other rows too.
+    """
+    found = _about_residuals(decoded, widened, interval or clock.interval())
     if decoded.sizes["state"] > 1:
         found = _about_bouts(decoded, clock, shortest) + _about_certainty(decoded) + found
     for advice in (_FEWER, _MORE, _COARSER) if chooses else ():
@@ -237,8 +245,8 @@ def _about_certainty(decoded: xr.Dataset) -> list[str]:
 
 
 def _about_residuals(decoded: xr.Dataset, widened: bool, interval: float) -> list[str]:
-    residuals, count, found = decoded["residual"].values, int(decoded["scored"].sum()), []
-    if not residuals.size:
+    residuals, found = decoded["residual"].values, []
+    if not (count := int((~np.isnan(residuals)).any(axis=1).sum())):
         return []
     narrow = "" if widened else ", and the intervals are too narrow"
     wild = (abs(residuals) > 4).any(axis=1).sum()

@@ -18,6 +18,7 @@ from movezoo.inference import blocks
 from movezoo.inference.blocks import Blocks, Cells
 from movezoo.messages import logger
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import UNOBSERVED
 from movezoo.result import Fit, load
 from movezoo.switching import stored_formulas
 
@@ -90,6 +91,13 @@ def _refuse_unlike(fits: dict[str, Fit]) -> None:
                 f"{name} and {other} were not pooled over the same paths, so they explain "
                 "different positions. Give both the same fit, --paths, --every and --seed."
             )
+        if _counts_failures(first) != _counts_failures(summary):
+            counting, ignoring = (name, other) if _counts_failures(first) else (other, name)
+            raise InputError(
+                f"{counting} also explains which attempts at a fix failed, and {ignoring} does "
+                f"not, so their scores cannot be compared. Fit {counting} again with --set "
+                "fill_gaps=none."
+            )
         if first["fingerprints"]["values"] != summary["fingerprints"]["values"]:
             seen = [
                 f"{', '.join(s['observed'])} in {s['observations']:,} rows"
@@ -120,6 +128,10 @@ def _refuse_unlike(fits: dict[str, Fit]) -> None:
                 f"{name} was fitted to ids that it is now scored on. If they are the same animals, "
                 "the score is not held out, and it flatters larger models."
             )
+
+
+def _counts_failures(summary: dict[str, Any]) -> bool:
+    return summary.get("derived", {}).get(UNOBSERVED, {}).get("missed", False)
 
 
 def _score(name: str, fit: Fit) -> ELPDData:

@@ -14,6 +14,7 @@ from movezoo.inference.predictive import draw_data
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.unobserved import holds_fix
 from movezoo.parameters import Parameters, labelled_draws, quantities
 
 _DRAWS = "chain", "draw"
@@ -66,7 +67,8 @@ def of_terms(target: Target, each: np.ndarray) -> xr.Dataset:
 def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:
     """Each term or block is labelled by its first row."""
     run, firsts = target.outline(), np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
-    dim = "observation" if len(firsts) == (groups >= 0).sum() else "block"
+    owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
+    dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
     name = next(iter(run.hidden.streams if run.hidden else run.observed))
     return _sampled({name: ((*_DRAWS, dim), values)}, **{dim: firsts})
 
@@ -106,8 +108,10 @@ def predictions(
             if (missing := observed[name].isnull().values).any():
                 value = values[name] = np.where(missing, np.nan, value)
             if isinstance(data, Tracks) and "axis" in observed[name].dims and name in remembering:
-                first = np.flatnonzero(data.clock.opens)[np.cumsum(data.clock.opens) - 1]
-                values[name] = value + data.xy[first]  # a simulated burst starts at the origin
+                burst, fixes = np.cumsum(data.clock.opens), np.flatnonzero(holds_fix(data))
+                first = fixes[np.searchsorted(burst[fixes], burst)]
+                # Each simulated burst is moved to start at its real first fix.
+                values[name] = value - value[..., first, :] + data.xy[first]
         variables = {k: ((*_DRAWS, *observed[k].dims), v) for k, v in values.items()}
         return _sampled(variables, **{str(k): v for k, v in observed.coords.items()})
 

@@ -8,6 +8,7 @@ import pandas as pd
 from movezoo.inference.blocks import LEAST_BLOCKS, Blocks, Cells, enough
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import fix_of_rows, holds_fix, observed_rows
 from movezoo.reading.options import some
 from movezoo.reading.times.zones import time_zone
 
@@ -109,19 +110,29 @@ def numbered(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
     return groups
 
 
-def blocks(data: Any, scored: np.ndarray) -> np.ndarray:
-    """Each term alone or, if there are many, short runs within one burst and one day.
+def observation_of_terms(data: Any, count: int) -> np.ndarray:
+    """(term,) each one's own number, unless rows were added. Those then take their fix's."""
+    if observed_rows(data) is None:
+        return np.arange(count)
+    fix = fix_of_rows(data)
+    return np.r_[fix, fix[-1] + 1 + np.arange(count - len(fix))]
 
-    The rule looks only at the data, so all fits of the same data have the same blocks.
+
+def blocks(data: Any, scored: np.ndarray) -> np.ndarray:
+    """Each observation alone or, if there are many, short runs within one burst and one day.
+
+    The rule looks only at the observations, so all fits of the same data have the same blocks,
+    whatever rows they added.
     """
-    index = np.arange(len(scored))
-    if scored.sum() <= MOST_TERMS:
-        return numbered(index, scored)
-    opens = index % -(-len(scored) // BLOCKS) == 0
+    owner = observation_of_terms(data, len(scored))
+    counted = np.bincount(owner, scored) > 0
+    if counted.sum() <= MOST_TERMS:
+        return numbered(owner, scored)
+    opens = np.arange(len(counted)) % -(-len(counted) // BLOCKS) == 0
     if isinstance(data, Tracks | Series):
-        opens[: len(data.table)] |= data.clock.opens
-        if data.table["time"].dtype.kind == "M":
-            opens[: len(data.table)] |= days(
-                data.table["time"], data.record
-            ).diff() != pd.Timedelta(0)
-    return numbered(np.cumsum(opens), scored)
+        kept = holds_fix(data)
+        time, burst = data.table["time"][kept], np.cumsum(data.clock.opens)[kept]
+        opens[: len(time)] |= np.diff(burst, prepend=0) != 0
+        if time.dtype.kind == "M":
+            opens[: len(time)] |= days(time, data.record).diff() != pd.Timedelta(0)
+    return numbered(np.cumsum(opens)[owner], scored)

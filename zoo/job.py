@@ -125,9 +125,10 @@ class Job:
             fit = open_ended.finish(estimate, summary, began)
         else:
             fit = self._finish(estimate, draws, summary, began, codes, states)
+        fit = by_fix(fit, target.data)
         if labels is not None:
             agreement.add_to(fit.tree, labels)
-        return by_fix(fit, target.data)
+        return fit
 
     def _finish(
         self,

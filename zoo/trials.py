@@ -1,5 +1,6 @@
 """Bind a model with the defaults that depend on the data. Short trial fits settle two of them."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from movezoo import knowledge
 from movezoo.catalogue import Model
 from movezoo.cautions import refuse_unfit_data
 from movezoo.gaps.choice import candidates
@@ -17,7 +19,7 @@ from movezoo.inference.mode import objective_for
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.inference.windows import SHORTEST
-from movezoo.models.parts.unobserved import observed_rows
+from movezoo.models.parts.unobserved import holds_fix
 from movezoo.models.parts.wild_fixes import WILD_FIXES, with_wild_fixes
 from movezoo.settings import bind
 
@@ -29,6 +31,10 @@ def bound(
     model: Model, data: Any, settings: Mapping[str, Any], priors: Any, seed: int | None = None
 ) -> Target:
     """`bind`, with any rows that `fill_gaps` adds. Trial fits are only made with a `seed`."""
+    data, settings = knowledge.spanned(model, data, settings)
+    chooses = not model.own and {**model.defaults, **settings}.get("errors") == "auto"
+    if chooses and _names_wild(settings, priors):
+        settings = {**settings, "errors": "heavy"}
     binding = partial(bind, model, settings=settings, priors=priors)
     data, finer = candidates(model, data, settings)
     target = binding(data)
@@ -46,6 +52,12 @@ def bound(
     whole, parts = (_trial(_sample(each, SHORTEST // PARTS), seed)[1] for each in (target, cut))
     # Animals do not wait for a fix to switch, so whole steps must fit clearly better.
     return target if whole > parts + _CLEARLY else cut
+
+
+def _names_wild(settings: Mapping[str, Any], priors: Any) -> bool:
+    """Whether a parameter of heavy errors is fixed or pooled, or has a prior or a formula."""
+    names = {*settings, *(priors or ()), *re.findall(r"\w+", str(settings.get("pooled")))}
+    return bool(names & {"wild_error", "wild_share", "argos_wild_error"})
 
 
 def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: int) -> bool:
@@ -67,8 +79,7 @@ def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: in
 
 
 def _fixes(target: Target) -> np.ndarray:
-    observed = observed_rows(target.data)
-    return np.arange(target.rows) if observed is None else np.flatnonzero(observed)
+    return np.flatnonzero(holds_fix(target.data))
 
 
 def _sample(target: Target, most: int) -> Target:

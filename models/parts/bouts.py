@@ -19,6 +19,7 @@ from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.markov import ContinuousMarkovChain, MarkovChain
 from movezoo.models.parts.semi_markov import SemiMarkovChain
+from movezoo.models.parts.unobserved import observed_rows
 
 # Each family from its mean and shape, with the shape that examples use.
 _SHAPED: dict[str, tuple[Callable[[Array, Array], dist.Distribution], float]] = {
@@ -108,6 +109,8 @@ def _discrete(data: Data, excess: Array, transition: Array) -> Chain:
         matrix = numpyro.deterministic("step_transition", matrix)
     initial = numpyro.sample("initial", dist.Dirichlet(jnp.ones(states)))
     chain = MarkovChain(matrix, data.clock, initial=initial, interval=interval)
+    if observed_rows(data) is not None:  # a row may then last less than one move
+        chain = chain.at_midpoints()
     if excess.ndim == 1:
         return chain
     return chain.driven_by(jnp.log(usual / excess)[..., None] * (1 - jnp.eye(states)))

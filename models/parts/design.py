@@ -14,6 +14,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import on_map
 from movezoo.models.parts.formulas import HOUR, SUN, evaluate, refuse_crossed_powers, variables
 from movezoo.models.parts.sun import sun_elevation
+from movezoo.models.parts.unobserved import holds_fix
 
 MOST_TERMS = 60
 _MOST_MISSING = 0.1  # the share of a covariate's values that may be filled in
@@ -24,9 +25,9 @@ def steps_and_covariates(
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """The rows that hold a step, and their covariates. A track's are where the step starts.
 
-    With `of_fixes`, it is every row and its own. Missing values are filled in.
+    With `of_fixes`, it is every fix and its own. Missing values are filled in.
     """
-    steps = np.flatnonzero((data.clock.step > 0) | of_fixes)
+    steps = np.flatnonzero(holds_fix(data) if of_fixes else data.clock.step > 0)
     at = steps - (isinstance(data, Tracks) and not of_fixes)
     own = [name for name in names if name in data.table]
     table = data.table[own].apply(_filled, table=data.table).iloc[at]
@@ -57,6 +58,7 @@ def _missing(data: Data, column: pd.Series) -> list[str]:
     _refuse(data, column, column.isna(), f"lacks {name}, as do all the rows of that animal.")
     if column.name not in data.table:
         return []
+    column = column[holds_fix(data)[data.table.index.get_indexer(column.index)]]
     missing = data.table[column.name].isna().loc[column.index]
     if missing.mean() > _MOST_MISSING:
         reason = f"lacks {name}.{{others}} That is over {_MOST_MISSING:.0%} of the rows, too many"

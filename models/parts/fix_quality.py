@@ -11,6 +11,7 @@ from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import is_local, on_map
+from movezoo.models.parts.unobserved import holds_fix
 
 CLASSES = {"3": 490, "2": 1010, "1": 1200, "0": 4180, "A": 6190, "B": 10280}
 """Metres within which 68% of each Argos class's fixes lay, on seals (Costa et al. 2010)."""
@@ -71,15 +72,17 @@ def _make(error_by: str, tracks: Data, memory: dict[str, Any] | None) -> Derived
     ellipse = argos & table["semi_major"].notna().to_numpy()
     classes[argos & ~ellipse] = table["argos_class"][argos & ~ellipse].map(list(CLASSES).index)
     if memory is None:
-        counts = np.bincount(classes + 1, minlength=1 + len(CLASSES))
+        fixes = holds_fix(tracks)
+        counts = np.bincount(classes[fixes] + 1, minlength=1 + len(CLASSES))
+        ellipses, of_argos, of_gps = (int(x[fixes].sum()) for x in (ellipse, argos, ~argos))
         places = np.flatnonzero(counts[1:] >= _ENOUGH).tolist()
         # With classes alone, nothing else could tell `error` from what the best of them adds.
-        floor = places.pop(0) if places and ellipse.sum() < _ENOUGH else -1
+        floor = places.pop(0) if places and ellipses < _ENOUGH else -1
         names = [list(CLASSES)[place] for place in places]
-        memory = {"ellipses": bool(ellipse.sum() >= _ENOUGH), "classes": names, "floor": floor}
+        memory = {"ellipses": ellipses >= _ENOUGH, "classes": names, "floor": floor}
         memory["argos"] = bool(argos.any())
-        memory["both"] = bool(min(argos.sum(), (~argos).sum()) >= _ENOUGH)
-        memory["few_gps"] = bool(argos.sum() >= _ENOUGH > (~argos).sum())
+        memory["both"] = min(of_argos, of_gps) >= _ENOUGH
+        memory["few_gps"] = of_argos >= _ENOUGH > of_gps
     kinds = memory.get("argos", False), memory.get("both", False)
     able = Estimable(memory["ellipses"], tuple(memory["classes"]), memory["floor"], *kinds)
     gps = table["argos_class"].isin(["G"]).to_numpy() if memory.get("few_gps") else ~argos

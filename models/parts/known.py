@@ -20,6 +20,7 @@ from movezoo.models.parts.data import Data
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.markov import ContinuousMarkovChain
+from movezoo.models.parts.midpoints import WholeSteps, state_rows
 from movezoo.models.parts.naming import Listed, Naming
 from movezoo.models.parts.routes import permitted
 from movezoo.models.parts.switching import Switching
@@ -97,7 +98,9 @@ def _read(name: str, naming: Naming, rules: _Rules, data: Data, memory: Any) -> 
         raise cells.lacking(data, name, "known")
     sets = np.full(len(data.table), np.nan)
     if column is not None:
-        sets, origin = _on_steps(_sets(data, column, naming), data.clock)
+        steps, rows, origin = WholeSteps.of(data), state_rows(data), np.arange(len(sets))
+        sets[rows], lender = _on_steps(_sets(data, column, naming)[steps.ends], steps.clock)
+        origin[rows] = steps.ends[lender]
         _refuse_impossible(data, column, sets, origin, rules)
     kinds = tuple(int(each) for each in np.unique(sets[sets > 0]))
     if not kinds and memory is None:

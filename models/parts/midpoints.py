@@ -7,7 +7,7 @@ import numpy as np
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data
 from movezoo.models.parts.derived import Derived, derive
-from movezoo.models.parts.unobserved import UNOBSERVED, observed_rows
+from movezoo.models.parts.unobserved import UNOBSERVED, holds_fix, observed_rows
 
 _NAME = "midpoints"
 
@@ -44,8 +44,8 @@ def score_at_midpoints(data: Data) -> None:
 
 
 def state_rows(data: Data) -> np.ndarray:
-    """(fix,) the row whose state each fix is given, in data that have rows with no fix."""
-    ends, made = np.flatnonzero(observed_rows(data)), data.derived.get(_NAME)
+    """(fix,) the row whose state each fix is given."""
+    ends, made = np.flatnonzero(holds_fix(data)), data.derived.get(_NAME)
     return (ends - made.rows[ends]).clip(0) if made else ends
 
 

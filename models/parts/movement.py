@@ -1,17 +1,21 @@
 """Default priors for movement."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpyro
 from numpyro.distributions import LogNormal, Normal
 
-from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.declare import about
+from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.integrated_ou import IntegratedOU
 from movezoo.models.parts.location_error import location_error
 from movezoo.models.parts.unobserved import observed_rows
 from movezoo.models.parts.wild_fixes import has_wild_fixes
 
 _ANYWHERE = 1e6  # metres
+_REDRAW = Derived(None, labels="redraw", memory={"velocity": "redraw"})
 
 
 def movement(
@@ -54,7 +58,9 @@ def movement(
         errors = "heavy" if velocity != "reset" and has_wild_fixes(tracks) else "normal"
     (error, stated), observed = location_error(tracks, errors, error_by), observed_rows(tracks)
     if velocity == "auto":
-        velocity = "redraw" if stated or errors == "heavy" or observed is not None else "reset"
+        velocity = "reset"
+        if stated or errors == "heavy" or observed is not None:
+            velocity = derive(tracks, "velocity", _without_reset, _REDRAW).labels
     if observed is not None:  # before a burst's first fix, the animal could be anywhere
         unknown = tracks.clock.opens & ~observed
         error["error"] = jnp.where(unknown[:, None], _ANYWHERE, error["error"])
@@ -64,3 +70,8 @@ def movement(
     with numpyro.plate("state", states), about("m/min"):
         numpyro.deterministic("speed", part.speed)
     return part
+
+
+def _without_reset(_: Data, memory: dict[str, Any] | None) -> Derived:
+    """A stored fit that does not say that it redrew the velocity carried it."""
+    return Derived(None, labels="carry") if memory == {} else _REDRAW

@@ -6,6 +6,7 @@ import numpy as np
 
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.unobserved import holds_fix
 
 _ENOUGH = 20  # fixes, for a factor on their standard deviations to be estimated
 
@@ -26,5 +27,5 @@ def _made(tracks: Data, memory: dict[str, Any] | None) -> Derived:
     if memory == {} or not (memory or "x_sd" in tracks.table or "y_sd" in tracks.table):
         return Derived(None, labels=False)
     east, north = stated_variances(tracks).T
-    memory = memory or {"scaled": bool(np.count_nonzero(east) >= _ENOUGH)}
+    memory = memory or {"scaled": bool(np.count_nonzero(east[holds_fix(tracks)]) >= _ENOUGH)}
     return Derived(np.c_[east, 0 * east, north], labels=memory["scaled"], memory=memory)

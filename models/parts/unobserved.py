@@ -27,6 +27,19 @@ def observed_rows(data: Any) -> Any:
     return made.rows.observed if made else None
 
 
+def holds_fix(data: Any) -> np.ndarray:
+    """(row,) as `observed_rows`, and all true if no rows were added."""
+    observed = observed_rows(data)
+    return np.ones(len(data.clock.step), bool) if observed is None else observed
+
+
+def fix_of_rows(tracks: Tracks) -> np.ndarray:
+    """(row,) the number of the next fix or, after a burst's last fix, of that one."""
+    observed, burst = holds_fix(tracks), np.cumsum(tracks.clock.opens)
+    fix = np.cumsum(observed) - observed
+    return fix - (np.r_[burst[observed], -1][fix] != burst)
+
+
 def within_fixes(observed: np.ndarray, burst: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether each row lies from its burst's first fix to its last, and whether its step does."""
     seen = np.cumsum(observed)

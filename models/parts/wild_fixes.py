@@ -15,7 +15,7 @@ from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.derived import Derived, derive
 from movezoo.models.parts.fix_quality import is_argos
 from movezoo.models.parts.stated_errors import stated_variances
-from movezoo.models.parts.unobserved import observed_rows
+from movezoo.models.parts.unobserved import holds_fix, observed_rows
 
 WILD_FIXES = "wild_fixes"
 _NOTE = "Some fixes lie much further off than the rest, so location errors are heavy-tailed."
@@ -39,8 +39,8 @@ def with_wild_fixes(tracks: Tracks) -> Tracks:
 def _tested(tracks: Data, memory: dict[str, Any] | None) -> Derived:
     assert isinstance(tracks, Tracks)
     if memory is None:
-        heavy = is_argos(tracks.table).mean() > 0.1 or too_many_spikes(spike_chances(tracks))
-        return _verdict(bool(heavy))
+        argos = is_argos(tracks.table)[holds_fix(tracks)].mean() > 0.1
+        return _verdict(bool(argos or too_many_spikes(spike_chances(tracks))))
     return _verdict(memory.get("heavy", False))
 
 

@@ -144,7 +144,9 @@ def den():
     table = table.iloc[resting[0] : resting[-1]]
     assert table["x"].iloc[[0, -1]].isna().all()
     known = {"tau": "5,15", "sigma": "0.8,52", "error": 5, "fix_chance": "0.01,0.9"}
-    fit = movezoo.fit("cthmm", table, dwell_mean="600,240", errors="normal", **known)
+    fit = movezoo.fit(
+        "cthmm", table, dwell_mean="600,240", errors="normal", predictive=4, labels="truth", **known
+    )
     return table, fit
 
 
@@ -170,3 +172,13 @@ def test_results_by_fix_leave_out_the_added_rows(den, tmp_path):
     hourly = movezoo.predict(fit, every=60).merge(table, on="time")
     assert hourly["time"].between(fixes["time"].min(), fixes["time"].max()).all()
     assert (hourly["state"] == hourly["truth"]).mean() > 0.95
+
+
+def test_predictive_data_start_at_the_first_fix_and_labels_are_scored_at_fixes(den):
+    table, fit = den
+    real = fit.tree["observed_data"]["position"].values
+    drawn = fit.tree["posterior_predictive"]["position"].values
+    assert abs(drawn[:, :, 0] - real[0]).max() < 1e-6
+    assert abs(drawn - real).max() < 50_000
+    wrong = fit.states["state"].to_numpy() != table.dropna()["truth"].to_numpy()
+    assert fit.summary["agreement"]["hamming_error"] == pytest.approx(wrong.mean())

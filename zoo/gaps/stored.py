@@ -8,7 +8,13 @@ import xarray as xr
 
 from movezoo import tree
 from movezoo.models.parts.midpoints import at_fixes, state_rows
-from movezoo.models.parts.unobserved import SITE, UNOBSERVED, observed_rows, within_fixes
+from movezoo.models.parts.unobserved import (
+    SITE,
+    UNOBSERVED,
+    fix_of_rows,
+    observed_rows,
+    within_fixes,
+)
 from movezoo.result import Fit
 
 GROUP = "timeline"
@@ -24,16 +30,15 @@ def by_fix(fit: Fit, data: Any) -> Fit:
     if (observed := observed_rows(data)) is None:
         return fit
     groups = {name: node.to_dataset() for name, node in fit.tree.children.items()}
-    # Each row belongs to the next fix or, after its burst's last, to that one.
-    burst, fix = np.cumsum(data.clock.opens), np.cumsum(observed) - observed
-    fix -= np.r_[burst[observed], -1][fix] != burst
+    burst, fix = np.cumsum(data.clock.opens), fix_of_rows(data)
     rows = {name: groups[key][name] for key, names in _OF_ROWS.items() for name in names}
     timeline = xr.Dataset(rows).rename(observation="row")
     timeline = timeline.assign(fix=("row", fix), observed=("row", observed))
 
     for name, group in groups.items():
-        if name == "log_likelihood":
-            groups[name] = _terms_by_fix(group, fix)
+        if name == "log_likelihood":  # whose terms or blocks are labelled by their first row
+            dim = "observation" if "observation" in group.dims else "block"
+            groups[name] = group.assign_coords({dim: fix[group[dim].values]})
         elif "observation" in group.dims:
             kept = group.isel(observation=observed).drop_vars(SITE, errors="ignore")
             if name in _OF_STEPS:
@@ -59,11 +64,3 @@ def by_fix(fit: Fit, data: Any) -> Fit:
     summary |= {"observations": len(step), "observed": list(groups["observed_data"])}
     root = xr.Dataset(attrs=fit.tree.attrs | {"summary": json.dumps(summary)})
     return Fit(xr.DataTree.from_dict({"/": root, GROUP: timeline} | groups))
-
-
-def _terms_by_fix(terms: xr.Dataset, fix: np.ndarray) -> xr.Dataset:
-    """Terms and blocks are labelled by their first row. Those that lead to one fix are added."""
-    dim = "observation" if "observation" in terms.dims else "block"
-    labels, firsts = np.unique(fix[terms[dim].values], return_index=True)
-    summed = {k: (v.dims, np.add.reduceat(v.values, firsts, axis=-1)) for k, v in terms.items()}
-    return xr.Dataset(summed, {**terms.drop_dims(dim).coords, dim: labels}, terms.attrs)
