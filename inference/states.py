@@ -47,6 +47,11 @@ def variants_for(target: Target) -> int:
     return min(16 if cost <= SHORTEST else 8 if cost <= 8 * SHORTEST else 4, _sequences_for(target))
 
 
+def sequences_each(target: Target) -> int:
+    """How many sequences are drawn at each of those draws. Each number is compiled anew."""
+    return _sequences_for(target) // variants_for(target)
+
+
 @jax.jit
 def _survival(target: Target, point: Array, minutes: Array) -> Array:
     hidden = target.run(point).hidden

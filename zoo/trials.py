@@ -17,6 +17,7 @@ from movezoo.inference import passes, starts
 from movezoo.inference.cores import side_by_side
 from movezoo.inference.mode import objective_for
 from movezoo.inference.progress import announce
+from movezoo.inference.states import sequences_each
 from movezoo.inference.target import Target
 from movezoo.inference.windows import SHORTEST
 from movezoo.models.parts.unobserved import holds_fix
@@ -68,7 +69,7 @@ def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: in
     point, normal = _trial(sample, seed)
     if not np.isfinite(normal):
         return False
-    found = passes.sequences(sample, point, seed, 64)
+    found = passes.sequences(sample, point, seed, sequences_each(target))
     assert found.forecasts.quantiles is not None
     rows = np.intersect1d(_fixes(sample), np.flatnonzero(found.scored))
     outliers = (abs(special.ndtri(found.forecasts.quantiles[rows, :2])) > 4).any(axis=1).sum()
