@@ -146,7 +146,10 @@ class Job:
         parameters = name_parameters(estimate, draws.shape[:2], time_unit(target.data))
         summary["warnings"] += reliability.about_priors(parameters.table, summary["method"])
         if estimate.sampled or estimate.sequences is not None:
-            verdict = evidence.verdict(estimate, parameters)
+            chains = parameters  # which are judged as they were drawn, before any widening
+            if estimate.sampled and estimate.plain:
+                chains = name_parameters(estimate.plain, draws.shape[:2], time_unit(target.data))
+            verdict = evidence.verdict(estimate, chains)
             more["diagnostics"] = verdict.details
             summary["converged"] = evidence.converged(estimate, verdict)
             summary["warnings"] = verdict.warnings + summary["warnings"]

@@ -7,6 +7,7 @@ from movezoo import open_ended
 from movezoo.inference import diagnostics
 from movezoo.inference.backends import smc
 from movezoo.inference.estimate import Estimate
+from movezoo.parameters import name_parameters, quantities
 
 _MOST_TIMES = 4
 _HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow
@@ -35,7 +36,10 @@ def draws_needed(estimate: Estimate, seed: int) -> int | None:
         record = open_ended.matched(estimate, seed).verdict.record
     elif len(estimate.point):
         most = _MOST_TIMES * had
-        record = diagnostics.mixing(dict(enumerate(estimate.draws.transpose(2, 0, 1))))
+        named = name_parameters(estimate, estimate.draws.shape[:2], "min").posterior
+        if not (draws := quantities(named)):  # the chains never moved
+            return None
+        record = diagnostics.mixing(draws)
     else:
         return None
     r_hat, ess = record.get("r_hat", 1.0), record.get("ess", math.inf)
