@@ -1,4 +1,4 @@
-"""Plain and clustered intervals on simulated flocks whose animals all switch together.
+"""The model's own and the default intervals on simulated flocks whose animals all switch together.
 
 uv run python benchmarks/clusters.py [FLOCKS]
 """
@@ -41,5 +41,5 @@ def judged(seed):
 
 
 if __name__ == "__main__":
-    every = pd.concat(map(judged, range(int(sys.argv[1]) if len(sys.argv) > 1 else 100)))
+    every = pd.concat(map(judged, range(int(sys.argv[1]) if len(sys.argv) > 1 else 60)))
     print(every.groupby("parameter", sort=False).mean().round(3))
