@@ -14,6 +14,7 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.midpoints import WholeSteps
 from movezoo.models.parts.pooling import GROUPS, OFFSET
 from movezoo.models.parts.unobserved import observed_rows
 from movezoo.parameters import Parameters
@@ -87,7 +88,8 @@ def _moves(tracks: Tracks) -> np.ndarray:
 
 def about_data(data: Data) -> list[str]:
     found, ids = [], data.table["id"]
-    stepped = pd.Series(data.clock.step > 0).groupby(ids).any()
+    steps = WholeSteps.of(data)
+    stepped = pd.Series(steps.clock.step > 0, steps.ends).groupby(ids).any()
     if not stepped.all():
         found.append(
             f"No two fixes of {some(list(stepped.index[~stepped]))} lie in one burst, so the data "

@@ -4,12 +4,14 @@ import collars
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic_fit import synthetic_fit
+import xarray as xr
+from synthetic_fit import fit_of, synthetic_fit
 
 import movezoo
-from movezoo import agreement, grouping, trials
+from movezoo import agreement, cautions, grouping, trials
 from movezoo.catalogue import find_model
 from movezoo.gaps.filling import Plan, filled
+from movezoo.gaps.stored import by_fix
 from movezoo.models.parts import known
 from movezoo.models.parts.midpoints import at_fixes, state_rows
 from movezoo.models.parts.unobserved import UNOBSERVED, fix_of_rows, holds_fix
@@ -61,6 +63,15 @@ def test_compare_says_that_only_one_fit_counts_the_failures():
         movezoo.compare(fits)
 
 
+def test_a_samplers_scores_of_added_rows_are_named_by_their_fixes(hourly):
+    rows = in_parts(hourly)
+    fit = fit_of(rows, np.ones(len(rows.xy)), observed=["position"])
+    scores = {"geweke_fix": ("fix", [0.1, 0.2, 0.3])}
+    fit.tree["diagnostics"] = xr.Dataset(scores, {"fix": [1, 4, len(rows.xy) - 2]})
+    named = movezoo.plots.geweke(by_fix(fit, rows)).table["quantity"]
+    assert list(named) == [f"a at {time}" for time in hourly["time"].iloc[[1, 1, -1]]]
+
+
 def test_a_discrete_chain_keeps_its_bouts_when_steps_are_cut(hourly):
     settings = {"dwell": "discrete", "dwell_mean": 240, "errors": "normal"}
     target = bind(find_model("hsmm-iou"), in_parts(hourly), settings)
@@ -89,6 +100,13 @@ def test_a_span_that_holds_only_added_rows_is_named(den):
     spans = pd.DataFrame({"start": [*starts, last], "end": [*ends, last], "state": [1, 2]})
     warnings = bound("cthmm", den, known=spans).data.record["warnings"]
     assert any("1 of 2 spans hold no row" in each for each in warnings)
+
+
+def test_one_fix_between_failures_is_no_still_collar(den):
+    lone = den.iloc[:3].assign(id="z", x=[np.nan, 5e5, np.nan], y=[np.nan, 4e6, np.nan])
+    rows = filled(movezoo.read_tracks(pd.concat([den, lone])), Plan(True, 2000.0))
+    (warning,) = cautions.about_data(rows)
+    assert warning.startswith("No two fixes of 'z'")
 
 
 def test_only_fixes_count_towards_an_error_of_their_own(hourly):

@@ -134,6 +134,14 @@ def test_a_gap_that_the_user_set_is_never_bridged(path):
     assert rows_for(tracks)[0].record["bursts"] == tracks.record["bursts"] > 10
 
 
+def test_an_impossible_jump_is_never_bridged(path):
+    table = collars.every(np.random.default_rng(4), path, 5, success=(0.02, 0.9))
+    seen = table["x"].notna()
+    lone = np.flatnonzero(~seen & (seen.rolling(9, center=True).sum() == 8))
+    table.loc[lone[len(lone) // 2] :, "x"] += 200_000
+    assert rows_for(movezoo.read_tracks(table))[0].record["bursts"] == 2
+
+
 @pytest.fixture(scope="module")
 def den():
     """Its record starts and ends in the den. The parameters are fixed near the truth."""

@@ -12,6 +12,7 @@ from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.derived import Derived
 from movezoo.models.parts.unobserved import UNOBSERVED, Rows
 from movezoo.reading.bursts import GAP
+from movezoo.reading.screening.jumps import FASTEST
 
 PARTS, _MOST_PARTS = 4, 16
 
@@ -34,6 +35,13 @@ def steps_and_misses(tracks: Tracks, attempts: Attempts, plan: Plan) -> tuple[np
     """(fix,) each step's minutes once gaps are bridged, and the misses in it that count as data."""
     step, missed = attempts.step, attempts.missed * plan.missed
     explained = (missed > 0) & (step <= plan.longest_gap)
+    if (
+        tracks.record["time_unit"] == "min"
+    ):  # a burst that began after an impossible jump stays apart
+        gaps = np.flatnonzero(explained & tracks.clock.opens)
+        explained[gaps] = (
+            np.hypot(*(tracks.xy[gaps] - tracks.xy[gaps - 1]).T) <= FASTEST * step[gaps]
+        )
     missed = missed * (explained | ((missed < GAP) & ~tracks.clock.opens))
     return np.where(explained, step, tracks.clock.step), missed
 

@@ -39,6 +39,8 @@ def by_fix(fit: Fit, data: Any) -> Fit:
         if name == "log_likelihood":  # whose terms or blocks are labelled by their first row
             dim = "observation" if "observation" in group.dims else "block"
             groups[name] = group.assign_coords({dim: fix[group[dim].values]})
+        elif name == "diagnostics" and "fix" in group.dims:
+            groups[name] = group.assign_coords(fix=fix[group["fix"].values])
         elif "observation" in group.dims:
             kept = group.isel(observation=observed).drop_vars(SITE, errors="ignore")
             if name in _OF_STEPS:
