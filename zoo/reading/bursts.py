@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.fix_quality import is_argos
+from movezoo.reading.files.numbers import glance
+from movezoo.reading.options import some
 from movezoo.reading.rows import Rows
 from movezoo.reading.schedule import local_interval, recurring
 
@@ -56,6 +59,7 @@ def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None
 
     differing = np.diff(table[rows.values].to_numpy()[ranked], axis=0).any(axis=1)
     if (differing & repeats[tied][1:]).sum() > 0.1 * len(tied):
+        _refuse_coarse_times(rows, table, moment)
         rows.account.warnings.append(
             f"{repeats.sum():,} of {len(tied):,} rows repeat a time, many with other values, and "
             "were dropped. If they are other animals or trials, name the column with --id or "
@@ -63,6 +67,23 @@ def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None
             "spreadsheet cut the seconds off, export the file again."
         )
     rows.drop(worse, "repeated_time")
+
+
+def _refuse_coarse_times(rows: Rows, tied: pd.DataFrame, moment: np.ndarray) -> None:
+    """Stop if a third of the rows would be lost, and another column has clocks that part them."""
+    lost = len(tied) - len(np.unique(moment))
+    if "time" in rows.account.options or lost < len(rows.table) / 3:
+        return
+    parted = min(len(tied) - lost / 10, 5 * (len(tied) - lost))
+    for name, cells in tied.items():
+        clocks = cells.dtype == "str" and glance(cells).str.contains(r"\d:\d\d").mean() > 0.9
+        if (clocks or cells.dtype.kind == "M") and cells.groupby(moment).nunique().sum() > parted:
+            raise InputError(
+                f"{lost:,} of {len(rows.table):,} rows repeat a time in "
+                f"{some(rows.columns['time'])}, but differ in "
+                f"{str(name).removesuffix('_original')!r}. Choose the columns of times with "
+                "--time, as one column or as DATE,TIME."
+            )
 
 
 def split(rows: Rows) -> str:

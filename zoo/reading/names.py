@@ -66,8 +66,12 @@ def zone_in(name: str) -> str | None:
     found = (
         re.findall(r"(?i)(?:UTC|GMT)[ ._]*0?[1-9][\d.]*", name)  # R has dropped its sign
         or _ZONE_WORD.findall(name)
-        or re.findall(r"(?i)UTC|GMT|(?<=[(\[])[-+]\d[\d:.]*(?= ?h?[)\]])", name)
+        or re.findall(r"(?i)[(\[](?:UT|Z)? ?([-+] ?\d[\d:.]*) ?h?[)\]]", name)
+        or re.findall(r"(?i)UTC|GMT", name)
     )
+    seasons = [zone for zone in found if zone.isalpha() and zone.upper() not in ("UTC", "GMT")]
+    if len(seasons) > 1:  # "EST/EDT" is no one offset
+        return "/".join(seasons)
     return found[-1] if found else None
 
 

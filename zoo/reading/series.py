@@ -123,7 +123,7 @@ def read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
         columns = sheet.named("columns", wanted)
     else:
         others = [c for c in sheet.cells if c not in sheet.used and not c.startswith(UNNAMED)]
-        skip = set().union(*sheet.known("bookkeeping"))
+        skip = {"#"}.union(*sheet.known("bookkeeping"))
         if WINDOW_BURST in sheet.cells:
             others = [c for c in others if not c.startswith(RAW_ENDS)]
             skip |= {WINDOW_BURST, "label"}

@@ -133,3 +133,35 @@ def test_tracks_of_one_name_in_one_file_are_one_animal_if_one_could_leave_them(f
         half = len(table) // 2
         text = gpx("ACTIVE LOG 001", table[:half]) + gpx("ACTIVE LOG 002", table[half:])
         assert read_tracks(write(f"<gpx>{text}</gpx>", "a.gpx")).record["animals"] == animals
+
+
+@pytest.mark.parametrize("name", ["FixTime", "T", "time"])
+def test_other_numbers_are_not_the_clock_of_a_date_in_parts(flock, same, name):
+    time = flock["time"].dt
+    parts = {part: getattr(time, part) for part in ("year", "day_of_year", "hour", "minute")}
+    other = {"second": time.second, name: np.random.default_rng(0).integers(1, 24, 60)}
+    same(flock.drop(columns="time").assign(**parts, **other))
+
+
+def test_a_date_or_hour_that_was_cut_from_the_time_does_not_replace_it(flock, same):
+    time = flock["time"].dt
+    table = flock.drop(columns="time").assign(date=time.strftime("%F"))
+    same(table.assign(hour=time.hour, fix_time=time.strftime("%F %T")))
+    with pytest.raises(InputError, match=r"repeat a time in 'date', but differ in 'HMS'.*--time"):
+        read_tracks(table.assign(HMS=time.strftime("%T")))
+
+
+def test_a_fraction_of_a_day_under_the_name_of_a_clock(flock, same):
+    day = flock["time"].dt.floor("D")
+    clock = {"Time (hh:mm:ss)": (flock["time"] - day) / pd.Timedelta("1D")}
+    same(flock.drop(columns="time").assign(Date=day.dt.strftime("%F"), **clock))
+
+
+@pytest.mark.parametrize("words", ["No Sats", "batt drain", "GPS fix failed (2)"])
+def test_any_number_of_failed_fixes_may_be_written_in_words(flock, same, words):
+    table = flock.assign(lat=flock["lat"].astype("str").mask(flock.index % 6 == 3, words))
+    assert same(table, lost=range(3, 60, 6))["dropped"] == {"failed_fix": 10}
+
+
+def test_an_id_with_a_stray_full_stop(flock, same):
+    same(flock.assign(id=flock["id"].mask(flock.index == 40, "Zoë.")))

@@ -25,6 +25,7 @@ def wall(flock, zone, pattern="%Y-%m-%d %H:%M:%S"):
         ("timestamp_utc+0930", "+09:30"),
         ("Time (+02:00)", "+02:00"),
         ("Time (-7)", "-07:00"),
+        ("Time (UT+3)", "+03:00"),
         ("time_UTC_minus_5", "-05:00"),
         ("DateTimeAKDT", "-08:00"),
         ("time_aest", "+10:00"),
@@ -45,6 +46,8 @@ def test_a_zone_in_the_header(flock, same, name, zone):
         ("Hours from GMT", 8, "+08:00"),
         ("UTC", 0, "UTC"),
         ("offset", 5.5, "+05:30"),
+        ("offset_h", -3.5, "-03:30"),
+        ("utc_offset", 5.45, "+05:45"),
         ("UTC offset (min)", 600, "+10:00"),
         ("gmt_offset", -18000, "-05:00"),
         ("Zone", "PDT", "-07:00"),
@@ -61,10 +64,41 @@ def test_a_zone_may_change_between_rows_or_stand_in_a_title(flock, same, write):
     for pattern in ("%z", "%Z"):
         same(write(flock.assign(time=wall(flock, MADRID), tz=wall(flock, MADRID, pattern))))
     table = flock.assign(time=wall(flock, "-04:00")).to_csv(index=False)
-    same(write("Logger 12\nTime zone: GMT-4\n" + table))
+    for title in ("Time zone: GMT-4", "All times are UTC-4", "GMT offset,-4,,"):
+        same(write(f"Logger 12\n{title}\n{table}"))
+    same(write(table.replace("\n", "\n,UTC-4,deg,deg\n", 1)))
+    with pytest.raises(InputError, match=r"Atlantic Standard Time.*--timezone"):
+        read_tracks(write("Time zone: Atlantic Standard Time\n" + table))
 
 
-@pytest.mark.parametrize("zone", ["IST", "ET", "GMT.05.30", "Pacific Standard Time"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"tz": np.linspace(-1, 1, 60)},
+        {"offset": [1, 2, 3] * 20},
+        {"Time Offset": 2, "LocNumber": range(60)},
+        {"zone": "west"},
+        {"zone": ["WEST"] * 30 + ["EAST"] * 30},
+        {"timezone": "America/Lima", "local_time": "2022-10-29 16:00"},
+    ],
+)
+def test_a_column_that_is_not_the_clocks_zone(flock, same, columns):
+    same(flock.assign(time=wall(flock, "UTC"), **columns))
+
+
+def test_the_flag_overrules_a_column_of_one_zone(flock):
+    tracks = read_tracks(flock.assign(time=wall(flock, "UTC"), tz=MADRID)[:3], timezone="UTC")
+    assert tracks.table["time"].tolist() == flock["time"][:3].tolist()
+    assert "another zone in 'tz'" in tracks.record["warnings"][0]
+
+
+def test_the_header_settles_the_order_of_a_date(flock, same):
+    flock["time"] -= pd.Timedelta(days=25)
+    for name, pattern in (("Date (dd/mm/yyyy)", "%d/%m/%Y %T"), ("date_MMDDYY", "%m/%d/%y %T")):
+        same(flock.drop(columns="time").assign(**{name: wall(flock, "UTC", pattern)}))
+
+
+@pytest.mark.parametrize("zone", ["IST", "EST/EDT", "ET", "GMT.05.30", "Pacific Standard Time"])
 def test_an_unclear_zone_needs_the_flag(flock, same, zone):
     table = flock.drop(columns="time").assign(**{f"Time ({zone})": wall(flock, "+05:30")})
     with pytest.raises(InputError, match=f"{zone}.*--timezone"):
@@ -119,6 +153,8 @@ def test_hemispheres_in_columns(flock, columns):
 def test_a_letter_after_its_coordinate_and_one_that_is_unclear(flock, same):
     unsigned = flock.assign(lon=-flock["lon"], side="W")[["id", "time", "lon", "side", "lat"]]
     same(unsigned)
+    flock["lon"] *= -1  # far from the meridian, changing letters are something else
+    same(unsigned.assign(side=["E", "W"] * 30))
     with pytest.raises(InputError, match="'O' may be Ost or Oeste"):
         read_tracks(unsigned.drop(columns="side").assign(EW="O"))
 

@@ -21,6 +21,21 @@ def test_a_week_rollover_is_undone(flock, same, shift):
     assert "18 times of '007' were 1,024" in " ".join(same(flock.assign(time=time))["notes"])
 
 
+def test_a_rollover_of_the_whole_file_shows_against_other_dates(flock, same):
+    received = (flock["time"] + pd.Timedelta("2D")).dt.strftime("%d/%m/%Y %R")
+    early = flock.assign(time=flock["time"] - ROLLOVER)
+    assert "1,024 weeks" in " ".join(same(early.assign(received=received))["notes"])
+    old_study = read_tracks(early.assign(exported="2024-02-01 10:00"))
+    assert old_study.table["time"].tolist() == early["time"].tolist()
+    late = flock["time"] - flock["time"].max() + pd.Timestamp.now("UTC").floor("D") + ROLLOVER
+    assert "in the future" in read_tracks(flock.assign(time=late)).record["warnings"][0]
+
+
+def test_a_study_may_begin_on_the_day_that_clocks_reset_to():
+    days = [pd.date_range(start, periods=30, tz="UTC") for start in ("2001-01-01", "2005-03-01")]
+    assert len(read_tracks(walk(days[0].append(days[1])), from_="2000-12-31").table) == 60
+
+
 def test_a_track_that_is_early_throughout_is_only_doubted(flock):
     early = flock["time"].mask(flock.index >= 30, flock["time"] - ROLLOVER)
     tracks = read_tracks(flock.assign(time=early))

@@ -22,7 +22,9 @@ def join_spellings(rows: Rows) -> None:
     """Make one animal of ids that differ only in case or spaces, where they share one schedule."""
     table = rows.table
     counts = table["id"].value_counts()
-    plain = counts.index.str.casefold().str.replace(r"\s", "", regex=True)
+    plain = (
+        counts.index.str.normalize("NFKC").str.casefold().str.replace(r"\s|[.,]$", "", regex=True)
+    )
     for _, alike in counts[plain.duplicated(keep=False)].groupby(plain[plain.duplicated(False)]):
         own = table["id"].isin(alike.index)
         fixes, burst = _fixes(rows, own)

@@ -1,6 +1,7 @@
 """One table of the user's, before its columns have a meaning."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import check_limit
-from movezoo.reading.names import ROLES, key, matching, qualified, spare
+from movezoo.reading.names import LENGTHS, ROLES, ZONE, key, matching, qualified, spare
 from movezoo.reading.options import flag, some
 
 MISSING = [
@@ -157,7 +158,7 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
     """Name the columns of `body`, trim its text and mark what is missing."""
     check_limit("columns", body.shape[1], name)
     check_limit("rows", len(body), name)
-    body = body.set_axis(pd.RangeIndex(1, len(body) + 1))
+    header, body = _with_units([*header], body.set_axis(pd.RangeIndex(1, len(body) + 1)))
     blank, echo = np.ones((2, len(body)), bool)  # an echo is the header again, as in joined files
     cells, taken = {}, set[str]()
     for title, (_, column) in zip(header, body.items(), strict=True):
@@ -175,6 +176,21 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
     if echo.any() and not echo.all():
         table, blank = table[~echo], blank[~echo]
     return Sheet(name, animal, table, blank, header=tuple(cells))
+
+
+def _with_units(header: list[Any], body: pd.DataFrame) -> tuple[list[Any], pd.DataFrame]:
+    """Move the lengths and zones in a row of units, just below the header, into the names."""
+    if len(body) < 2:
+        return header, body
+    first, second = ([str(cell).strip(" ()[]") for cell in body.iloc[row]] for row in (0, 1))
+    units = [
+        (cell in LENGTHS or re.fullmatch(ZONE, cell)) and re.match(r"-?\d", below)
+        for cell, below in zip(first, second, strict=True)
+    ]
+    if not any(units) or any(re.match(r"-?\d", cell) for cell in first):
+        return header, body
+    named = zip(header, first, units, strict=True)
+    return [f"{name} ({cell})" if is_unit else name for name, cell, is_unit in named], body.iloc[1:]
 
 
 def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:

@@ -162,7 +162,8 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except UnicodeError:
         raise InputError(
-            f"{name} is not text in the encoding expected. Name its own with --encoding."
+            f"{name} is not text in the encoding expected. Name its own with --encoding, which "
+            "for Excel's CSV is usually cp1252."
         ) from None
     except Exception as error:
         detail = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]

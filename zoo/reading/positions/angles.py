@@ -38,7 +38,8 @@ def read_axis(sheet: Sheet, column: str, axis: str) -> tuple[pd.Series, pd.Serie
 
 
 def says_no_fix(cell: str) -> bool:
-    return not names.key(cell) or names.is_listed(cell, "no_fix")
+    words = [] if re.search(r"\d[.,]\d", cell) else names.words(cell)
+    return not names.key(cell) or any(names.is_listed(part, "no_fix") for part in (cell, *words))
 
 
 def _angles(text: pd.Series, axis: str) -> pd.Series:
@@ -98,7 +99,8 @@ def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.
                 named[axis] = column
             elif seen.str.fullmatch(letters).all():
                 hinted = any(hint in names.key(column) for hint in hints)
-                hinted |= following.get(coordinate) == column
+                if following.get(coordinate) == column:
+                    hinted |= len(seen) == 1 or _may_change_sign(sheet.cells[coordinate])
                 (named if hinted else unnamed).setdefault(axis, column)
             elif axis == "x" and names.fills(column, role):
                 reason = "may be Ost or Oeste. Write E or W."
@@ -110,6 +112,12 @@ def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.
         )
         for axis, column in found.items()
     }
+
+
+def _may_change_sign(cells: pd.Series) -> bool:
+    """Whether a track comes near 0 or 180 degrees. Elsewhere, changing letters are not its sign."""
+    size = attempt_numbers(glance(cells)).abs()
+    return not size.between(2, 178).all()
 
 
 def signed_by_header(values: pd.Series, column: str, other: str, axis: str) -> pd.Series:

@@ -25,8 +25,50 @@ _EPOCHS = np.array(
 
 def mend_clock_jumps(rows: Rows) -> None:
     """Undo GPS week rollovers, and drop the rows whose clock was reset or whose year is wrong."""
+    if rows.unit is not None:
+        return
+    _mend_each_animal(rows)
+    _mend_whole_table(rows)
+
+
+def _mend_whole_table(rows: Rows) -> None:
+    """A rollover of every row shows only against another column of dates, or against today."""
+    time, now = rows.table["time"].to_numpy(), np.datetime64("now")
+    late = time.min() > now + _ROLLOVER / 4
+    if not late and time.max() + _ROLLOVER > now:
+        return
+    shift = -_ROLLOVER if late else _ROLLOVER
+    few = rows.table.iloc[:: len(time) // 20 + 1]
+    for name, cells in few.drop(columns=["id", "time", "file"], errors="ignore").items():
+        if _keeps_pace(cells, few["time"] + shift):
+            rows.table["time"] = time + shift
+            rows.account.notes.append(
+                f"All times were 1,024 weeks from those in {name!r}, as after a GPS week rollover, "
+                "and were put right."
+            )
+            return
+    if late and time.max() + shift < now:
+        rows.account.warnings.append(
+            "All times lie years in the future. If that is a GPS week rollover, take 7,168 days "
+            "from them."
+        )
+
+
+def _keeps_pace(cells: pd.Series, times: pd.Series) -> bool:
+    """Whether the cells are dates near `times`, as those on which fixes were received are."""
+    text = cells.astype("str")
+    if not text.str.contains(r"\d[-/. ]\w+[-/. ]\d").all():
+        return False
+    for dayfirst in (False, True):
+        dates = pd.to_datetime(text, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce")
+        if (abs(dates.dt.tz_localize(None) - times) < _NEAR).mean() > 0.9:
+            return True
+    return False
+
+
+def _mend_each_animal(rows: Rows) -> None:
     time = rows.table["time"].to_numpy()
-    if rows.unit is not None or np.ptp(time) < _FAR:
+    if np.ptp(time) < _FAR:
         return
     time, reset, stray = time.copy(), *np.zeros((2, len(time)), bool)
     spans = {}
@@ -46,13 +88,15 @@ def mend_clock_jumps(rows: Rows) -> None:
             spans[animal] = kept.min(), kept.max()
     rows.table["time"] = time
     _doubt_whole_tracks(rows, spans)
-    trimmed = rows.account.options.keys() & {"from_", "to", "deployments"}
-    if not (trimmed or are_few(reset.sum(), len(time))):
+    many = not are_few(reset.sum(), len(time))
+    if many and "from_" in rows.account.options:
+        reset[:] = False  # the user has said when the study began
+    elif many and not rows.account.options.keys() & {"to", "deployments"}:
         first = rows.table[reset].iloc[0]
         raise InputError(
             f"The clock of {first['id']!r} was reset to {first['time']:%d %B %Y} at row "
-            f"{first['row']}, and {reset.sum():,} rows have such times. Mend them, or drop them "
-            "by giving the start of the study as --from."
+            f"{first['row']}, and {reset.sum():,} rows have such times. Mend them, or give the "
+            "start of the study as --from, which drops the rows before it and keeps the rest."
         )
     rows.drop(reset, "clock_reset")
     rows.drop(stray[~reset], "time_jump")

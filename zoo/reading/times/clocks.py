@@ -141,7 +141,7 @@ def _form(sheet: Sheet, cells: pd.Series, values: pd.Series, days: int, account:
     if stated := unit_named(given):
         return stated.replace("excel", "d")
     if packed := re.search("hhmm(ss)?", names.key(name)):
-        return packed[0]
+        return "d" if values.max() < 1 else packed[0]  # a spreadsheet has dropped the format
     if stated := next(filter(None, map(unit_named, names.words(name)[-1:])), None):
         stated = None if stated == "d" else stated  # as in "time of day"
     if re.search("^sec|^sod$", names.key(name)):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.files.numbers import attempt_numbers, glance
 from movezoo.reading.files.sheet import Sheet
-from movezoo.reading.names import ZONE
+from movezoo.reading.names import ZONE, key
 from movezoo.reading.times.zones import time_zone, zone_called
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -83,7 +83,8 @@ def read_dates(
     day, pairs = pd.factorize(head * len(endings) + ending[rest])
     days = heads[pairs // len(endings)] + endings[pairs % len(endings)]
     since = np.round(clock_seconds(clock.fillna("0:00")) * 1e6).astype("timedelta64[us]")
-    times = pd.Series(_days(sheet, days, date_format).to_numpy()[day] + since[rest], text.index)
+    dates = _days(sheet, days, date_format, _order_in(str(text.name)))
+    times = pd.Series(dates.to_numpy()[day] + since[rest], text.index)
     for name in set(zones) - {""}:
         own = (zones == name)[tail][rest]
         times[own] = _in_utc(sheet, times[own], name, timezone)
@@ -131,14 +132,26 @@ def clock_seconds(clocks: pd.Series) -> np.ndarray:
     return np.r_[total.to_numpy(float), np.nan][codes]
 
 
-def _days(sheet: Sheet, days: pd.Index, order: str | None) -> pd.Series:
-    """Each distinct date, read in the one order that suits them all."""
+def _order_in(name: str) -> str | None:
+    """The order that a header such as "Date (dd/mm/yyyy)" gives."""
+    found = re.search(r"dd?mm?yy|mm?dd?yy|yymm?d", key(name))
+    return "".join(dict.fromkeys(found[0])) if found else None
+
+
+def _days(sheet: Sheet, days: pd.Index, order: str | None, stated: str | None) -> pd.Series:
+    """Each distinct date, read in the one order that suits them all.
+
+    Where several do, the one `stated` in the header decides. It cannot overrule the dates, since a
+    spreadsheet rewrites them and leaves the header.
+    """
     plain = days.str.replace(rf"{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|\bat\b", "", regex=True)
     plain = plain.str.replace(r"(?i)\bsept\b", "Sep", regex=True)
     plain = plain.str.replace(r"^\s*(\d\d?)(\d\d)(\d\d)\s*$", r"\1 \2 \3", regex=True)
     words = pd.Series(plain.str.findall(r"\d+|[^\W\d_]+").str.join(" "), dtype="str")
     readings = {name: _reading(words, name) for name in ([order] if order else ORDERS)}
     most = max(reading.count() for reading in readings.values())
+    if stated in readings and readings[stated].count() == words.str.contains(r"\d").sum():
+        return readings[stated]
     best = next(reading for reading in readings.values() if reading.count() == most)
     # One date in another order is a bad cell. Two show that the order changes.
     readings = {

@@ -152,7 +152,8 @@ def _compact(cells: pd.Series, account: Account) -> bool:
 def stated_unit(column: str, account: Account) -> str | None:
     """The unit that the user, or else the column's name, gives to times that are numbers."""
     given = account.options.get("time_unit")
-    return unit_named(given or names.unit(column) or column.split("_")[-1])
+    last = "" if "of" in names.words(column) else "".join(names.words(column)[-1:])  # "time of day"
+    return unit_named(given or names.unit(column) or last)
 
 
 def _unit(values: pd.Series, account: Account, usual: str | None, dated: bool) -> str | None:

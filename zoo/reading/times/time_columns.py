@@ -30,6 +30,8 @@ def time_columns(sheet: Sheet, given: Any = None) -> list[str]:
             flaw: float = _flaw(sheet, columns)
             if names.is_local(columns[-1]) and not names.zone_in(columns[-1]):
                 flaw += 0.5  # so that a clock that names its zone comes first
+            elif _is_bare_hour(sheet, columns):
+                flaw += 0.25  # it may have been cut from a whole time in another column
             if not flaw and (0.5 not in fallback or names.zone_in(columns[-1])):
                 return columns
             if flaw:
@@ -58,7 +60,7 @@ def _candidates(sheet: Sheet) -> Iterator[list[str]]:
     for columns in sheet.known("time", "time"):
         if len(columns) == 2 and names.fills(columns[1], "hour") and _clock_parts(sheet):
             columns = columns[:1] + _clock_parts(sheet)
-        elif year and len(calendar) > 1 and len(columns) == 1 and _is_clock(sheet, columns[0]):
+        elif year and len(calendar) > 1 and len(columns) == 1 and _completes(sheet, columns[0]):
             columns = calendar + columns
         yield columns
     if year and len(calendar) > 1:
@@ -77,6 +79,26 @@ def _clock_parts(sheet: Sheet) -> list[str]:
             break
         parts += found
     return parts
+
+
+def _is_bare_hour(sheet: Sheet, columns: list[str]) -> bool:
+    """Whether the clock is a number of hours, with no minutes and no zone."""
+    last = columns[-1]
+    hourly = len(columns) > 1 and names.fills(last, "hour") and not names.zone_in(last)
+    return hourly and mostly_numbers(sheet.cells[last])
+
+
+def _completes(sheet: Sheet, column: str) -> bool:
+    """Whether a column is the clock for a date in parts.
+
+    Numbers must follow any column of hours, as a temperature `T` or a time to fix does not.
+    """
+    if not mostly_numbers(sheet.cells[column]):
+        return _is_clock(sheet, column)
+    if not (hour := _clock_parts(sheet)[:1]):
+        return names.fills(column, "time_of_day") and _is_clock(sheet, column)
+    both = sheet.cells[[column, *hour]].iloc[:10_000].apply(attempt_numbers)
+    return bool(both.corr().to_numpy()[0, 1] > 0.99) and _is_clock(sheet, column)
 
 
 def _is_clock(sheet: Sheet, column: str) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading import names
-from movezoo.reading.files.numbers import attempt_numbers, glance, labels, mostly_numbers
+from movezoo.reading.files.numbers import attempt_numbers, glance, labels, mostly_numbers, sample
 from movezoo.reading.files.sheet import Sheet
 from movezoo.reading.options import Account, unit_named
 
@@ -22,6 +22,7 @@ _UNKNOWN_ZONE = (
     r"[(\[]((?!LMT|GPST)[A-Z]{1,4}T|(?i:(?:eastern|central|mountain|pacific)[a-z ]*"
     r"|[a-z ]+ (?:standard|daylight|summer) time))[)\]]"
 )
+_TITLE = r"(?i)(?:time ?zone|\b(?:UTC|GMT) offset|\btimes? (?:are(?: in)?|in))\b(.*)"
 _GIVE = "Give --timezone a name such as Europe/Madrid, or an offset such as +02:00."
 
 
@@ -35,10 +36,9 @@ def to_utc(
             account.notes.append(f"Movebank keeps {column!r} in UTC, so --timezone leaves it.")
         return local
     stated = names.zone_in(column) or names.zone_in(str(local.name))
-    if not stated and (zones := row_zones(sheet, account)) is not None:
-        sheet.refuse(local, local.notna() & zones.isna(), f"has no zone beside it. {_GIVE}")
-        parts = [_localised(sheet, part, zone, ids, account) for zone, part in _by(local, zones)]
-        return pd.concat(parts).reindex(local.index)
+    own = not (stated or _has_local_twin(sheet, column))
+    if own and (zones := row_zones(sheet, account)) is not None:
+        return _by_row(sheet, local, zones, ids, account)
     stated = stated or _zone_in_titles(sheet)
     if stated and not given:
         zone = zone_called(stated, None, f"{sheet.name} keeps its times in")
@@ -63,9 +63,32 @@ def to_utc(
     return _localised(sheet, local, zone, ids, account)
 
 
-def _by(local: pd.Series, zones: pd.Series) -> list[tuple[datetime.tzinfo, pd.Series]]:
+def _has_local_twin(sheet: Sheet, column: str) -> bool:
+    """Whether another column is the local time, to which a column of zones then belongs."""
+    twins = (name for name in sheet.header if names.is_local(name) and names.fills(name, "time"))
+    return not names.is_local(column) and any(twins)
+
+
+def _by_row(
+    sheet: Sheet, local: pd.Series, zones: pd.Series, ids: pd.Series, account: Account
+) -> pd.Series:
+    """Each time in its row's zone. --timezone overrules a column that has one zone throughout."""
+    sheet.refuse(local, local.notna() & zones.isna(), f"has no zone beside it. {_GIVE}")
     codes, distinct = pd.factorize(zones)
-    return [(zone, local[codes == code]) for code, zone in enumerate(distinct)]
+    column = zone_column(sheet)
+    if len(distinct) > 1 or not (given := account.options.get("timezone")):
+        account.notes.append(f"Each time was read in the zone that {column!r} gives it.")
+        parts = (
+            _localised(sheet, local[codes == n], z, ids, account) for n, z in enumerate(distinct)
+        )
+        return pd.concat(parts).reindex(local.index)
+    wanted = _localised(sheet, local, time_zone(given), ids, account)
+    own = local.dt.tz_localize(distinct[0], ambiguous="NaT", nonexistent="NaT").dt.tz_convert(None)
+    if (own.notna() & (own != wanted)).any():
+        account.warnings.append(
+            f"{sheet.name} has another zone in {column!r}, but its times were read in --timezone."
+        )
+    return wanted
 
 
 def is_movebank(sheet: Sheet) -> bool:
@@ -80,17 +103,24 @@ def is_movebank_time(sheet: Sheet, column: str) -> bool:
 def _zone_in_titles(sheet: Sheet) -> str | None:
     """The zone in a line above the header such as "Time zone: UTC+2"."""
     for line in sheet.titles:
-        if found := re.search(r"(?i)time ?zone\b(.*)|\btimes? (?:are )?in\b(.*)", line):
-            return names.zone_in(found[1] or found[2] or "")
+        if found := re.search(_TITLE, line):
+            said = found[1].strip(' \t\r:=,;"')
+            if re.fullmatch(_HOURS, said):
+                return "UTC" + said if said[0] in "+-" else "UTC+" + said
+            unknown = re.search(_UNKNOWN_ZONE, f"({said})")
+            if zone := names.zone_in(said) or (unknown[1] if unknown else None):
+                return zone
     return None
 
 
 def zone_column(sheet: Sheet) -> str | None:
     """The column of each row's zone or offset, which is known by its name or by what it holds."""
     for column in sheet.best("time_zone"):
-        return column
+        cells = sheet.cells[column]
+        if not (mostly_numbers(cells) and len(glance(cells)) > 24):  # as a sensor's `tz` has
+            return column
     for column in sheet.cells:
-        if not (names.is_listed(column, "offset") or {"utc", "gmt"} & {*names.words(column)}):
+        if not (_is_offset(sheet, column) or {"utc", "gmt"} & {*names.words(column)}):
             continue
         if any(
             names.fills(column, part)
@@ -103,10 +133,20 @@ def zone_column(sheet: Sheet) -> str | None:
     for column, cells in sheet.cells.items():
         first = cells.iloc[:20].dropna().tolist() if cells.dtype == "str" else []
         # Alone, an abbreviation or a signed number may be anything: "CAT", "WEST", "-1200".
-        sign = "" if names.key(column) == "zone" else "(?i:UTC|GMT)|[/:]|^(?!WE)[A-Z]{1,2}[ESD]T$"
-        if first and all(re.fullmatch(names.ZONE, c) and re.search(sign, c) for c in first):
+        short = "^[^a-z]+$" if names.key(column) == "zone" else "^(?!WE)[A-Z]{1,2}[ESD]T$"
+        sign = f"(?i:UTC|GMT)|[/:]|{short}"
+        likely = first and all(re.fullmatch(names.ZONE, c) and re.search(sign, c) for c in first)
+        if likely and sample(cells).str.fullmatch(names.ZONE).mean() > 0.9:
             return column
     return None
+
+
+def _is_offset(sheet: Sheet, column: str) -> bool:
+    """Whether a column that is only called an offset changes as seldom as a zone does."""
+    if not names.fills(column, "offset") or sheet.best("fastloc"):
+        return False
+    first = sheet.cells[column].iloc[:1000].dropna()
+    return bool((first != first.shift()).sum() <= 2 + len(first) / 20)
 
 
 def row_zones(sheet: Sheet, account: Account) -> pd.Series | None:
@@ -127,8 +167,6 @@ def row_zones(sheet: Sheet, account: Account) -> pd.Series | None:
             if not given and (codes == code).mean() > 0.05:
                 raise
             zones.append(given)
-    if any(zone not in (None, given) for zone in zones):
-        account.notes.append(f"Each time was read in the zone that {column!r} gives it.")
     found = pd.Series(np.array([*zones, given], object)[codes], cells.index)
     return found.ffill().bfill()
 
@@ -139,7 +177,9 @@ def _numeric_offsets(cells: pd.Series) -> pd.Series:
     unit = unit_named(names.words(str(cells.name))[-1])
     size = values[values != 0].abs()
     if unit == "h" or not size.median() > 14:
-        minutes = 60 * values
+        # No zone is 0.3 or 0.45 of an hour off, so 5.30 is 5:30.
+        part = (values % np.sign(values)).round(2).fillna(0)
+        minutes = (60 * values + 40 * part * part.abs().isin([0.3, 0.45])).round()
     elif unit == "s" or (size >= 1800).all():
         minutes = values / 60
     elif unit == "min" or not (size % 100).isin([0, 30, 45]).all():
@@ -148,7 +188,7 @@ def _numeric_offsets(cells: pd.Series) -> pd.Series:
         minutes = values * np.nan  # 600 is six hours to some and ten to others
     text = {
         m: f"{'-+'[m >= 0]}{abs(m) // 60:02.0f}:{abs(m) % 60:02.0f}"
-        for m in minutes.dropna().unique().tolist()
+        for m in minutes[minutes % 15 == 0].unique().tolist()
     }
     return minutes.map(text).astype("str")
 
