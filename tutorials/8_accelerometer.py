@@ -73,7 +73,7 @@ figure
 # %% [markdown]
 # The bars give the probability of each number of states, and the dots show whether the chains
 # agree. Below are the features over time, coloured by state. The first, `z1`, grows with vigour, so
-# the states count from the calmest. A warning that the concentrations move slowly is usual in a
+# the states count from the calmest. A note that the concentrations move slowly is usual in a
 # short run, and matters only if you would quote them.
 #
 # ## Name the states

@@ -141,8 +141,10 @@ def test_awkward_tracks_fit(table):
 @pytest.mark.full
 def test_far_apart_fixes_cannot_measure_tau():
     fit = fitted(simulated("hsmm-iou", tau=0.2, seed=4))
-    assert said(fit, "set by the prior")
-    assert said(fit, "tau")
+    tau, speed = (fit.parameters.query(f"parameter == '{name}'") for name in ("tau", "speed"))
+    assert (tau["lower"] == 0).all() and (tau["upper"] > 0.2).all() and tau["estimate"].isna().all()
+    assert np.isinf(speed["upper"]).all() and speed["estimate"].isna().all()
+    assert movezoo.predict(fit, distance=True)["distance"].isna().all()
 
 
 @pytest.mark.full

@@ -79,7 +79,9 @@ def test_the_elk_switch_with_their_distance_from_water(elk):
     fit = movezoo.fit("step-angle-hmm", elk, method="mle", switching="~ dist_water", progress=False)
     assert fit.summary["log_likelihood"] == pytest.approx(-6927.408, abs=0.01)
     assert fit.tree["estimate"]["step_transition"].dims == ("state", "destination")
-    assert "hardly settle" in fit.warnings[0] and "prior" not in fit.warnings[0]
+    never = fit.parameters.query("parameter == 'zero_mass'").nsmallest(1, "estimate").iloc[0]
+    assert never["lower"] == 0 and 0.002 < never["upper"] < 0.05  # about 2 in the state's steps
+    assert not any("hardly settle" in warning for warning in fit.warnings)
 
 
 @pytest.mark.full
