@@ -13,10 +13,10 @@ import numpy as np
 from season import TRUTH, write_flock
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.inference import passes
-from movezoo.inference.objective import no_evidence
-from movezoo.settings import bind
+from movezoo.inference.optimise.objective import no_evidence
 
 FIXES, REPEATS = 258_000, 3
 UNEVEN = np.random.default_rng(0).lognormal(0, 1, 3_000)

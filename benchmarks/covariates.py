@@ -13,11 +13,11 @@ import pandas as pd
 from scipy import signal
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.mode import around_mode
+from movezoo.groups.parameters import name_parameters
+from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.predictive import draw_data
-from movezoo.parameters import name_parameters
-from movezoo.settings import bind
 
 MOVEMENT = {"tau": [12.0, 25.0], "sigma": [4.0, 60.0], "error": 6.0, "transition": [0, 1, 1, 0]}
 

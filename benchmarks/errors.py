@@ -11,9 +11,10 @@ import jax
 import numpy as np
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import mode, passes
-from movezoo.settings import bind
+from movezoo.inference import passes
+from movezoo.inference.optimise import mode
 
 TRUTH = {"tau": (8, 20), "sigma": (4, 100), "error": 5, "dwell_mean": 120, "dwell_shape": 3}
 VARIANTS = {

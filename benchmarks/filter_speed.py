@@ -16,15 +16,15 @@ import numpyro.distributions as dist
 from jax import lax
 from jax.nn import logsumexp
 
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import log_likelihood
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.semi_markov import log_likelihood
 from movezoo.inference.sum_out import Hidden, Stream
-from movezoo.models.parts.beliefs import start
-from movezoo.models.parts.chain import NEVER, log_leave
+from movezoo.models.parts.chains.base import NEVER, log_leave
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.semi_markov import SemiMarkovChain
-from movezoo.models.parts.switching import SummedOut, Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.kalman import start
+from movezoo.models.parts.emissions.switching import SummedOut, Switching
 
 FIXES, CELLS, REPEATS = 16_384, 256, 5
 TRUTH = {

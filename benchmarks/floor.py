@@ -14,10 +14,10 @@ from dynamax.hidden_markov_model import hmm_smoother
 from hmmlearn.hmm import GaussianHMM
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.inference import passes
-from movezoo.inference.objective import no_evidence
-from movezoo.settings import bind
+from movezoo.inference.optimise.objective import no_evidence
 
 POINTS, REPEATS = 500_000, 3
 MEANS, SPREADS = np.array([0.0, 3.0, 6.0]), np.array([1.0, 1.2, 1.5])

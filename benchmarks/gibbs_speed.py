@@ -14,9 +14,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.inference.backends.gibbs import gibbs
-from movezoo.settings import bind
 
 FIXES = 4096
 TRUTH = {

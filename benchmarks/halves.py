@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 import movezoo
-from movezoo import dependence, trials
+from movezoo.binding import trial_fits
 from movezoo.catalogue import find_model
-from movezoo.inference.circles import folded
-from movezoo.methods import run_method
-from movezoo.parameters import name_parameters
+from movezoo.fitting import dependence
+from movezoo.fitting.methods import run_method
+from movezoo.groups.parameters import name_parameters
+from movezoo.inference.posterior.circles import folded
 
 KEY = ["parameter", "state", "term"]
 
@@ -38,7 +39,7 @@ def parts(path, by):
 def tables(model, states, tracks):
     """The model's own parameter table and the default one, without decoding."""
     with jax.enable_x64():
-        target = trials.bound(find_model(model), tracks, {"states": states}, None, 0)
+        target = trial_fits.bound(find_model(model), tracks, {"states": states}, None, 0)
         own = run_method("laplace", target, 0, {})
         default = folded(dependence.allowed_for(own, "auto"))
         print(f"{len(tracks.xy):,} fixes:", *default.notes, *default.warnings, flush=True)

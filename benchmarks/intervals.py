@@ -9,11 +9,11 @@ import jax
 import pandas as pd
 
 import movezoo
-from movezoo import dependence
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
+from movezoo.fitting import dependence
+from movezoo.groups.parameters import name_parameters
 from movezoo.inference.backends.laplace import laplace
-from movezoo.parameters import name_parameters
-from movezoo.settings import bind
 
 
 def judged(model, fixes, seed):

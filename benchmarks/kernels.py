@@ -17,12 +17,12 @@ from gibbs_speed import Stopwatch
 from matplotlib.figure import Figure
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import complete
 from movezoo.inference.backends.gibbs import sample
 from movezoo.inference.kernels.catalogue import KERNELS
-from movezoo.inference.mode import around_mode
-from movezoo.settings import bind
+from movezoo.inference.mcmc import complete_data
+from movezoo.inference.optimise.mode import around_mode
 
 NAMES = ["exact", "mutation", "rescaling", "virtual"]  # with two states, multi-mutation is mutation
 SETTINGS = {"mu": 0, "shared_dwell": True}
@@ -40,7 +40,7 @@ def alone(kernel, target, states):
     """The share of the last third of the steps that each row spends in the second state."""
     point, rng, drawn = np.log(np.hstack(list(TRUTH.values()))), np.random.default_rng(0), []
     for _ in range(STEPS):
-        states, _ = complete.advance(kernel, target, point, states, rng)
+        states, _ = complete_data.advance(kernel, target, point, states, rng)
         drawn.append(states)
     return np.mean(drawn[-STEPS // 3 :], axis=0)
 

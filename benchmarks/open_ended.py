@@ -20,10 +20,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import movezoo
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import OPEN_ENDED, find_model
-from movezoo.inference.conjugacy import sequential
-from movezoo.inputs import data_for
-from movezoo.settings import bind
+from movezoo.inference.conjugate import sequential
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from appendix import CHANCES, LENGTHS, MEANS, TRANSITION, VARIANCES, hamming, synthetic

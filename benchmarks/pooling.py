@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.mode import around_mode
-from movezoo.parameters import name_parameters
-from movezoo.settings import bind
+from movezoo.groups.parameters import name_parameters
+from movezoo.inference.optimise.mode import around_mode
 
 POOLED = {"pooled": "sigma,dwell_mean"}
 CHEAP = {"dwell": "markov", **POOLED}

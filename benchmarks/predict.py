@@ -16,7 +16,7 @@ import pandas as pd
 import pyproj
 
 import movezoo
-from movezoo.inference.smoothing import LANES, Lanes, Timeline, smooth
+from movezoo.inference.smoothing.tracks import LANES, Lanes, Timeline, smooth
 from movezoo.paths.stored import movement_of
 
 rng = np.random.default_rng(0)

@@ -27,12 +27,13 @@ from arviz_stats.base import array_stats
 from numpyro import handlers
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import batches, terms
+from movezoo.inference import pointwise
 from movezoo.inference.backends.surrogate import surrogate
-from movezoo.models.parts.particles import self_propelled
-from movezoo.models.parts.simulator import each, run
-from movezoo.settings import bind
+from movezoo.inference.execution import batches
+from movezoo.models.parts.simulators.self_propelled import self_propelled
+from movezoo.models.parts.simulators.simulator import each, run
 
 DATA = Path(sys.argv[1])
 CASES = json.loads((DATA / "reference.json").read_text())["cases"]
@@ -109,7 +110,9 @@ def metropolis(case, steps=300):
     target, rng = replace(emulated.target, seed=2), np.random.default_rng(0)
 
     def log_posterior(points):
-        return batches.simulate(target, points).terms.sum(axis=1) + terms.log_prior(target, points)
+        return batches.simulate(target, points).terms.sum(axis=1) + pointwise.log_prior(
+            target, points
+        )
 
     points, path = emulated.draws[:, 0], []
     heights, jump = log_posterior(points), 2.38**2 / points.shape[1] * emulated.spread

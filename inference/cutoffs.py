@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from movezoo.inference import kalman, passes
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import in_effect
+from movezoo.inference import passes
+from movezoo.inference.execution.windows import SHORTEST, cut
+from movezoo.inference.filters import kalman
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.semi_markov import in_effect
 from movezoo.inference.target import Target
-from movezoo.inference.windows import SHORTEST, cut
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from movezoo.inference.emulator import Emulation
-from movezoo.inference.packing import storable
+from movezoo.inference.emulator.gaussian_process import Emulation
+from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.target import Target
 
 CHAINS, DRAWS = 4, 1000

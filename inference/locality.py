@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from movezoo.inference.complete import posterior_of
-from movezoo.inference.objective import prior_box
+from movezoo.inference.mcmc.complete_data import posterior_of
+from movezoo.inference.optimise.objective import prior_box
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
 

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from movezoo.inference import batches, carry, decode, kalman, wild
-from movezoo.inference.packing import storable
-from movezoo.inference.sharing import shared
+from movezoo.inference.execution import batches
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.sharing import shared
+from movezoo.inference.execution.windows import Share, Window, joined, spliced, sweep
+from movezoo.inference.filters import carry, decode, kalman, wild
 from movezoo.inference.target import Target
-from movezoo.inference.windows import Share, Window, joined, spliced, sweep
 
 _SWEEPS = 4
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro import handlers
 
-from movezoo.inference.decode import sequences
+from movezoo.inference.filters.decode import sequences
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts import unobserved
-from movezoo.models.parts.chain import Chain
+from movezoo.models.parts.chains.base import Chain
 
 _TRIES = 64
 

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.handlers import Messenger
 
-from movezoo.models.parts.chain import Chain
+from movezoo.models.parts.chains.base import Chain
+from movezoo.models.parts.emissions.switching import SummedOut, Switching
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.switching import SummedOut, Switching
 
 
 class Stream(NamedTuple):

@@ -15,18 +15,18 @@ from jaxtyping import Float
 from numpyro.distributions import Distribution, Unit, biject_to, constraints
 from numpyro.handlers import Messenger
 
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import log_likelihood
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.semi_markov import log_likelihood
 from movezoo.inference.sum_out import Hidden, sum_out
+from movezoo.models.parts.chains.destinations import Destinations
+from movezoo.models.parts.chains.routes import Routes
+from movezoo.models.parts.chains.switch_effects import SwitchEffects
 from movezoo.models.parts.circular import Circular, is_circular
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.conjugate import Conjugate
+from movezoo.models.parts.conjugate.base import Conjugate
 from movezoo.models.parts.data import Series, Tracks
-from movezoo.models.parts.destinations import Destinations
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.missing import log_prob_of_present
-from movezoo.models.parts.routes import Routes
-from movezoo.models.parts.switch_effects import SwitchEffects
 
 ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
 

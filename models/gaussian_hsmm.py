@@ -4,10 +4,10 @@ import jax.numpy as jnp
 import numpyro
 from numpyro.distributions import LogNormal, Normal
 
-from movezoo.models.parts.bouts import bouts
+from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.switching import Switching
 
 
 def gaussian_hsmm(

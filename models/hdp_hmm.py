@@ -2,10 +2,10 @@
 
 import numpyro
 
+from movezoo.models.parts.conjugate.chains import open_markov
+from movezoo.models.parts.conjugate.normal_wishart import gaussians
+from movezoo.models.parts.conjugate.presets import preset_called
 from movezoo.models.parts.data import Series
-from movezoo.models.parts.gaussians import gaussians
-from movezoo.models.parts.open_chains import open_markov
-from movezoo.models.parts.presets import preset_called
 
 
 def hdp_hmm(series: Series, most_states: int = 12, preset: str = "default") -> None:

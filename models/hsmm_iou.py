@@ -2,10 +2,10 @@
 
 import numpyro
 
-from movezoo.models.parts.bouts import bouts
+from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.data import Tracks
-from movezoo.models.parts.movement import movement
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.movement import movement
+from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.unobserved import missed_fixes
 
 

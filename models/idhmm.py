@@ -2,11 +2,11 @@
 
 import numpyro
 
+from movezoo.models.parts.conjugate.chains import open_bouts
+from movezoo.models.parts.conjugate.lengths import any_lengths
+from movezoo.models.parts.conjugate.normal_wishart import gaussians
+from movezoo.models.parts.conjugate.presets import preset_called
 from movezoo.models.parts.data import Series
-from movezoo.models.parts.gaussians import gaussians
-from movezoo.models.parts.lengths import any_lengths
-from movezoo.models.parts.open_chains import open_bouts
-from movezoo.models.parts.presets import preset_called
 
 
 def idhmm(

@@ -5,12 +5,12 @@ import numpyro
 from numpyro.distributions import LogNormal, Normal, TransformedDistribution, constraints
 from numpyro.distributions.transforms import AffineTransform
 
-from movezoo.models.parts.bouts import bouts
-from movezoo.models.parts.censored import CensoredLogNormal
+from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.data import Order
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.group_size import size_effect
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.censored import CensoredLogNormal
+from movezoo.models.parts.emissions.group_size import size_effect
+from movezoo.models.parts.emissions.switching import Switching
 
 # A least sigma keeps the likelihood bounded when values repeat.
 _ABOVE_LEAST = AffineTransform(0.01, 1.0, domain=constraints.positive)

@@ -6,8 +6,8 @@ from numpyro.distributions import Uniform
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.particles import self_propelled
-from movezoo.models.parts.stationary import Stationary
+from movezoo.models.parts.simulators.self_propelled import self_propelled
+from movezoo.models.parts.simulators.stationary import Stationary
 
 
 def spp_fpe(

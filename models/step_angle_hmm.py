@@ -3,11 +3,11 @@
 import numpyro
 
 from movezoo.models.parts.data import RegularTracks
-from movezoo.models.parts.step_lengths import step_lengths
-from movezoo.models.parts.step_timing import for_durations, timed_bouts
-from movezoo.models.parts.strides import timed_steps
-from movezoo.models.parts.switching import Switching
-from movezoo.models.parts.turns import turning_angles
+from movezoo.models.parts.emissions.step_lengths import step_lengths
+from movezoo.models.parts.emissions.step_timing import for_durations, timed_bouts
+from movezoo.models.parts.emissions.steps import timed_steps
+from movezoo.models.parts.emissions.switching import Switching
+from movezoo.models.parts.emissions.turns import turning_angles
 from movezoo.models.parts.unobserved import missed_fixes
 
 

@@ -10,14 +10,14 @@ RARE_COLLECTION = 100_000, 20, 100
 
 def shorten_fits(patch):
     """Fit from half the starts, check with the fewest draws, and trust the filter's short cuts."""
-    patch.setattr("movezoo.inference.importance._BUDGET", 0)
-    patch.setattr("movezoo.inference.starts._BATCH", 2)
-    patch.setattr("movezoo.inference.starts._ENOUGH", 2)
+    patch.setattr("movezoo.inference.posterior.importance._BUDGET", 0)
+    patch.setattr("movezoo.inference.optimise.starts._BATCH", 2)
+    patch.setattr("movezoo.inference.optimise.starts._ENOUGH", 2)
     patch.setattr("movezoo.inference.cutoffs.takes_short_cuts", lambda _: False)
 
 
 def skip_replicates(patch):
-    patch.setattr("movezoo.assembly.replicate", lambda *_: lambda *_: None)
+    patch.setattr("movezoo.groups.finish.replicate", lambda *_: lambda *_: None)
 
 
 def pytest_addoption(parser):
@@ -72,7 +72,7 @@ def quick_compiling():
 @pytest.fixture
 def brief_checks(monkeypatch):
     """Check each approximation with the fewest draws."""
-    monkeypatch.setattr("movezoo.inference.importance._BUDGET", 0)
+    monkeypatch.setattr("movezoo.inference.posterior.importance._BUDGET", 0)
 
 
 @pytest.fixture
@@ -107,9 +107,9 @@ def no_replicates():
 
 @pytest.fixture
 def replicates(monkeypatch):
-    from movezoo.replicates import replicate
+    from movezoo.groups.replicates import replicate
 
-    monkeypatch.setattr("movezoo.assembly.replicate", replicate)
+    monkeypatch.setattr("movezoo.groups.finish.replicate", replicate)
 
 
 @pytest.fixture(scope="session")

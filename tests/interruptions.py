@@ -5,8 +5,8 @@ from unittest import mock
 
 import numpy as np
 
-from movezoo.inference import starts
-from movezoo.inference.checkpoints import Checkpoint
+from movezoo.inference.execution.checkpoints import Checkpoint
+from movezoo.inference.optimise import starts
 
 
 class _Eager(Checkpoint):

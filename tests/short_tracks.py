@@ -10,11 +10,11 @@ import oracle
 from scipy import stats
 
 from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.markov import ContinuousMarkovChain, MarkovChain
-from movezoo.models.parts.semi_markov import SemiMarkovChain
-from movezoo.models.parts.switching import SummedOut, Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import SummedOut, Switching
 
 TAU, SIGMA, ERROR = np.array([6.0, 3.0, 15.0]), np.array([4.0, 9.0, 20.0]), 3.0
 SHAPE, MEAN = np.array([0.6, 3.0, 1.5]), np.array([12.0, 9.0, 20.0])

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from movezoo import tree
-from movezoo.inference.states import States
+from movezoo.groups import data_groups
+from movezoo.inference.decoding import States
 from movezoo.reading.series import read_series
 from movezoo.reading.tracks import read_tracks
-from movezoo.result import FORMAT, Fit
+from movezoo.results.fit import FORMAT, Fit
 
 DWELL_MEAN = 40.0
 
@@ -53,7 +53,7 @@ def fit_of(data, best, /, states=2, probability=None, samples=None, **summary):
     )
     groups = {
         "observed_data": xr.Dataset({name: (("observation", dim), values)}),
-        "constant_data": tree.constant_data(data),
+        "constant_data": data_groups.constant_data(data),
         **_parameters(max(states, 1)),
     }
     if states:
@@ -70,7 +70,7 @@ def fit_of(data, best, /, states=2, probability=None, samples=None, **summary):
             minutes=minutes,
             bout_survival=np.exp(-minutes[:, None] / np.full(states, DWELL_MEAN)),
         )
-        groups["decoded"] = tree.decoded(found, data)
+        groups["decoded"] = data_groups.decoded(found, data)
     summary = {
         "format": FORMAT,
         "model": "made-up",

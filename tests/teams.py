@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["movezoo.job", "movezoo.cli.app", "movezoo.cli.joining"])
+_FORKS.set_forkserver_preload(["movezoo.fitting.job", "movezoo.cli.app", "movezoo.cli.joining"])
 
 
 class Command:

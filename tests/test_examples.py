@@ -19,7 +19,7 @@ from small_data import counts, simulated
 
 import movezoo
 from movezoo.cli.app import app
-from movezoo.job import Job
+from movezoo.fitting.job import Job
 
 pytestmark = pytest.mark.xdist_group("hsmm-iou")
 ROOT, COMMAND = Path(__file__).parents[1], typer.main.get_command(app)
@@ -105,9 +105,9 @@ def stand_in(stored, monkeypatch):
             run(job, source, reading)
         return stored
 
-    monkeypatch.setattr("movezoo.methods.run_method", stop)
-    monkeypatch.setattr("movezoo.settings.is_local", lambda _: False)
-    monkeypatch.setattr("movezoo.export.render", lambda *_: "")
+    monkeypatch.setattr("movezoo.fitting.methods.run_method", stop)
+    monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: False)
+    monkeypatch.setattr("movezoo.results.export.render", lambda *_: "")
     monkeypatch.setattr("movezoo.accelerometer.training._ROUNDS", 2)
     monkeypatch.setattr(Job, "run", checked)
 

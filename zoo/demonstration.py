@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from movezoo import folders
-from movezoo.export import contents, csv
-from movezoo.fitting import fit
+from movezoo.binding.bind import check_seed
+from movezoo.fitting.run import fit
 from movezoo.inference.progress import announce
 from movezoo.messages import showing
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import Switching
 from movezoo.reading.tracks import read_tracks
-from movezoo.result import FILES, Fit
-from movezoo.settings import check_seed
+from movezoo.results import folders
+from movezoo.results.export import contents, csv
+from movezoo.results.fit import FILES, Fit
 
 EXPORT = "simulated_collars.csv"
 _SHEEP, _DAYS, _INTERVAL, _MISSED = 4, 5, 5.0, 0.03

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from movezoo.binding.bind import check_seed
 from movezoo.messages import logger
-from movezoo.models.parts import densities
 from movezoo.models.parts.data import Series
-from movezoo.models.parts.dynamics import Dynamics, learn
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.simulators import densities
+from movezoo.models.parts.simulators.drift_diffusion import Dynamics, learn
 from movezoo.reading.series import read_series
-from movezoo.settings import check_seed
 
 DRAWS = 200
 _LEAST_STEPS, _LEAST_VALUES = 100, 10

@@ -8,18 +8,18 @@ import jax
 import numpy as np
 import pandas as pd
 
+from movezoo.binding.bind import bind, check_seed
 from movezoo.catalogue import find_model
 from movezoo.inference.predictive import Drawn, draw_data
 from movezoo.inference.target import Run, Site, Target
+from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Series, SeriesScales, Tracks, TrackScales
+from movezoo.models.parts.emissions.step_lengths import StepLength
+from movezoo.models.parts.emissions.steps import walk
+from movezoo.models.parts.emissions.turns import Turn
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.markov import MarkovChain
-from movezoo.models.parts.step_lengths import StepLength
-from movezoo.models.parts.strides import walk
-from movezoo.models.parts.turns import Turn
 from movezoo.reading.limits import LIMITS
-from movezoo.settings import bind, check_seed
 
 _START = pd.Timestamp("2025-01-01", tz="UTC")
 _ORIGIN = np.array([500_000.0, 4_000_000.0])  # far from where metres could pass for degrees

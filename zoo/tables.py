@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
-from movezoo.plots import time_use
-from movezoo.plots.observations import (
+from movezoo.plots.common import time_use
+from movezoo.plots.common.observations import (
     clock_zone,
     constants,
     decoded,
@@ -22,9 +22,9 @@ from movezoo.plots.observations import (
     timing,
     with_unobserved,
 )
-from movezoo.result import Fit, with_state_names
-from movezoo.runs import runs
-from movezoo.switching import chosen
+from movezoo.results.fit import Fit, with_state_names
+from movezoo.results.runs import runs
+from movezoo.results.switching import chosen
 
 __all__ = [
     "bouts",

@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from movezoo.inference import complete
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.collapsed import SLOW, Slow, collapsed
-from movezoo.inference.conjugacy import chains as conjugacy
-from movezoo.inference.conjugacy.search import search
-from movezoo.inference.conjugacy.sweeps import Position
-from movezoo.inference.cores import side_by_side
+from movezoo.inference.conjugate import chains as conjugacy
+from movezoo.inference.conjugate.search import search
+from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import DRAWS, Estimate
-from movezoo.inference.hamiltonian import hamiltonian
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
-from movezoo.inference.mode import around_mode
-from movezoo.inference.packing import storable
-from movezoo.inference.pooled import straightened
+from movezoo.inference.mcmc import complete_data
+from movezoo.inference.mcmc.collapsed import SLOW, Slow, collapsed
+from movezoo.inference.mcmc.hamiltonian import hamiltonian
+from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
-from movezoo.inference.terms import log_posterior
 from movezoo.models.parts.errors import InputError
 
 WARM_UP = 150
@@ -107,7 +107,7 @@ def sample(
 ) -> Estimate:
     """Run the chains from Laplace's approximation, or from each one's first point and states."""
     rng, target = np.random.default_rng([seed, 1]), start.target
-    kept = min(draws, complete.how_many_to_keep(chains, len(target.data.clock.step)))
+    kept = min(draws, complete_data.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
 
     def begin(job: tuple[int, np.random.Generator]) -> _Chain:
@@ -115,7 +115,7 @@ def sample(
         if firsts:
             return _Chain(*firsts[number], rng)
         point = _scattered(start, rng)
-        return _Chain(point, complete.begin(kernel, target, point, rng), rng)
+        return _Chain(point, complete_data.begin(kernel, target, point, rng), rng)
 
     def advance(chain: _Chain) -> None:
         for _ in range(min(_AT_ONCE, WARM_UP + draws - chain.iteration)):
@@ -133,7 +133,7 @@ def sample(
 
     record = {
         "kernel": kernel.name,
-        "acceptance": complete.acceptance(chain.counts for chain in made),
+        "acceptance": complete_data.acceptance(chain.counts for chain in made),
         "warm_up": WARM_UP,
     }
     return replace(
@@ -156,14 +156,14 @@ def _iterate(target: Target, kernel: Kernel, plan: _Plan, chain: _Chain, keep: b
         chain.turn = min(chain.turn * np.exp(tuning * (chance - 0.35)), 1.0)
         counts["summed out"] = chance, 1
     if chain.iteration % plan.stride == 0:
-        chain.states, moves = complete.advance(kernel, target, point, chain.states, rng)
+        chain.states, moves = complete_data.advance(kernel, target, point, chain.states, rng)
         counts |= moves
-    density = partial(complete.density, target, chain.states)
+    density = partial(complete_data.density, target, chain.states)
     chain.point, stats = hamiltonian(density, point, plan.axes, chain.step_size, rng)
     chain.step_size = min(chain.step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
     chain.iteration += 1
     if warm:
-        complete.tally(chain.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
+        complete_data.tally(chain.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
         chain.points.append(chain.point)
         chain.sequences += [chain.states] * keep
         for name, value in stats.items():
@@ -177,16 +177,16 @@ def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
     root = np.linalg.cholesky(offsets.T @ offsets / len(offsets))
     curvatures = []
     for _ in range(4):
-        states = complete.begin(exact, target, point, rng)
+        states = complete_data.begin(exact, target, point, rng)
         nudges = 0.01 * np.vstack([root.T, -root.T])
-        slopes = [complete.density(target, states, point + nudge)[1] for nudge in nudges]
+        slopes = [complete_data.density(target, states, point + nudge)[1] for nudge in nudges]
         up, down = np.reshape(slopes, (2, size, size)) @ root
         curvatures.append((down - up) / 0.02)
     curvature = np.mean(curvatures, axis=0)
     ratios, directions = np.linalg.eigh((curvature + curvature.T) / 2)
     axes, slow = root @ directions, ratios > SLOW
     given = axes / np.sqrt(np.maximum(ratios, 1.0))
-    if kernel is not exact or complete.carries(target):
+    if kernel is not exact or complete_data.carries(target):
         return _Plan(given, None, 1)
     if not slow.any():  # a new sequence then changes little, and costs more than all the rest
         return _Plan(given, None, 2)

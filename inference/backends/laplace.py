@@ -1,8 +1,8 @@
 """Laplace's approximation."""
 
-from movezoo.inference import importance
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import around_mode
+from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.posterior import importance
 from movezoo.inference.target import Target
 
 

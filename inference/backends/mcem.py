@@ -16,18 +16,21 @@ import numpy as np
 import optax
 from jax import Array
 
-from movezoo.inference import complete, cutoffs, labels, starts
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.cores import side_by_side
+from movezoo.inference import cutoffs
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.minibatches import Batch, join, minibatches
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import IMPOSSIBLE
-from movezoo.inference.minibatches import Batch, join, minibatches
-from movezoo.inference.mode import NO_START, from_curvature, objective_for
-from movezoo.inference.objective import WALL, Objective
-from movezoo.inference.packing import storable
+from movezoo.inference.mcmc import complete_data
+from movezoo.inference.optimise import starts
+from movezoo.inference.optimise.mode import NO_START, from_curvature, objective_for
+from movezoo.inference.optimise.objective import WALL, Objective
+from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
@@ -99,9 +102,11 @@ def mcem(
             break
 
     sequences, path = climb.sequences(point, checkpoint), np.array(at.points)
-    order = labels.ordering(objective, point)
-    if order is not None and not np.allclose(labels.relabel(objective.target, point, order), point):
-        point, *rest = (labels.relabel(objective.target, x, order) for x in (point, *path))
+    order = relabelling.ordering(objective, point)
+    if order is not None and not np.allclose(
+        relabelling.relabel(objective.target, point, order), point
+    ):
+        point, *rest = (relabelling.relabel(objective.target, x, order) for x in (point, *path))
         path, sequences = np.array(rest), np.argsort(order).astype(np.int8)[sequences]
         hessian = objective.curvature(point)
 
@@ -117,7 +122,7 @@ def mcem(
         )
     record = {
         "kernel": kernel.name,
-        "acceptance": complete.acceptance([at.counts]),
+        "acceptance": complete_data.acceptance([at.counts]),
         "iterations": len(path),
         "batches": len(climb.batches),
         "distance_from_mode": distance if np.isfinite(distance) else None,
@@ -141,17 +146,23 @@ class _Climb:
     ) -> None:
         self.objective, self.batches, self.kernel, self.at = objective, batches, kernel, at
         if not at.states:
-            at.states = [complete.begin(kernel, each.target, at.point, at.rng) for each in batches]
+            at.states = [
+                complete_data.begin(kernel, each.target, at.point, at.rng) for each in batches
+            ]
             at.latest = [self._density(b, at.point)[0] for b in range(len(batches))]
 
     def _density(self, b: int, point: np.ndarray) -> tuple[float, np.ndarray]:
         target, count = self.objective.target, len(self.batches)
-        return complete.finite(*_share(target, self.batches[b], self.at.states[b], count, point))
+        return complete_data.finite(
+            *_share(target, self.batches[b], self.at.states[b], count, point)
+        )
 
     def _move(self, b: int) -> None:
         at, target = self.at, self.batches[b].target.with_cutoffs(self.objective.target.cutoffs)
-        at.states[b], counts = complete.advance(self.kernel, target, at.point, at.states[b], at.rng)
-        complete.tally(at.counts, counts)
+        at.states[b], counts = complete_data.advance(
+            self.kernel, target, at.point, at.states[b], at.rng
+        )
+        complete_data.tally(at.counts, counts)
 
     def _descent(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         return 0.0, -np.sum([self._density(b, point)[1] for b in range(len(self.batches))], axis=0)
@@ -203,7 +214,7 @@ class _Climb:
     def sequences(self, point: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
         """The sampling phase, with the parameters held at `point`."""
         at, rows = self.at, len(self.objective.target.data.clock.step)
-        at.point, wanted = point, min(SAMPLES, complete.how_many_to_keep(1, rows))
+        at.point, wanted = point, min(SAMPLES, complete_data.how_many_to_keep(1, rows))
         counter = Counter("Drawing state sequences", wanted)
         while len(at.drawn) < wanted:
             counter.reached(len(at.drawn))
@@ -221,7 +232,7 @@ def _share(whole: Target, batch: Batch, states: Array, count: int, point: Array)
 
     def share(point: Array) -> Array:
         run = whole.run(point)
-        terms = complete.posterior_of(batch.target.run(point)).terms(states.astype(int))
+        terms = complete_data.posterior_of(batch.target.run(point)).terms(states.astype(int))
         common = run.log_prior + run.plain_log_likelihood()
         return (
             jnp.where((batch.rows >= 0) & (terms > IMPOSSIBLE), terms, 0.0).sum() + common / count
@@ -236,7 +247,7 @@ def _starts(objective: Objective, seed: int) -> tuple[np.random.Generator, list[
     rng = np.random.default_rng(seed)
     small = objective.on(starts.subsample(objective.target, rng))
     points = [starts.hinted(small, number, rng) for number in range(_STARTS)]
-    points = [labels.anchored(objective, x) for x in points if np.isfinite(objective(x)[0])]
+    points = [relabelling.anchored(objective, x) for x in points if np.isfinite(objective(x)[0])]
     if not points:
         raise InputError(NO_START)
     return rng, points

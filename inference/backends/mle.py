@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import around_mode
+from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.target import Target
 
 

@@ -11,12 +11,12 @@ from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.hmc_util import HMCAdaptState
 from numpyro.infer.util import ParamInfo
 
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import around_mode, objective_for
-from movezoo.inference.packing import storable
-from movezoo.inference.pooled import straightened
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.optimise.random_effects import straightened
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import Target
 

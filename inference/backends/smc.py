@@ -10,21 +10,22 @@ from jax import Array
 from scipy import special, stats
 from scipy.sparse.csgraph import connected_components
 
-from movezoo.inference import labels, resampling
 from movezoo.inference.backends import gibbs
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.conjugacy import chains as conjugacy
-from movezoo.inference.conjugacy import sequential
-from movezoo.inference.cores import side_by_side
+from movezoo.inference.conjugate import chains as conjugacy
+from movezoo.inference.conjugate import sequential
 from movezoo.inference.estimate import DRAWS, Estimate
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.filters import resampling
+from movezoo.inference.filters.particle import filtered
 from movezoo.inference.kernels.exact import exact
-from movezoo.inference.mode import around_mode, objective_for
-from movezoo.inference.packing import storable
-from movezoo.inference.particles import filtered
-from movezoo.inference.pooled import straightened
+from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.pointwise import log_prior
+from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
-from movezoo.inference.terms import log_prior
 from movezoo.models.parts.errors import InputError
 
 ISLANDS = 48  # values of the parameters, each with particles of its own
@@ -146,6 +147,6 @@ def _log_copies(start: Estimate) -> float:
     for pair in map(list, combinations(range(states), 2)):
         order = np.arange(states)
         order[pair] = pair[::-1]
-        alike[*pair] = labels.interchangeable(objective, start.point, order)
+        alike[*pair] = relabelling.interchangeable(objective, start.point, order)
     groups = connected_components(alike, directed=False)[1]
     return float(special.gammaln(1 + np.bincount(groups)).sum())

@@ -12,14 +12,23 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from movezoo.inference import batches, metropolis, passes, scouting, terms
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.cores import side_by_side
-from movezoo.inference.emulator import Emulation, Emulator, Evaluations, Settings, emulate, predict
+from movezoo.inference import passes, pointwise
+from movezoo.inference.emulator import exploration, metropolis
+from movezoo.inference.emulator.gaussian_process import (
+    Emulation,
+    Emulator,
+    Evaluations,
+    Settings,
+    emulate,
+    predict,
+)
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import around_mode
-from movezoo.inference.objective import prior_box
-from movezoo.inference.packing import storable
+from movezoo.inference.execution import batches
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.objective import prior_box
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
@@ -172,7 +181,7 @@ def _advance(
             )
             announce(f"Refining the emulator: {count:,} evaluations, {how}")
     new = _evaluate(target, points)
-    usual = np.isfinite(missed) and not scouting.news(emulator, progress.seen, new)
+    usual = np.isfinite(missed) and not exploration.news(emulator, progress.seen, new)
     progress.uneventful = progress.uneventful + 1 if usual else 0
     both = zip(progress.seen, new, strict=True)
     progress.seen = Evaluations(*map(np.concatenate, both))
@@ -190,7 +199,7 @@ def _evaluate(target: Target, points: np.ndarray) -> Evaluations:
         values = each.sum(axis=1)
     finite = np.isfinite(values) & np.isfinite(variances)
     found = np.where(finite, values, -np.inf), np.where(finite, variances, 0.0)
-    return Evaluations(points, *found, np.asarray(terms.log_prior(target, points)))
+    return Evaluations(points, *found, np.asarray(pointwise.log_prior(target, points)))
 
 
 def _design(frame: tuple[np.ndarray, np.ndarray], seed: int, done: int, count: int) -> np.ndarray:
@@ -216,10 +225,10 @@ def _explore(
         missed = emulator.temperature * max(missed, 1.0)
     points, kinds = metropolis.refinements(emulator, path, rng)
     if missed < TOLERANCE:
-        tails = scouting.tails(emulator, np.concatenate(path.points[:, 100::4]), batch // 4, rng)
+        tails = exploration.tails(emulator, np.concatenate(path.points[:, 100::4]), batch // 4, rng)
         points = np.vstack([points[::5], tails])
         kinds = np.r_[kinds[::5], [metropolis.RANDOM] * len(tails)]
-    scouts = scouting.scouts(emulator, batch - len(points), rng)
+    scouts = exploration.scouts(emulator, batch - len(points), rng)
     return np.vstack([points, scouts]), np.r_[kinds, [metropolis.RANDOM] * len(scouts)], missed
 
 

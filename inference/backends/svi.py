@@ -15,14 +15,14 @@ from numpyro import handlers
 from numpyro.distributions import Distribution, Normal, biject_to, constraints
 from numpyro.infer import autoguide, init_to_mean
 
-from movezoo.inference import importance
-from movezoo.inference.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.cores import side_by_side
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
-from movezoo.inference.mode import around_mode, objective_for
-from movezoo.inference.objective import Objective
-from movezoo.inference.packing import storable
-from movezoo.inference.pooled import straightened
+from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.optimise.objective import Objective
+from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.posterior import importance
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts.errors import InputError

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from movezoo.inference import carry, decode
+from movezoo.inference.filters import carry, decode
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import Posterior
 

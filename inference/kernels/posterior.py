@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from movezoo.inference import decode
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters import decode
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.sum_out import Hidden
 
 IMPOSSIBLE = -1e9

@@ -9,7 +9,7 @@ from numpyro.distributions import Beta, BinomialProbs
 
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.switching import Switching
 
 UNOBSERVED = "unobserved"
 """The name of the derived arrays. Their `labels` say whether failures depend on the state."""

@@ -11,9 +11,9 @@ import pytest
 from small_data import counts, simulated
 
 import movezoo
-from movezoo.inference import labels
 from movezoo.inference.backends import svi
-from movezoo.inference.mode import around_mode, objective_for
+from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.posterior import relabelling
 from movezoo.inference.target import Target
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
@@ -33,7 +33,7 @@ def test_swapped_draws_and_their_sequences_get_their_labels_back(target):
         draws=np.where(swapped, draws[..., [1, 0, 2]], draws),  # two rates and a mean
         sequences=np.where(swapped, 1 - states, states),
     )
-    mended = labels.aligned(objective_for(target, use_prior=True), mixed)
+    mended = relabelling.aligned(objective_for(target, use_prior=True), mixed)
     np.testing.assert_allclose(mended.draws, draws)
     np.testing.assert_array_equal(mended.sequences, states)
 
@@ -61,7 +61,9 @@ def test_a_transition_matrix_with_any_prior_is_relabelled_on_both_axes():
 
     target = Target(hmm, movezoo.read_series(simulated(counts)))
     # Two means, then the log odds of going to the first state from each.
-    ordered = labels.in_order(objective_for(target, use_prior=True), np.array([2, -2, 1.0, -3.0]))
+    ordered = relabelling.in_order(
+        objective_for(target, use_prior=True), np.array([2, -2, 1.0, -3.0])
+    )
     np.testing.assert_allclose(ordered, [-2, 2, 3, -1])
 
 
@@ -76,4 +78,6 @@ def test_states_of_any_model_of_positions_are_ranked_by_their_steps(spreads):
 
     xy = np.random.default_rng(0).normal(0, 500, (30, 2))
     tracks = movezoo.read_tracks(pd.DataFrame(xy, columns=["x", "y"]), time="row")
-    assert labels.ranking(Target(walk, tracks), np.log(spreads)).tolist() == [*np.argsort(spreads)]
+    assert relabelling.ranking(Target(walk, tracks), np.log(spreads)).tolist() == [
+        *np.argsort(spreads)
+    ]

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from movezoo.grouping import named_cells, time_cells
-from movezoo.inference.blocks import Blocks, variance
+from movezoo.inference.posterior.blocks import Blocks, variance
+from movezoo.results.grouping import named_cells, time_cells
 
 ROWS, COLUMNS, TRIALS = 400, 4, 60
 

@@ -6,8 +6,8 @@ import oracle
 import pytest
 from short_tracks import bursts, case, hidden_for, quick_jit, track
 
-from movezoo.inference import carry, decode
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters import carry, decode
+from movezoo.inference.filters.cells import Cutoffs
 
 pytestmark = pytest.mark.usefixtures("x64")
 FIXES, COPIES, DRAWS = 7, 20, 400

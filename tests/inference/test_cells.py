@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from short_tracks import quick_jit
 
-from movezoo.inference.cells import Cutoffs, beginnings, shuffle
+from movezoo.inference.filters.cells import Cutoffs, beginnings, shuffle
 
 pytestmark = [
     pytest.mark.usefixtures("x64"),

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from movezoo import InputError
-from movezoo.inference import checkpoints
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.checkpoints import Checkpoint
+from movezoo.inference.execution import checkpoints
+from movezoo.inference.execution.checkpoints import Checkpoint
+from movezoo.inference.filters.cells import Cutoffs
 
 
 @pytest.fixture

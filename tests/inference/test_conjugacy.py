@@ -15,18 +15,18 @@ from numpyro.handlers import substitute
 from scipy import special, stats
 
 from movezoo import Clock, Series, Switching
+from movezoo.binding.bind import bind
 from movezoo.catalogue import OPEN_ENDED, find_model
-from movezoo.inference import counted, decode
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.conjugacy import sequential, sweeps
-from movezoo.inference.conjugacy.consensus import consensus
+from movezoo.inference.conjugate import sequential, sweeps
+from movezoo.inference.conjugate.consensus import consensus
+from movezoo.inference.filters import counted, decode
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.sum_out import Hidden, Stream
-from movezoo.models.parts.counted import CountedChain
+from movezoo.models.parts.chains.counted import CountedChain
+from movezoo.models.parts.conjugate.lengths import family_lengths
+from movezoo.models.parts.conjugate.presets import preset_called
 from movezoo.models.parts.data import SeriesScales
 from movezoo.models.parts.derived import Derived
-from movezoo.models.parts.lengths import family_lengths
-from movezoo.models.parts.presets import preset_called
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK = Clock(np.ones(urn.ROWS), np.isin(np.arange(urn.ROWS), urn.FIRST_ROWS))

@@ -2,8 +2,8 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
-from movezoo.inference.mode import from_curvature
-from movezoo.inference.objective import Box, Objective
+from movezoo.inference.optimise.mode import from_curvature
+from movezoo.inference.optimise.objective import Box, Objective
 from movezoo.inference.target import Target
 
 

@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 from short_tracks import TRANSITION, bursts, case, hidden_for, observed, quick_jit, track
 
-from movezoo.inference import decode
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import BLOCK, log_likelihood
+from movezoo.inference.filters import decode
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.semi_markov import BLOCK, log_likelihood
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.semi_markov import SemiMarkovChain
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import Switching
 
 pytestmark = pytest.mark.usefixtures("x64")
 FIXES = 7

@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 from scipy import signal, stats
 
-from movezoo.inference.diagnostics import geweke, judge, state_scores
-from movezoo.inference.importance import smoothed
+from movezoo.inference.posterior.diagnostics import geweke, judge, state_scores
+from movezoo.inference.posterior.importance import smoothed
 
 
 def autocorrelated(rho, shape, seed=0):

@@ -15,13 +15,13 @@ import short_tracks
 from scipy import stats
 
 from movezoo import InputError
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.kernels import mutation, rescaling, virtual
 from movezoo.inference.kernels.catalogue import KERNELS, find_kernel
 from movezoo.inference.kernels.patches import patchwise
 from movezoo.inference.kernels.posterior import Posterior
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.semi_markov import SemiMarkovChain
 
 pytestmark = pytest.mark.usefixtures("x64")
 

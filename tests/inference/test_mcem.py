@@ -8,9 +8,9 @@ import two_levels
 from interruptions import assert_resumes
 
 from movezoo import InputError, Kernel
-from movezoo.inference import minibatches
 from movezoo.inference.backends import mcem as backend
 from movezoo.inference.backends.mcem import mcem
+from movezoo.inference.execution import minibatches
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -9,12 +9,12 @@ from numpyro.distributions import Normal
 from scipy import stats
 from short_tracks import quick_jit
 
-from movezoo.inference import decode
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters import decode
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.markov import MarkovChain
-from movezoo.models.parts.switching import SummedOut, Switching
+from movezoo.models.parts.emissions.switching import SummedOut, Switching
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 MATRIX = np.array([[0.7, 0.3, 0.0], [0.1, 0.5, 0.4], [0.3, 0.1, 0.6]])

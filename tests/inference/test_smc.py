@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from short_tracks import case, track
 
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.particle import particle_pass
 from movezoo.inference.kernels.posterior import Posterior
-from movezoo.inference.particles import particle_pass
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 

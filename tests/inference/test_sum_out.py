@@ -11,9 +11,9 @@ from short_tracks import SIGMA, TAU, chain_for, track
 
 from movezoo.inference.sum_out import sum_out
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.switching import Switching
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 

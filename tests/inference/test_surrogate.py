@@ -14,16 +14,17 @@ from interruptions import assert_resumes
 from scipy import special
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import batches, cutoffs, passes
+from movezoo.inference import cutoffs, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
-from movezoo.inference.checkpoints import Checkpoint
+from movezoo.inference.emulator.exploration import news
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.scouting import news
+from movezoo.inference.execution import batches
+from movezoo.inference.execution.checkpoints import Checkpoint
+from movezoo.inference.pointwise import log_prior
 from movezoo.inference.target import Target
-from movezoo.inference.terms import log_prior
-from movezoo.settings import bind
 
 pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("spp")]
 USUAL = {"noise": 0.3, "limit": 2.0, "width": 0.04, "pull": 1.0, "branch": 0.0}

@@ -9,14 +9,14 @@ from scipy import special, stats
 from short_tracks import ERROR, TAU, quick_jit, track
 
 from movezoo.inference import passes
-from movezoo.inference.cells import Cutoffs
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.target import Target
+from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.derived import Derived
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.markov import ContinuousMarkovChain
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.unobserved import UNOBSERVED, Rows, missed_fixes
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")

@@ -14,15 +14,17 @@ from scipy import optimize, special, stats
 
 import movezoo
 from movezoo import Clock, MarkovChain, Series, Switching
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import MODELS, OPEN_ENDED, find_model
-from movezoo.inference import mode, passes, samples, windows
+from movezoo.inference import passes
+from movezoo.inference.execution import windows
+from movezoo.inference.execution.minibatches import minibatches
 from movezoo.inference.locality import is_local
-from movezoo.inference.minibatches import minibatches
-from movezoo.inference.objective import no_evidence
+from movezoo.inference.optimise import mode, subsampling
+from movezoo.inference.optimise.objective import no_evidence
 from movezoo.inference.target import Target
-from movezoo.inputs import data_for
 from movezoo.models.parts.data import SeriesScales
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 POINT = np.array([-3.0, 1.5])
@@ -128,11 +130,13 @@ def test_other_data_of_a_like_size_compile_nothing():
 def test_a_fit_guided_by_a_sample_has_the_mode_and_curvature_of_the_whole(odd, monkeypatch):
     target = bound([20_000] * 3)
     expected = mode.around_mode(target, 0, use_prior=True)
-    monkeypatch.setattr(samples, "MANY", 0)
-    monkeypatch.setattr(samples, "STAND_IN", 2**14)
+    monkeypatch.setattr(subsampling, "MANY", 0)
+    monkeypatch.setattr(subsampling, "STAND_IN", 2**14)
     if odd:  # a sample that is unlike the rest must be found out
-        real = samples.stand_in
-        monkeypatch.setattr(samples, "stand_in", lambda *given: replace(real(*given), weight=9.0))
+        real = subsampling.stand_in
+        monkeypatch.setattr(
+            subsampling, "stand_in", lambda *given: replace(real(*given), weight=9.0)
+        )
     found = mode.around_mode(target, 0, use_prior=True)
     sd = expected.draws.std(axis=(0, 1))
     assert found.converged and (abs(found.point - expected.point) < 0.15 * sd).all()

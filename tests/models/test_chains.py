@@ -5,8 +5,8 @@ import pytest
 from scipy import linalg
 from short_tracks import TRANSITION, bursts, chain_for, chain_prior, quick_jit, track
 
+from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.markov import ContinuousMarkovChain
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import movezoo
-from movezoo.models.parts.design import design, held_at
+from movezoo.models.parts.handlers.design import design, held_at
 from movezoo.models.parts.sun import sun_elevation
 
 ROWS = 48

@@ -5,7 +5,7 @@ from numpyro.distributions import biject_to
 from scipy import stats
 from short_tracks import quick_jit
 
-from movezoo.models.parts.destinations import Destinations
+from movezoo.models.parts.chains.destinations import Destinations
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 OTHERS = ~np.eye(4, dtype=bool)

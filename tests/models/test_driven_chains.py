@@ -13,8 +13,8 @@ from scipy import integrate, linalg, special, stats
 from short_tracks import MEAN, SHAPE, TRANSITION, bursts, observed, quick_jit, step_matrix, track
 
 import movezoo
-from movezoo.inference.cells import Cutoffs
-from movezoo.inference.forward import log_likelihood
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.semi_markov import log_likelihood
 from movezoo.inference.kernels.posterior import Posterior
 
 pytestmark = pytest.mark.usefixtures("x64")

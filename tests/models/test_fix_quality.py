@@ -9,11 +9,11 @@ import pytest
 from synthetic_fit import fit_of
 
 import movezoo
-from movezoo import stored_movement
-from movezoo.assembly import provenance
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
+from movezoo.groups import movement_arrays
+from movezoo.groups.finish import provenance
 from movezoo.models.parts.errors import InputError
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 ROWS, MODEL = 60, find_model("cthmm")
@@ -38,7 +38,7 @@ def covariances(target, **values):
     point = np.zeros(run.size)
     for name, value in values.items():
         point[run.sites[name].free] = np.log(value)
-    group = stored_movement.movement(target, point, np.zeros(ROWS, int))
+    group = movement_arrays.movement(target, point, np.zeros(ROWS, int))
     return group["error_covariance"].values - target.data.scales.rounding**2 * np.array([1, 0, 1])
 
 

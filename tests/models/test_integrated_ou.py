@@ -8,8 +8,8 @@ from scipy import stats
 from short_tracks import bursts, quick_jit, track
 
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.integrated_ou import IntegratedOU
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 SECOND, MONTH = 1 / 60, 43_200.0

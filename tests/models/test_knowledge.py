@@ -12,12 +12,12 @@ from scipy import special, stats
 from short_tracks import MEAN, SHAPE, quick_jit
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import anchors
-from movezoo.inference.complete import posterior_of
-from movezoo.models.parts.known import SITE
-from movezoo.models.parts.routes import Routes
-from movezoo.settings import bind
+from movezoo.inference.mcmc.complete_data import posterior_of
+from movezoo.inference.posterior import anchors
+from movezoo.models.parts.chains.routes import Routes
+from movezoo.models.parts.handlers.known import SITE
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 
@@ -124,7 +124,7 @@ def test_a_users_own_matrix_keeps_its_diagonal(monkeypatch):
         emission = movezoo.Switching(z, dist.Normal(MU), series.clock)
         numpyro.sample("level", emission, obs=series.values[:, 0])
 
-    monkeypatch.setattr("movezoo.settings.is_local", lambda _: True)
+    monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: True)
     run = bound(series(), mine, forbid="travel:rest").outline()
     assert (run.size, run.sites["transition"].hollow) == (5, False)
     assert run.priors["transition"].allowed[2] == (False, True, True)

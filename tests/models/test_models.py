@@ -12,7 +12,7 @@ from short_tracks import bursts, quick_jit, track
 
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hsmm_iou import hsmm_iou
-from movezoo.models.parts.bouts import bouts
+from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales, Tracks, TrackScales
 from movezoo.models.parts.errors import InputError

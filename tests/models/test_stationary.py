@@ -8,7 +8,7 @@ from numpyro import handlers
 from scipy import stats
 
 from movezoo import InputError, Simulator, Stationary
-from movezoo.models.parts import densities
+from movezoo.models.parts.simulators import densities
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 VALUES = np.linspace(-1.5, 2.5, 9)

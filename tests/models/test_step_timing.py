@@ -10,13 +10,15 @@ from scipy import integrate, linalg, special, stats
 from short_tracks import quick_jit
 from uneven_tracks import rest_and_travel
 
-from movezoo import fit, read_tracks, simulate, trials
+from movezoo import fit, read_tracks, simulate
+from movezoo.binding import trial_fits
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference import passes, starts
-from movezoo.inference.mode import objective_for
-from movezoo.models.parts.step_lengths import StepLength
-from movezoo.models.parts.strides import timed_steps
-from movezoo.settings import bind
+from movezoo.inference import passes
+from movezoo.inference.optimise import starts
+from movezoo.inference.optimise.mode import objective_for
+from movezoo.models.parts.emissions.step_lengths import StepLength
+from movezoo.models.parts.emissions.steps import timed_steps
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 MODEL = find_model("step-angle-hmm")
@@ -144,7 +146,7 @@ def test_simulated_steps_grow_with_their_time():
 )
 def test_a_fit_finds_the_budget_and_how_steps_grow(minutes, fix_chance, within):
     table = rest_and_travel(minutes, np.random.default_rng(0), fix_chance=fix_chance)
-    target = trials.bound(MODEL, read_tracks(table), {}, None)
+    target = trial_fits.bound(MODEL, read_tracks(table), {}, None)
     objective, minutes = objective_for(target, use_prior=True), target.data.clock.step
     start = starts.hinted(objective, 0, np.random.default_rng(0))
     point, _ = objective.descend(start, np.diag(objective.box.spread / 4), 200, 0.05)
@@ -157,7 +159,7 @@ def test_a_fit_finds_the_budget_and_how_steps_grow(minutes, fix_chance, within):
 
 def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
     table = rest_and_travel(np.full(3000, 5), np.random.default_rng(1), fix_chance=(0.02, 0.9))
-    data = trials.bound(MODEL, read_tracks(table), {}, None).data
+    data = trial_fits.bound(MODEL, read_tracks(table), {}, None).data
     fixes, (steps, _) = table.dropna(), timed_steps(data)
     scored, minutes = np.isfinite(steps.length), 5.0 * np.diff(fixes.index)
     np.testing.assert_allclose(steps.length[scored], np.hypot(*np.diff(fixes[["x", "y"]].T)))

@@ -11,15 +11,15 @@ from scipy import integrate, special, stats
 from short_tracks import quick_jit
 
 from movezoo import InputError, read_tracks
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import find_model
-from movezoo.cautions import about_data
-from movezoo.inputs import data_for
-from movezoo.models.parts.step_lengths import StepLength
-from movezoo.models.parts.strides import steps_and_angles, walk
-from movezoo.models.parts.turns import VonMisesTurn, WrappedCauchyTurn
-from movezoo.models.parts.varying import varying
+from movezoo.cautions.of_states import about_data
+from movezoo.models.parts.emissions.step_lengths import StepLength
+from movezoo.models.parts.emissions.steps import steps_and_angles, walk
+from movezoo.models.parts.emissions.turns import VonMisesTurn, WrappedCauchyTurn
+from movezoo.models.parts.handlers.varying import varying
 from movezoo.models.step_angle_hmm import step_angle_hmm
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 MODEL = find_model("step-angle-hmm")

@@ -12,13 +12,13 @@ from scipy import stats
 from short_tracks import quick_jit
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
+from movezoo.groups.stream_histograms import histograms
 from movezoo.inference.target import Target
-from movezoo.models.parts.measured import Measured
-from movezoo.models.parts.streams import streaming, streams_in
-from movezoo.models.parts.varying import varying
-from movezoo.settings import bind
-from movezoo.stream_checks import histograms
+from movezoo.models.parts.emissions.measured import Measured
+from movezoo.models.parts.handlers.streams import streaming, streams_in
+from movezoo.models.parts.handlers.varying import varying
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 from short_tracks import quick_jit
 
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.semi_markov import SemiMarkovChain
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK = Clock.of_fixes(5.0 * np.arange(2000))

@@ -7,8 +7,8 @@ from scipy import stats
 from short_tracks import ERROR, SIGMA, TAU, quick_jit, track
 
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.models.parts.switching import Switching
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
+from movezoo.models.parts.emissions.switching import Switching
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 TIMES, XY = track(0)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import movezoo
-from movezoo.models.parts.wild_fixes import has_wild_fixes, spike_chances
+from movezoo.models.parts.emissions.wild_fixes import has_wild_fixes, spike_chances
 
 
 def test_chances_are_uniform_for_normal_errors_about_a_straight_line():

@@ -8,14 +8,17 @@ import xarray as xr
 from synthetic_fit import fit_of, synthetic_fit
 
 import movezoo
-from movezoo import agreement, cautions, grouping, trials
+from movezoo.binding import trial_fits
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
+from movezoo.cautions import of_states
 from movezoo.gaps.filling import Plan, filled
 from movezoo.gaps.stored import by_fix
-from movezoo.models.parts import known
+from movezoo.groups import agreement
+from movezoo.models.parts.handlers import known
 from movezoo.models.parts.midpoints import at_fixes, state_rows
 from movezoo.models.parts.unobserved import UNOBSERVED, fix_of_rows, holds_fix
-from movezoo.settings import bind
+from movezoo.results import grouping
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -40,7 +43,7 @@ def in_parts(table, **reading):
 
 
 def bound(model, table, priors=None, **settings):
-    return trials.bound(find_model(model), movezoo.read_tracks(table), settings, priors)
+    return trial_fits.bound(find_model(model), movezoo.read_tracks(table), settings, priors)
 
 
 @pytest.mark.parametrize("most", [100, 500, 10_000])
@@ -105,7 +108,7 @@ def test_a_span_that_holds_only_added_rows_is_named(den):
 def test_one_fix_between_failures_is_no_still_collar(den):
     lone = den.iloc[:3].assign(id="z", x=[np.nan, 5e5, np.nan], y=[np.nan, 4e6, np.nan])
     rows = filled(movezoo.read_tracks(pd.concat([den, lone])), Plan(True, 2000.0))
-    (warning,) = cautions.about_data(rows)
+    (warning,) = of_states.about_data(rows)
     assert warning.startswith("No two fixes of 'z'")
 
 

@@ -6,7 +6,7 @@ import pytest
 from synthetic_fit import fit_of
 
 import movezoo
-from movezoo import cautions
+from movezoo.cautions import of_states
 
 ROWS = 1200
 
@@ -39,9 +39,11 @@ def bouts(*lengths):
 def test_bouts(best, settings, words):
     data = movezoo.read_tracks(tracks(settings.get("step", 5.0)), max_gap=1e4)
     decoded = fit_of(data, best, probability=settings.get("probability")).tree["decoded"]
-    found = cautions.about_decoding(decoded, data.clock, settings.get("shortest", 0.0))
+    found = of_states.about_decoding(decoded, data.clock, settings.get("shortest", 0.0))
     assert words in " ".join(found) if words else found == []
-    bare = cautions.about_decoding(decoded, data.clock, settings.get("shortest", 0.0), chooses=True)
+    bare = of_states.about_decoding(
+        decoded, data.clock, settings.get("shortest", 0.0), chooses=True
+    )
     assert len(bare) == len(found) and not any("Try fewer" in x or "coarser" in x for x in bare)
 
 
@@ -56,7 +58,7 @@ def test_animals_that_switch_together():
 
     def warned(sequences):
         best = 1 + np.broadcast_to(sequences, (4, ROWS)).ravel()
-        return bool(cautions.about_flock(data, fit_of(data, best).tree["decoded"].to_dataset()))
+        return bool(of_states.about_flock(data, fit_of(data, best).tree["decoded"].to_dataset()))
 
     for _ in range(5):
         apart = (rng.random((4, ROWS)) < 0.03).cumsum(axis=1) % 2
@@ -67,7 +69,7 @@ def test_animals_that_switch_together():
 def test_a_motionless_animal_and_a_lone_fix_are_named():
     table = tracks(animals=3).head(2 * ROWS + 1)
     table.loc[table["id"] == "b", ["x", "y"]] = 5000.0
-    lone, still = cautions.about_data(movezoo.read_tracks(table, keep="still"))
+    lone, still = of_states.about_data(movezoo.read_tracks(table, keep="still"))
     assert "No two fixes of 'c'" in lone
     assert "'b' never changes" in still
 
@@ -77,12 +79,12 @@ def test_errors_that_repeat_after_a_day_are_called_a_daily_rhythm(lag, daily):
     data = movezoo.read_tracks(tracks(60.0), keep="all")
     decoded = fit_of(data, bouts(20, 30)).tree["decoded"].to_dataset()
     decoded["residual_correlation"].loc[{"lag": lag}] = 0.4
-    (warning,) = cautions.about_decoding(decoded, data.clock, 0.0)
+    (warning,) = of_states.about_decoding(decoded, data.clock, 0.0)
     assert "autocorrelated" in warning and ("daily rhythm" in warning) == daily
 
 
 def test_short_bouts_get_a_note_of_half_a_step_for_each_switch():
     data = movezoo.read_tracks(tracks())
     short, long = (fit_of(data, bouts(n, n)).tree["decoded"] for n in (5, 50))
-    assert "about 10% of the time" in cautions.notes_on_switches(short, data.clock)[0]
-    assert not cautions.notes_on_switches(long, data.clock)
+    assert "about 10% of the time" in of_states.notes_on_switches(short, data.clock)[0]
+    assert not of_states.notes_on_switches(long, data.clock)

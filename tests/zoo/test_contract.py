@@ -7,8 +7,8 @@ import pytest
 from small_data import counts, simulated
 
 import movezoo
-from movezoo.inference.mode import around_mode
-from movezoo.inference.terms import log_posterior
+from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.pointwise import log_posterior
 
 # surrogate, and the models that choose their number of states, have their own tests.
 LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()

@@ -27,8 +27,8 @@ def fitted(monkeypatch):
         fit.tree["log_likelihood"] = xr.Dataset({"y": (("chain", "draw", "observation"), terms)})
         return fit
 
-    monkeypatch.setattr("movezoo.job.Job.run", run)
-    monkeypatch.setattr("movezoo.export.render", lambda *_: "")
+    monkeypatch.setattr("movezoo.fitting.job.Job.run", run)
+    monkeypatch.setattr("movezoo.results.export.render", lambda *_: "")
     return counts
 
 

@@ -10,10 +10,10 @@ from short_tracks import quick_jit, track
 from synthetic_fit import synthetic_fit
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.export import without_locations
-from movezoo.inference.cells import Cutoffs
-from movezoo.settings import bind
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.results.export import without_locations
 
 FORMULAS = {"switching": "~ warmth", "mu": "~ warmth + pen"}
 LEAVING, ON_MU = np.array([0.08, -0.05]), np.array([[0.02, 0.0], [0.1, 1.0]])

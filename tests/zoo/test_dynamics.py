@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import movezoo
 from movezoo.dynamics import DRAWS
-from movezoo.models.parts.dynamics import learn
+from movezoo.models.parts.simulators.drift_diffusion import learn
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 GROUPS, STEPS = 2000, 10

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.inference import passes
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 Y = np.random.default_rng(0).normal(3.0, 1.0, 30)

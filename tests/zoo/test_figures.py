@@ -15,10 +15,11 @@ from surface import listed
 from synthetic_fit import fit_of, synthetic_fit
 
 import movezoo
-from movezoo import Clock, InputError, plots, replicates
-from movezoo.export import csv, without_locations
+from movezoo import Clock, InputError, plots
 from movezoo.flock.series import read_order
-from movezoo.inference import diagnostics
+from movezoo.groups import replicates
+from movezoo.inference.posterior import diagnostics
+from movezoo.results.export import csv, without_locations
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -194,7 +195,7 @@ def test_no_table_gives_a_position_away_once_locations_are_removed():
 @pytest.fixture
 def run(cli, monkeypatch):
     """Run a command beside a stored fit."""
-    monkeypatch.setattr("movezoo.result.load", lambda folder: synthetic_fit(("=a", "b"), 40))
+    monkeypatch.setattr("movezoo.results.fit.load", lambda folder: synthetic_fit(("=a", "b"), 40))
     return cli
 
 
@@ -207,7 +208,9 @@ def test_the_commands_list_what_applies(run):
 def test_the_commands_pass_options_and_replace_only_their_own_files(run, tmp_path):
     command, out = "table fit daily-budget --out days/out.csv", tmp_path / "days" / "out.csv"
     assert run(command)[0] == run(f"{command} --report-timezone -01:00")[0] == 0
-    assert out.read_bytes() == csv(movezoo.tables.daily_budget(movezoo.result.load(""), "-01:00"))
+    assert out.read_bytes() == csv(
+        movezoo.tables.daily_budget(movezoo.results.fit.load(""), "-01:00")
+    )
     assert "'=a,2024-04-30" in out.read_text()
     assert run("figure fit budget --out days/out.csv --out days/out.png")[0] == 0
     assert "date" not in out.read_text()

@@ -12,10 +12,11 @@ from moving import exact, moving_fit, tracks_at
 from numpyro.distributions import LogNormal, Uniform, VonMises
 
 import movezoo
-from movezoo import InputError, imputation
+from movezoo import InputError
 from movezoo.cli.app import main
+from movezoo.fitting import imputation
+from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.states import States
 from movezoo.inference.target import Target
 from movezoo.models.parts.circular import Circular
 
@@ -24,7 +25,9 @@ pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("movezoo.inference.smoothing.BLOCK", 32)  # as the paths' tests compile it
+    monkeypatch.setattr(
+        "movezoo.inference.smoothing.tracks.BLOCK", 32
+    )  # as the paths' tests compile it
 
 
 def irregular(count=60):

@@ -10,11 +10,13 @@ from scipy import stats
 from synthetic_fit import fit_of
 
 import movezoo
-from movezoo import longer_runs, methods, reliability
-from movezoo.decoding_draws import representative
-from movezoo.inference import importance, starts
+from movezoo.cautions import of_estimates
+from movezoo.fitting import methods, reruns
+from movezoo.groups.decoding_draws import representative
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import objective_for
+from movezoo.inference.optimise import starts
+from movezoo.inference.optimise.mode import objective_for
+from movezoo.inference.posterior import importance
 from movezoo.inference.target import Target
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
@@ -101,8 +103,8 @@ def test_chains_that_are_only_slow_get_more_draws(rho, apart, more):
     draws[0] += apart
     target, one = Target(rare, np.zeros(20, int)), np.eye(1)
     estimate = Estimate(target, np.zeros(1), draws, one, one, True, sampled=True)
-    assert (longer_runs.draws_needed(estimate, 0) or 0) >= 2000 * more
-    assert more or longer_runs.draws_needed(estimate, 0) is None
+    assert (reruns.draws_needed(estimate, 0) or 0) >= 2000 * more
+    assert more or reruns.draws_needed(estimate, 0) is None
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,7 @@ def test_a_state_that_holds_nothing_is_not_called_converged():
     faults = []
     for best in (1 + np.arange(30) // 15, 1 + np.arange(30) // 28):
         decoded = fit_of(data, best).tree["decoded"].to_dataset()
-        faults.append(reliability.known_fault({"free_parameters": 9}, decoded))
+        faults.append(of_estimates.known_fault({"free_parameters": 9}, decoded))
     assert faults == [None, "the data hardly hold state 2"]
 
 
@@ -141,6 +143,6 @@ def test_nobody_is_warned_about_the_chances_where_a_burst_opens():
     table = pd.DataFrame(
         {"parameter": ["initial", "tau"], "state": 1, "term": "", "prior_share": 1}
     )
-    (warning,) = reliability.about_priors(table, "laplace")
+    (warning,) = of_estimates.about_priors(table, "laplace")
     assert "tau in state 1" in warning and "initial" not in warning
-    assert reliability.about_priors(table[:1], "laplace") == []
+    assert of_estimates.about_priors(table[:1], "laplace") == []

@@ -12,11 +12,11 @@ import pytest
 from scipy import special, stats
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.conjugacy.urns import Urns
-from movezoo.models.parts.conjugate import Tally
-from movezoo.models.parts.gaussians import NormalInverseWishart
-from movezoo.settings import bind
+from movezoo.inference.conjugate.urns import Urns
+from movezoo.models.parts.conjugate.base import Tally
+from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 NAN = np.nan

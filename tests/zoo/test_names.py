@@ -4,9 +4,10 @@ import pandas as pd
 from matplotlib.text import Text
 from synthetic_fit import synthetic_fit
 
-from movezoo import knowledge, plots
-from movezoo.export import csv
+from movezoo import plots
+from movezoo.binding import knowledge
 from movezoo.report.tables import parameter_table, state_table
+from movezoo.results.export import csv
 
 NAMES = ["=rest", r"_$\nosuch$"]
 

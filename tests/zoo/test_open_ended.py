@@ -9,10 +9,10 @@ from scipy import stats
 
 import movezoo
 from movezoo import InputError
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import METHODS, OPEN_ENDED, find_model
 from movezoo.inference.backends.smc import _log_prior_mass
-from movezoo.inputs import data_for
-from movezoo.settings import bind
 
 SMALL = {"most_states": 6, "chains": 2, "draws": 40, "progress": False}
 ROWS = 600

@@ -11,8 +11,8 @@ from interruptions import assert_resumes
 from scipy import stats
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import METHODS, find_model
-from movezoo.settings import bind
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 

@@ -10,14 +10,17 @@ import pytest
 from scipy import optimize, special, stats
 
 import movezoo
-from movezoo import InputError, cautions
+from movezoo import InputError
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import find_model
-from movezoo.inference import labels, passes, pooled, terms
-from movezoo.inference.individuals import layout_of
-from movezoo.inference.mode import around_mode
-from movezoo.inputs import data_for
-from movezoo.parameters import name_parameters, values_at
-from movezoo.settings import bind
+from movezoo.cautions import of_states
+from movezoo.groups.parameters import name_parameters, values_at
+from movezoo.inference import passes, pointwise
+from movezoo.inference.effect_layout import layout_of
+from movezoo.inference.optimise import random_effects
+from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.posterior import relabelling
 
 pytestmark = pytest.mark.usefixtures("quick_compiling", "brief_checks")
 SIZES = np.array([4, 6, 8, 10, 12, 16, 20, 24])
@@ -153,21 +156,23 @@ def test_the_posterior_of_the_spread_is_that_of_quadrature(spread, x64):
 
 def test_a_samplers_frame_keeps_the_density_and_has_no_funnel(x64):
     estimate = around_mode(bound(levels(), **LEVELS), 0, use_prior=True)
-    start, layout = pooled.straightened(estimate), layout_of(estimate.target)
+    start, layout = random_effects.straightened(estimate), layout_of(estimate.target)
     size = len(start.point)
     points = np.tile(np.random.default_rng(0).normal(size=size), (3, 1))
     points[:, layout.spreads] = np.log([[0.02], [0.3], [2.0]])
 
     def usual(points):
-        return pooled.restored(type(start)(**vars(start) | {"draws": points})).draws
+        return random_effects.restored(type(start)(**vars(start) | {"draws": points})).draws
 
     slopes = (usual(points[:, None] + 1e-6 * np.eye(size)) - usual(points)[:, None]) / 1e-6
-    expected = terms.log_prior(estimate.target, usual(points)) + np.linalg.slogdet(slopes)[1]
-    np.testing.assert_allclose(terms.log_prior(start.target, points), expected, atol=1e-4)
+    expected = pointwise.log_prior(estimate.target, usual(points)) + np.linalg.slogdet(slopes)[1]
+    np.testing.assert_allclose(pointwise.log_prior(start.target, points), expected, atol=1e-4)
     for point in points:  # a step of one costs half a nat, however narrow the spread
         point[layout.shared] = point[layout.own] = 0.0
         step = np.arange(size) == layout.own[0, 0]
-        heights = terms.log_posterior(estimate.target, usual(point + np.outer([-1, 0, 1], step)))
+        heights = pointwise.log_posterior(
+            estimate.target, usual(point + np.outer([-1, 0, 1], step))
+        )
         assert heights @ [-1, 2, -1] == pytest.approx(1, abs=0.1)
 
 
@@ -182,7 +187,7 @@ def test_many_groups_with_skewed_likelihoods_agree_with_quadrature(x64, monkeypa
     rng, groups, size = np.random.default_rng(0), 150, 4
     each = rng.poisson(np.exp(0.7 * rng.normal(size=(groups, 1))), (groups, size))
     table = pd.DataFrame({"id": np.repeat(range(groups), size), "count": each.ravel()})
-    monkeypatch.setattr("movezoo.settings.is_local", lambda _: False)
+    monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: False)
     gradient, calls = passes.gradient, []
     monkeypatch.setattr(passes, "gradient", lambda *x: calls.append(x) or gradient(*x))
     estimate = around_mode(bound(table, counts, pooled="rate"), 0, use_prior=False)
@@ -209,7 +214,9 @@ def test_each_state_and_column_has_its_own_effects_which_follow_a_relabelling(x6
         np.random.default_rng(0).normal(size=target.outline().size),
     )
     assert sites["mu_individual"].terms[7:9] == ("value a07", "other a00")
-    both = values_at(target, np.array([point, labels.relabel(target, point, np.array([1, 0]))]))
+    both = values_at(
+        target, np.array([point, relabelling.relabel(target, point, np.array([1, 0]))])
+    )
     for name in ("mu_individual", "dwell_mean_individual", "mu_spread"):
         np.testing.assert_allclose(both[name][0], both[name][1][::-1])
     own = layout_of(target).own[2]
@@ -244,7 +251,7 @@ def test_what_cannot_be_pooled_is_refused(settings, message, x64):
     table["gap"] = table["id"].mask(table.index == 4)
     table["typed"] = table["herd"].mask(table.index == 4, "N")
     with pytest.raises(InputError, match=message):
-        cautions.refuse_unfit_data(bound(movezoo.read_series(table, columns="value"), **settings))
+        of_states.refuse_unfit_data(bound(movezoo.read_series(table, columns="value"), **settings))
 
 
 def test_methods_that_cannot_integrate_say_so():

@@ -11,7 +11,7 @@ from small_data import simulated
 from synthetic_fit import fit_of, synthetic_fit
 
 import movezoo
-from movezoo.privacy import without_locations
+from movezoo.results.privacy import without_locations
 
 ROWS = 40
 

@@ -15,7 +15,7 @@ from teams import Command
 from movezoo import InputError
 from movezoo.cli.app import main
 from movezoo.cli.processes import place
-from movezoo.inference.windows import Share
+from movezoo.inference.execution.windows import Share
 
 OWN = """
 import numpy as np
@@ -35,7 +35,7 @@ def level(series):
 FIT = "fit gaussian-hsmm y.csv --out out"
 # In place of writing, rank 0 fits again alone, with all that it has compiled.
 COMPARING = """
-import movezoo.fitting, movezoo.cli.fit, xarray
+import movezoo.fitting.run, movezoo.cli.fit, xarray
 
 def compare(shared, *_):
     alone = movezoo.fit("own.py:levels", "y.csv", method="mle")
@@ -45,12 +45,12 @@ def compare(shared, *_):
     shared.parameters.to_csv("same.csv")
 
 model = movezoo.catalogue.find_model("own.py:levels")
-movezoo.catalogue.find_model = movezoo.fitting.find_model = lambda _: model
+movezoo.catalogue.find_model = movezoo.fitting.run.find_model = lambda _: model
 movezoo.cli.fit._finish = compare
 """
 BUSY = """
-import movezoo.job, movezoo.cli.joining, time
-movezoo.cli.joining.SILENCE, movezoo.methods.run_method = 6, lambda *_: time.sleep(900)
+import movezoo.fitting.job, movezoo.cli.joining, time
+movezoo.cli.joining.SILENCE, movezoo.fitting.methods.run_method = 6, lambda *_: time.sleep(900)
 """
 
 

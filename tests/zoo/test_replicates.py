@@ -12,10 +12,11 @@ import pytest
 import xarray as xr
 from synthetic_fit import fit_of
 
-from movezoo import InputError, MarkovChain, Switching, plots, read_series, read_tracks, replicates
-from movezoo.export import without_locations
+from movezoo import InputError, MarkovChain, Switching, plots, read_series, read_tracks
+from movezoo.groups import replicates
 from movezoo.inference.target import Target
-from movezoo.models.parts.strides import steps_and_angles
+from movezoo.models.parts.emissions.steps import steps_and_angles
+from movezoo.results.export import without_locations
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 

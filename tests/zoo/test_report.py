@@ -10,11 +10,11 @@ import pytest
 from synthetic_fit import fit_of, synthetic_fit
 
 from movezoo import InputError, read_tracks
-from movezoo.export import without_locations
-from movezoo.plots.bout_lengths import duration
+from movezoo.plots.common.bout_lengths import duration
 from movezoo.report import record, tables
 from movezoo.report.blocks import Cell, number
 from movezoo.report.page import render
+from movezoo.results.export import without_locations
 
 pytestmark = pytest.mark.filterwarnings("error")
 

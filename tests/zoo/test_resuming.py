@@ -13,11 +13,11 @@ import pandas as pd
 import pytest
 
 import movezoo
-from movezoo import identity, job
 from movezoo.catalogue import find_model
 from movezoo.cli.app import main
-from movezoo.inference import starts
-from movezoo.resuming import NAME
+from movezoo.fitting import identity, job
+from movezoo.fitting.resuming import NAME
+from movezoo.inference.optimise import starts
 
 OWN = """
 import numpyro
@@ -92,15 +92,15 @@ def test_a_killed_run_goes_on_to_the_unbroken_runs_draws(run, monkeypatch):
     again = movezoo.fit(model, "y.csv", checkpoint="kept.npz", **settings)
 
     with monkeypatch.context() as patch:
-        patch.setattr(movezoo.folders, "_flush", raising(OSError(errno.ENOSPC, "No space")))
-        patch.setattr("movezoo.export.contents", lambda *_: ({}, {}))
+        patch.setattr(movezoo.results.folders, "_flush", raising(OSError(errno.ENOSPC, "No space")))
+        patch.setattr("movezoo.results.export.contents", lambda *_: ({}, {}))
         status, errors = run(f"{FIT} --resume")
     assert status == 2 and "Going on from" in errors and "The checkpoint is kept" in errors
     assert run(f"{FIT} --resume")[0] == 0
     for fit in (movezoo.load("out"), again):
         for group in ("posterior", "sample_stats", "log_likelihood"):
             assert fit.tree[group].equals(unbroken.tree[group])
-    assert sorted(contents()) == sorted([*movezoo.result.FILES, "summary.json"])
+    assert sorted(contents()) == sorted([*movezoo.results.fit.FILES, "summary.json"])
 
     before = contents()
     status, errors = run(f"{FIT} --resume")

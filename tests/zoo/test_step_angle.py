@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 import movezoo
+from movezoo.binding.bind import bind
+from movezoo.binding.inputs import data_for
 from movezoo.catalogue import find_model
-from movezoo.export import without_locations
-from movezoo.inference import circles, labels
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.mode import objective_for
-from movezoo.inputs import data_for
-from movezoo.settings import bind
+from movezoo.inference.optimise.mode import objective_for
+from movezoo.inference.posterior import circles, relabelling
+from movezoo.results.export import without_locations
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
 
@@ -68,9 +68,11 @@ def test_angles_are_found_from_the_far_side_and_matched_round_the_circle(elk, x6
 
     # Only the angles are to tell these draws' states apart, and one has gone round twice.
     wound = point + 4 * np.pi * (np.arange(len(point)) == angle.start)
-    draws = np.array([[wound, labels.relabel(target, wound, np.array([1, 0]))]])
+    draws = np.array([[wound, relabelling.relabel(target, wound, np.array([1, 0]))]])
     weights = np.diag(1.0 * circles.angles(target))
-    found = labels.aligned(objective, Estimate(target, point, draws, weights, 0 * weights, True))
+    found = relabelling.aligned(
+        objective, Estimate(target, point, draws, weights, 0 * weights, True)
+    )
     np.testing.assert_allclose(circles.folded(found).draws[0], [point, point], atol=1e-9)
 
 

@@ -12,7 +12,7 @@ import pytest
 from synthetic_fit import synthetic_fit
 
 import movezoo
-from movezoo import export, folders
+from movezoo.results import export, folders
 
 
 @pytest.fixture(autouse=True)

@@ -13,19 +13,20 @@ import jax
 import numpy as np
 import pandas as pd
 
-from movezoo import folders, raw_signal
 from movezoo.accelerometer import channels
 from movezoo.accelerometer.encoder import MARK, MOST_LATENT, Encoder
 from movezoo.accelerometer.summary import summarise
 from movezoo.accelerometer.training import train
 from movezoo.accelerometer.windows import Windows, cut, drops
-from movezoo.export import csv
+from movezoo.binding.bind import check_seed
+from movezoo.groups import raw_signal
 from movezoo.messages import logger, showing
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.reconstructions import examples, reconstructions
+from movezoo.plots.checks.reconstructions import examples, reconstructions
 from movezoo.reading.names import WINDOW_BURST, key
 from movezoo.reading.options import Account, File, Source, open_account, some
-from movezoo.settings import check_seed
+from movezoo.results import folders
+from movezoo.results.export import csv
 
 WINDOW, LATENT = 3.0, 8
 _TABLE_MARK = rb'("?)id\1,\1time\1,\1(z1|odba)\1,([^\n]*,)?\1%b\1\n' % WINDOW_BURST.encode()

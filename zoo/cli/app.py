@@ -15,7 +15,7 @@ from movezoo.cli.models import models, simulate
 from movezoo.cli.predict import predict
 from movezoo.cli.stored import figure, table
 from movezoo.cli.tracks import tracks
-from movezoo.inference.cores import cores
+from movezoo.inference.execution.threads import cores
 from movezoo.models.parts.errors import InputError
 
 app = typer.Typer(

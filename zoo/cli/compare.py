@@ -24,8 +24,8 @@ def compare(
     ] = None,
 ) -> None:
     """Rank fits of the same data, best first."""
-    from movezoo import comparison
     from movezoo.messages import showing
+    from movezoo.results import comparison
 
     with showing():
         table = comparison.compare(folders, cluster=cluster, held_out=held_out)

@@ -7,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from movezoo import folders, resuming
+from movezoo.binding.bind import MOST_STATES
 from movezoo.cli.output import show, show_ranking
-from movezoo.comparison import compare
-from movezoo.export import csv
+from movezoo.fitting import resuming
 from movezoo.inference.progress import announce
 from movezoo.messages import logger
 from movezoo.models.parts.errors import InputError
-from movezoo.result import FILES, FORMAT, load
-from movezoo.settings import MOST_STATES
+from movezoo.results import folders
+from movezoo.results.comparison import compare
+from movezoo.results.export import csv
+from movezoo.results.fit import FILES, FORMAT, load
 
 RANKING = "comparison.csv"
 _RECIPE = "model", "method", "seed", "fixed"

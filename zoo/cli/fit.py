@@ -14,7 +14,7 @@ from movezoo.cli.reading import reads_files
 from movezoo.models.parts.errors import InputError
 
 if TYPE_CHECKING:
-    from movezoo.result import Fit
+    from movezoo.results.fit import Fit
 
 
 def _of_method(metavar: str, text: str) -> Any:
@@ -91,11 +91,12 @@ def fit(
     rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo import folders, privacy, resuming, teamwork
     from movezoo.catalogue import find_model
     from movezoo.cli import counts
-    from movezoo.job import Job
+    from movezoo.fitting import distributed, resuming
+    from movezoo.fitting.job import Job
     from movezoo.messages import showing
+    from movezoo.results import folders, privacy
 
     chosen, priors = (
         flags.by_name("--set", settings, states=states, labels=labels, particles=particles),
@@ -132,7 +133,7 @@ def fit(
         if place := processes.place(coordinator, count, rank):
             from movezoo.cli.joining import joined
 
-            teamwork.check_shareable(method)
+            distributed.check_shareable(method)
             job = replace(job, team=together.enter_context(joined(place)))
             if place.rank:
                 return job.assist(files, reading)
@@ -182,7 +183,7 @@ def decode(
     report_timezone: flags.ReportZone = None,
 ) -> None:
     """Decode the states of new animals with a stored fit's estimates."""
-    from movezoo import decoding
+    from movezoo.fitting import decoding
 
     if out.resolve() in (folder.resolve(), folder.resolve().parent if folder.is_file() else None):
         raise InputError("--out is the fit's own folder, which would lose the fit. Name another.")
@@ -202,10 +203,10 @@ def demo(out: flags.OutFolder, seed: flags.Seed = 0) -> None:
 @contextmanager
 def _writing(out: Path, timezone: str | None) -> Iterator[None]:
     """Check what could spoil the writing before the long work, lock the folder, show progress."""
-    from movezoo import folders
     from movezoo.messages import showing
     from movezoo.reading.times.zones import time_zone
-    from movezoo.result import FILES
+    from movezoo.results import folders
+    from movezoo.results.fit import FILES
 
     try:
         time_zone(timezone or "UTC")

@@ -20,10 +20,10 @@ def order(
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
 ) -> None:
     """Write a group's order parameter: the speed of its mean velocity in each window."""
-    from movezoo import folders
-    from movezoo.export import csv
     from movezoo.flock import order_parameter
-    from movezoo.plots.bout_lengths import duration
+    from movezoo.plots.common.bout_lengths import duration
+    from movezoo.results import folders
+    from movezoo.results.export import csv
 
     table = order_parameter.order(files, **reading)
     folders.write_file(out, csv(table), mark=_ORDER_FILE)
@@ -46,8 +46,8 @@ def leaders(
     ] = None,
 ) -> None:
     """Find who starts a group's moves, who walks in front and who turns first."""
-    from movezoo import folders
     from movezoo.flock import leadership
+    from movezoo.results import folders
 
     folders.check(out, leadership.FILES)
     chosen = flags.by_name("--set", settings)

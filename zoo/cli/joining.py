@@ -14,8 +14,8 @@ import jax
 from jax._src.distributed import global_state  # JAX has no public name for its client
 
 from movezoo.cli.processes import Place
+from movezoo.inference.execution.processes import Team
 from movezoo.inference.progress import announce
-from movezoo.inference.team import Team
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.overview import printable
 

@@ -13,7 +13,7 @@ from movezoo.models.parts.errors import InputError
 def models() -> None:
     """List the models, with their options and the methods that each can use."""
     from movezoo.catalogue import list_models
-    from movezoo.models.parts.extras import DEFAULTS
+    from movezoo.models.parts.handlers.extras import DEFAULTS
 
     for name, data, methods, options, description in list_models().to_numpy():
         defaults = " ".join(f"{key}={str(value).lower()}" for key, value in options.items())
@@ -34,8 +34,9 @@ def simulate(
     settings: flags.Settings = None,
 ) -> None:
     """Write data drawn from a model, with the true states."""
-    from movezoo import folders, simulation
-    from movezoo.export import csv
+    from movezoo import simulation
+    from movezoo.results import folders
+    from movezoo.results.export import csv
 
     chosen = flags.by_name("--set", settings, states=states)
     for name in chosen.keys() & {"model", "animals", "fixes", "interval", "seed"}:

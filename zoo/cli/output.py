@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from movezoo.result import Fit
+    from movezoo.results.fit import Fit
 
 _MOST_ROWS = 60
 
@@ -51,8 +51,8 @@ def _findings(summary: dict[str, Any]) -> list[str]:
 
 
 def show_fit(fit: "Fit", folder: Path) -> None:
-    from movezoo.individuals import abridged
     from movezoo.report import gaps
+    from movezoo.results.individuals import abridged
 
     summary = fit.summary
     table, notes = abridged(fit.parameters, summary)

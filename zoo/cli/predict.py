@@ -38,11 +38,11 @@ def predict(
     seed: flags.Seed = 0,
 ) -> None:
     """Write smoothed positions and velocities, sampled paths, or distances travelled."""
-    from movezoo import folders
-    from movezoo.export import csv
     from movezoo.messages import showing
     from movezoo.paths import geojson
     from movezoo.paths.prediction import Prediction
+    from movezoo.results import folders
+    from movezoo.results.export import csv
 
     if out.suffix.lower() not in (".csv", ".geojson", ".json"):
         raise InputError(f"--out takes a file whose name ends in .csv or .geojson, not {out}.")

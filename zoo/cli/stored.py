@@ -48,7 +48,7 @@ def figure(
     from movezoo import plots
     from movezoo.flock import leadership
     from movezoo.plots import leaders
-    from movezoo.result import load
+    from movezoo.results.fit import load
 
     led = (folder / leadership.FILES[0]).exists() and not (folder / "fit.nc").exists()
     module, result = (leaders, leadership.load(folder)) if led else (plots, load(folder))
@@ -72,9 +72,10 @@ def table(
     settings: Options = None,
 ) -> None:
     """Write a table of a fit, such as its bouts or its time budgets."""
-    from movezoo import folders, tables
-    from movezoo.export import csv
-    from movezoo.result import load
+    from movezoo import tables
+    from movezoo.results import folders
+    from movezoo.results.export import csv
+    from movezoo.results.fit import load
 
     if name is None:
         return _list(tables, load(folder), out)
@@ -103,7 +104,7 @@ def _chosen(
     module: ModuleType, name: str, timezone: str | None, at: list[str] | None, pairs: Any
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function of this name, and the options for it."""
-    from movezoo.settings import _option
+    from movezoo.binding.bind import _option
 
     if name.replace("-", "_") not in module.__all__:
         raise InputError(f"{name!r} is not among {', '.join(module.__all__)}.")

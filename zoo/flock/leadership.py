@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movezoo import folders
-from movezoo.export import csv, from_text
+from movezoo.binding.bind import check_seed
 from movezoo.flock.initiations import PERMUTATIONS
 from movezoo.flock.movement import SEQUENCES, Movement, fit_movement
 from movezoo.flock.order_parameter import group_record
@@ -26,7 +25,8 @@ from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
 from movezoo.report.leaders import FEW, render, verdict
-from movezoo.settings import check_seed
+from movezoo.results import folders
+from movezoo.results.export import csv, from_text
 
 FILES = ("leaders.csv", "network.csv", "report.html")
 SETTINGS = ("dwell", "shared_dwell", "shortest_bout")

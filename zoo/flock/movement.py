@@ -10,21 +10,22 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.flock.outings import MINUTE
 from movezoo.flock.series import scales_of
 from movezoo.flock.steps import Steps
-from movezoo.inference import passes, starts
-from movezoo.inference.mode import objective_for
-from movezoo.inference.samples import stretches
+from movezoo.inference import passes
+from movezoo.inference.optimise import starts
+from movezoo.inference.optimise.mode import objective_for
+from movezoo.inference.optimise.subsampling import stretches
 from movezoo.inference.target import Target
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.emissions.group_size import ANIMALS, log_sizes
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.group_size import ANIMALS, log_sizes
-from movezoo.settings import bind
 
 SEQUENCES = 64
 _ROWS, _STRETCH = 6144, 128

@@ -10,7 +10,7 @@ from movezoo.flock.outings import MINUTE, as_tracks, as_written, outings, unit_o
 from movezoo.flock.windows import Windows, cut, usual_interval, window_width
 from movezoo.messages import logger, say_what_was_read, showing
 from movezoo.models.parts.data import Tracks
-from movezoo.models.parts.group_size import log_sizes
+from movezoo.models.parts.emissions.group_size import log_sizes
 
 _VARIED = (
     "The number of animals seen varies, and fewer give a higher phi at rest. The column animals "

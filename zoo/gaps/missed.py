@@ -9,7 +9,7 @@ from scipy import stats
 
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks
-from movezoo.models.parts.fix_quality import is_argos
+from movezoo.models.parts.emissions.fix_quality import is_argos
 from movezoo.reading.bursts import GAP
 from movezoo.reading.schedule import planned_interval, recurring
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from movezoo import tree
+from movezoo.groups import data_groups
 from movezoo.models.parts.midpoints import at_fixes, state_rows
 from movezoo.models.parts.unobserved import (
     SITE,
@@ -15,7 +15,7 @@ from movezoo.models.parts.unobserved import (
     observed_rows,
     within_fixes,
 )
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 GROUP = "timeline"
 _OF_ROWS = {
@@ -59,10 +59,12 @@ def by_fix(fit: Fit, data: Any) -> Fit:
             groups[name] = kept.assign_coords(numbered)
 
     summary, step = fit.summary, groups["constant_data"]["step"].values
-    values = [tree.fingerprint(each) for each in groups["observed_data"].values()]
+    values = [data_groups.fingerprint(each) for each in groups["observed_data"].values()]
     if SITE in summary["observed"]:  # the likelihood is also that of the missed attempts
-        values.append(tree.fingerprint(np.bincount(fix, data.derived[UNOBSERVED].rows.attempts)))
-    summary["fingerprints"] = {"values": sorted(values), "steps": tree.fingerprint(step)}
+        values.append(
+            data_groups.fingerprint(np.bincount(fix, data.derived[UNOBSERVED].rows.attempts))
+        )
+    summary["fingerprints"] = {"values": sorted(values), "steps": data_groups.fingerprint(step)}
     summary |= {"observations": len(step), "observed": list(groups["observed_data"])}
     root = xr.Dataset(attrs=fit.tree.attrs | {"summary": json.dumps(summary)})
     return Fit(xr.DataTree.from_dict({"/": root, GROUP: timeline} | groups))

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from movezoo.inference.progress import Counter
-from movezoo.inference.smoothing import LANES, Lanes, Movement, Timeline
+from movezoo.inference.smoothing.tracks import LANES, Lanes, Movement, Timeline
 from movezoo.paths.places import Places
 from movezoo.paths.schedule import Grid, Schedule, spread
 

@@ -8,7 +8,7 @@ import pyproj
 from movezoo.models.parts.flat_map import is_local, to_map
 from movezoo.reading.positions.ground import locate
 from movezoo.reading.positions.projection import as_read, step_stretch
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 class Places:

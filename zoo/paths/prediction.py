@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from movezoo.binding.bind import check_seed
 from movezoo.inference.progress import Counter
-from movezoo.inference.smoothing import LANES, Lanes, smooth
+from movezoo.inference.smoothing.tracks import LANES, Lanes, smooth
 from movezoo.messages import logger, showing
 from movezoo.models.parts.errors import InputError
 from movezoo.paths.distance import travelled
 from movezoo.paths.places import Places
 from movezoo.paths.schedule import Grid, Schedule
 from movezoo.paths.stored import movement_of
-from movezoo.plots.observations import best_states, constants, with_unobserved
-from movezoo.result import Fit, load, with_state_names
-from movezoo.settings import check_seed
+from movezoo.plots.common.observations import best_states, constants, with_unobserved
+from movezoo.results.fit import Fit, load, with_state_names
 
 MOST_ROWS, MOST_PATHS, LONGEST = 10_000_000, 1_000, 1e8
 

@@ -13,7 +13,7 @@ from movezoo.paths.schedule import Schedule
 from movezoo.reading.positions.projection import as_read
 from movezoo.reading.times.parsing import MINUTES
 from movezoo.reading.tracks import read_tracks
-from movezoo.result import Fit, load
+from movezoo.results.fit import Fit, load
 
 
 @dataclass(frozen=True)

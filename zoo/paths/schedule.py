@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from movezoo.inference.smoothing import Timeline
+from movezoo.inference.smoothing.tracks import Timeline
 from movezoo.reading.times.parsing import MINUTES
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 class Grid(NamedTuple):

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-from movezoo.inference.smoothing import Movement
+from movezoo.inference.smoothing.tracks import Movement
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.integrated_ou import IntegratedOU
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def movement_of(fit: Fit) -> Movement:

@@ -14,23 +14,23 @@ To add one, list it in `__all__`, which is all that `movezoo figure` needs, and:
 - If no fit in `EXAMPLES` in tests/zoo/test_figures.py has your picture, add one that does.
 """
 
-from movezoo.plots.checks import residuals
-from movezoo.plots.coarse import dynamics
-from movezoo.plots.convergence import geweke, paths
-from movezoo.plots.dwell import bouts
-from movezoo.plots.further import streams
-from movezoo.plots.intervals import parameters
-from movezoo.plots.maps import tracks
-from movezoo.plots.open_ended import durations, state_count
-from movezoo.plots.order import order_parameter, order_quantiles
-from movezoo.plots.replicated import simulated_bouts, simulated_data
-from movezoo.plots.responses import effects, occupancy
-from movezoo.plots.route import predicted
-from movezoo.plots.shares import budget, daily_cycle, timeline
-from movezoo.plots.strides import steps
-from movezoo.plots.surfaces import emulator, posterior
-from movezoo.plots.traces import series, signal
-from movezoo.plots.variation import individuals
+from movezoo.plots.checks.convergence import geweke, paths
+from movezoo.plots.checks.drift_diffusion import dynamics
+from movezoo.plots.checks.predictive import simulated_bouts, simulated_data
+from movezoo.plots.checks.residuals import residuals
+from movezoo.plots.checks.steps import steps
+from movezoo.plots.checks.streams import streams
+from movezoo.plots.checks.surfaces import emulator, posterior
+from movezoo.plots.states.covariates import effects, occupancy
+from movezoo.plots.states.dwell import bouts
+from movezoo.plots.states.intervals import parameters
+from movezoo.plots.states.maps import tracks
+from movezoo.plots.states.nonparametric import durations, state_count
+from movezoo.plots.states.order import order_parameter, order_quantiles
+from movezoo.plots.states.predicted_path import predicted
+from movezoo.plots.states.random_effects import individuals
+from movezoo.plots.states.shares import budget, daily_cycle, timeline
+from movezoo.plots.states.traces import series, signal
 
 __all__ = [
     "bouts",

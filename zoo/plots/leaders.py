@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.chart import Chart
-from movezoo.plots.style import FAINT, INK, LITERAL, colour, label, legend, panels, title
+from movezoo.plots.common.chart import Chart
+from movezoo.plots.common.style import FAINT, INK, LITERAL, colour, label, legend, panels, title
 
 __all__ = ["front", "initiations", "network"]
 

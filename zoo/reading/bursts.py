@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from movezoo.models.parts.emissions.fix_quality import is_argos
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.fix_quality import is_argos
 from movezoo.reading.files.numbers import glance
 from movezoo.reading.options import some
 from movezoo.reading.rows import Rows

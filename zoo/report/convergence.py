@@ -7,7 +7,7 @@ from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.report.blocks import Picture, Section, Table, picture
 from movezoo.report.phrases import counted
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def convergence(fit: Fit, zone: tzinfo) -> Section:

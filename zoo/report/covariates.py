@@ -6,7 +6,7 @@ from datetime import tzinfo
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.report.blocks import Picture, Section, picture
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def covariates(fit: Fit, zone: tzinfo) -> Section:

@@ -1,10 +1,10 @@
 """The time that a budget cannot attribute to any state, and the bounds that it implies."""
 
-from movezoo.plots.bout_lengths import duration
-from movezoo.plots.observations import animals, time_unit
-from movezoo.plots.time_use import bounds, time_budget, unattributed
+from movezoo.plots.common.bout_lengths import duration
+from movezoo.plots.common.observations import animals, time_unit
+from movezoo.plots.common.time_use import bounds, time_budget, unattributed
 from movezoo.report.blocks import Cell, Table
-from movezoo.result import Fit, state_label
+from movezoo.results.fit import Fit, state_label
 
 _NOTABLE = 0.005  # of the record
 

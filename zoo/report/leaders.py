@@ -7,7 +7,7 @@ import pandas as pd
 
 from movezoo.models.parts.errors import InputError
 from movezoo.plots import leaders as plots
-from movezoo.plots.bout_lengths import duration
+from movezoo.plots.common.bout_lengths import duration
 from movezoo.report import record
 from movezoo.report.blocks import Cell, Section, Table, listed, number, picture
 from movezoo.report.page import fill

@@ -2,11 +2,11 @@
 
 from datetime import tzinfo
 
-from movezoo.plots.bout_lengths import duration
-from movezoo.plots.order import PANELS, order_parameter, order_quantiles
+from movezoo.plots.common.bout_lengths import duration
+from movezoo.plots.states.order import PANELS, order_parameter, order_quantiles
 from movezoo.report.blocks import Section, picture
 from movezoo.report.phrases import counted
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def over_time(fit: Fit, zone: tzinfo) -> Section:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.individuals import pooling
 from movezoo.models.parts.flat_map import is_local
 from movezoo.models.parts.unobserved import UNOBSERVED
-from movezoo.plots.bout_lengths import duration
+from movezoo.plots.common.bout_lengths import duration
 from movezoo.report import phrases
 from movezoo.report.blocks import listed
 from movezoo.report.phrases import counted
+from movezoo.results.individuals import pooling
 
 type Summary = dict[str, Any]
 

@@ -4,10 +4,10 @@ import contextlib
 from datetime import tzinfo
 
 from movezoo import plots
+from movezoo.groups.replicates import GROUP
 from movezoo.models.parts.errors import InputError
-from movezoo.replicates import GROUP
 from movezoo.report.blocks import Picture, Section, picture
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def checks(fit: Fit, zone: tzinfo) -> Section:

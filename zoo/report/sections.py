@@ -6,14 +6,14 @@ from datetime import tzinfo
 
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.order import applies as of_order
-from movezoo.report import gaps, open_ended, order, record, replicated, simulated, tables
+from movezoo.plots.states.order import applies as of_order
+from movezoo.report import gaps, nonparametric, order, record, replicated, simulated, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
 from movezoo.report.covariates import covariates
 from movezoo.report.phrases import counted
 from movezoo.report.variation import differences
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def states(fit: Fit, zone: tzinfo) -> Section:
@@ -143,15 +143,15 @@ def methods(fit: Fit, zone: tzinfo) -> Section:
 
 
 SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
-    open_ended.state_count,
+    nonparametric.state_count,
     states,
-    open_ended.agreement,
+    nonparametric.agreement,
     steps,
     tracks,
-    open_ended.signal,
+    nonparametric.signal,
     series,
     timeline,
-    open_ended.durations,
+    nonparametric.durations,
     daily_cycle,
     budget,
     bouts,

@@ -4,7 +4,7 @@ from datetime import tzinfo
 
 from movezoo import plots
 from movezoo.report.blocks import Section, picture
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
 
 
 def dynamics(fit: Fit, zone: tzinfo) -> Section:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.plots.bout_lengths import Bouts, decoded_bouts, duration
-from movezoo.plots.intervals import entries
-from movezoo.plots.observations import animals, time_unit
-from movezoo.plots.time_use import Budget, time_budget
+from movezoo.plots.common.bout_lengths import Bouts, decoded_bouts, duration
+from movezoo.plots.common.observations import animals, time_unit
+from movezoo.plots.common.time_use import Budget, time_budget
+from movezoo.plots.states.intervals import entries
 from movezoo.report import phrases
 from movezoo.report.blocks import Cell, Table, number
 from movezoo.report.phrases import counted
-from movezoo.result import Fit, state_label
+from movezoo.results.fit import Fit, state_label
 
 _ENTRIES = 144  # of one parameter
 _TO = "\N{EN DASH}"

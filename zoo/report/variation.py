@@ -2,10 +2,10 @@
 
 from datetime import tzinfo
 
-from movezoo.individuals import pooling
-from movezoo.plots.variation import by_quantity, individuals
+from movezoo.plots.states.random_effects import by_quantity, individuals
 from movezoo.report.blocks import Section, listed, picture
-from movezoo.result import Fit
+from movezoo.results.fit import Fit
+from movezoo.results.individuals import pooling
 
 
 def differences(fit: Fit, zone: tzinfo) -> Section:

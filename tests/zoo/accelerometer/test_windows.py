@@ -8,7 +8,8 @@ import pytest
 from recordings import START, recording
 
 import movezoo
-from movezoo import InputError, raw_signal
+from movezoo import InputError
+from movezoo.groups import raw_signal
 
 RAW = recording(["rest", "walk", "trot"], 10)  # 600 samples at 20 Hz
 SECONDS = np.arange(600) / 20

@@ -11,11 +11,11 @@ from flocks import chapter_six, flock
 from scipy import linalg, stats
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.decoding import rebind
+from movezoo.fitting.decoding import rebind
 from movezoo.flock.series import read_order
-from movezoo.plots.order import state_quantiles
-from movezoo.settings import bind
+from movezoo.plots.states.order import state_quantiles
 
 pytestmark = pytest.mark.xdist_group("order-hsmm")
 

@@ -16,9 +16,9 @@ from synthetic_fit import fit_of, synthetic_fit
 
 from movezoo import InputError, load, plots, predict, read_tracks
 from movezoo.cli.app import main
-from movezoo.export import without_locations
 from movezoo.paths.geojson import geojson
-from movezoo.result import Fit
+from movezoo.results.export import without_locations
+from movezoo.results.fit import Fit
 
 pytestmark = pytest.mark.filterwarnings("error")
 GEOD = pyproj.Geod(ellps="WGS84")

@@ -11,8 +11,8 @@ from scipy import special, stats
 from synthetic_fit import fit_of
 
 from movezoo import predict
-from movezoo.inference.smoother import Flips
-from movezoo.inference.smoothing import LANES, Lanes, Timeline
+from movezoo.inference.smoothing.kalman import Flips
+from movezoo.inference.smoothing.tracks import LANES, Lanes, Timeline
 from movezoo.paths.stored import movement_of
 
 MEANS = ["x", "y", "velocity_east", "velocity_north"]
@@ -182,7 +182,7 @@ def test_wild_fixes_are_resampled_to_their_joint_posterior(monkeypatch, contradi
     data = tracks_at(np.tile(minutes, copies), np.tile(xy, (copies, 1)), np.arange(96) // 6)
     wild = 900.0, share, np.tile(weights @ every if informed else np.full(6, 0.5), copies)
     if not informed:
-        monkeypatch.setattr("movezoo.inference.smoothing.SWEEPS", 60)
+        monkeypatch.setattr("movezoo.inference.smoothing.tracks.SWEEPS", 60)
     table = predict(moving_fit(data, TAU, SIGMA, error, np.ones((32, 96)), wild=wild))
     found, spreads = (table[names].to_numpy().reshape(copies, 6, 4) for names in (MEANS, SPREADS))
     assert abs((found.mean(axis=0) - mean) / sd).max() < (0.3 if informed else 0.13)

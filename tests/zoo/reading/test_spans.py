@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import movezoo
+from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.models.parts.known import SITE
-from movezoo.settings import bind
+from movezoo.models.parts.handlers.known import SITE
 
 HEAD = "Animal;Start;End;Behaviour\n"
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from movezoo.models.parts.emissions.fix_quality import CLASSES
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.fix_quality import CLASSES
 from movezoo.reading.bursts import iso
 from movezoo.reading.options import kept, some
 from movezoo.reading.positions.ground import Ground

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from movezoo.models.parts.cells import sources_of
+from movezoo.models.parts.columns import sources_of
 from movezoo.models.parts.data import Data
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.files.numbers import filled_down, labels

@@ -1,0 +1,61 @@
+"""A sequence as a list of bouts, and the counts that conjugate parts need of it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.conjugate.base import Tally, pick
+
+
+class Bouts(NamedTuple):
+    """(bout,) arrays in order of time, over the rows that are scored."""
+
+    state: np.ndarray
+    first: np.ndarray  # row
+    seen: np.ndarray  # rows that it holds
+    length: np.ndarray  # the same, or more if it is censored and has been completed
+    opens: np.ndarray  # whether it is its burst's first
+
+    @classmethod
+    def of(cls, states: np.ndarray, clock: Clock) -> Self:
+        """The rows that are not scored must come last."""
+        rows = np.count_nonzero(clock.step)
+        first = np.flatnonzero(clock.opens[:rows] | (np.diff(states[:rows], prepend=0) != 0))
+        seen = np.diff(first, append=rows)
+        return cls(states[first].astype(int), first, seen, seen.copy(), clock.opens[first])
+
+    @property
+    def censored(self) -> np.ndarray:
+        return np.roll(self.opens, -1)
+
+    def completed(self, chances: np.ndarray, rng: np.random.Generator) -> Self:
+        """With a whole length for each burst's last bout, from (state, length) chances."""
+        short = np.flatnonzero(self.censored & (self.seen < chances.shape[1]))
+        possible = 1 + np.arange(chances.shape[1]) >= self.seen[short, None]
+        length = self.length.copy()
+        length[short] = 1 + pick(chances[self.state[short]] * possible, rng)
+        return self._replace(length=length)
+
+    def tally(self, values: np.ndarray, states: int, lengths: int) -> Tally:
+        """`lengths` is how many the chain tells apart, or 0 for a Markov chain."""
+
+        def counts(rows: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+            cells = np.bincount(rows * width + columns, minlength=states * width)
+            return cells.reshape(states, width).astype(float)
+
+        follows = np.flatnonzero(~self.opens)
+        switches = counts(self.state[follows - 1], self.state[follows], states)
+        if not lengths:
+            switches += np.diag(np.bincount(self.state, self.seen - 1, states))
+        width, over = max(lengths, 1), self.length - lengths
+        overruns = np.array([((over >= 0) & ~self.censored).sum(), over.clip(0).sum()], float)
+        sequence = self.state.astype(np.int8).repeat(self.seen)
+        return Tally(
+            sequence,
+            values[: len(sequence)],
+            np.bincount(self.state[self.opens], minlength=states).astype(float),
+            switches,
+            counts(self.state, self.length.clip(1, width) - 1, width),
+            overruns,
+        )

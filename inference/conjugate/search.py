@@ -1,0 +1,113 @@
+"""Where a chain starts.
+
+Gibbs sampling gains and loses whole states slowly, so the search begins with many, and merges and
+splits them for as long as that explains the data better. Meanwhile any process over lengths is
+blurred, and it comes into focus at the end, or the first sequence's lengths would be kept for ever.
+"""
+
+import warnings
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.vq import kmeans2
+from scipy.ndimage import uniform_filter1d
+
+from movezoo.inference.conjugate import sweeps
+from movezoo.inference.conjugate.sweeps import Seen
+from movezoo.inference.target import Target
+from movezoo.models.parts.conjugate.base import Tally
+from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
+
+_BLUR, _SHARP = 0.4, 0.004  # in the log of a length
+_FIRST, _TRIAL, _FOCUS = 12, 4, 40  # sweeps
+_SMOOTHING = 9  # rows
+
+
+def search(target: Target, rng: np.random.Generator) -> Seen:
+    seen = sweeps.look(target, sweeps.neutral(target), rng)
+    most = seen.scores.shape[1]
+    states = _clusters(target.data.values, most, rng)
+    seen, score = _relaxed(target, seen._replace(states=states), [_BLUR] * _FIRST, rng)
+    for _ in range(3):
+        seen, score = _merged(target, seen, score, rng)
+        before = score
+        for state in np.unique(seen.states):
+            spare = np.setdiff1d(np.arange(most), seen.states)
+            if spare.size and (own := seen.states == state).sum() > 2 * _SMOOTHING:
+                states = seen.states.copy()
+                states[own] = np.where(_clusters(target.data.values[own], 2, rng), spare[0], state)
+                tried = _relaxed(target, seen._replace(states=states), [_BLUR] * _TRIAL, rng)
+                seen, score = tried if tried[1] > score else (seen, score)
+        if score == before:
+            break
+    return _relaxed(target, seen, np.geomspace(_BLUR, _SHARP, _FOCUS), rng)[0]
+
+
+def _merged(
+    target: Target, seen: Seen, score: float, rng: np.random.Generator
+) -> tuple[Seen, float]:
+    """Merge the likest states, until neither of the two likest pairs is better as one."""
+    while True:
+        for kept, lost in _likest(target, seen)[:2]:
+            states = np.where(seen.states == lost, kept, seen.states).astype(np.int8)
+            tried = _relaxed(target, seen._replace(states=states), [_BLUR] * _TRIAL, rng)
+            if tried[1] > score and len(np.unique(tried[0].states)) < len(np.unique(seen.states)):
+                seen, score = tried
+                break
+        else:
+            return seen, score
+
+
+def _likest(target: Target, seen: Seen) -> list[tuple[int, int]]:
+    """Pairs of states in use, by how little their values' scatter grows when they are joined."""
+    part = seen.priors.parts[seen.priors.named(NormalInverseWishart)]
+    moments = part.summary(Tally(seen.states, target.data.values, *[np.zeros(0)] * 4))
+    pairs = np.array(list(combinations(np.unique(seen.states), 2)), int).reshape(-1, 2)
+
+    def cost(summary: tuple | list) -> np.ndarray:
+        _, freedom, _, scatter = part.belief(moments._make(summary))
+        return freedom * np.linalg.slogdet(scatter / freedom[:, None, None])[1]
+
+    rise = cost([x[pairs].sum(axis=1) for x in moments]) - cost(moments)[pairs].sum(axis=1)
+    return pairs[np.argsort(rise)].tolist()
+
+
+def _clusters(values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(row,) by k-means on the local mean and the local spread."""
+    values = pd.DataFrame(values).ffill().bfill().fillna(0.0).to_numpy()
+    values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
+    mean = uniform_filter1d(values, _SMOOTHING, axis=0)
+    spread = uniform_filter1d((values - mean) ** 2, _SMOOTHING, axis=0).mean(axis=1)
+    features = np.c_[mean, np.log(spread.clip(1e-12)) / 2]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a cluster that empties is a state to spare
+        return kmeans2(features, count, minit="++", rng=rng)[1].astype(np.int8)
+
+
+def _relaxed(
+    target: Target, seen: Seen, blurs: list[float] | np.ndarray, rng: np.random.Generator
+) -> tuple[Seen, float]:
+    """Sweep, and score the result by its likelihood less the price of its states' parameters.
+
+    The parameters come from whole rows, since the earlier ones belong to other states.
+    """
+    rows, scores = np.flatnonzero(~np.isnan(target.data.values).any(axis=1)), []
+    for blur in blurs:
+        (point, values), priors, summaries, evidence = sweeps.learn(target, seen, rng, False, rows)
+        for name, part in priors.parts.items():
+            if isinstance(part, Hierarchy):  # a sparse draw would shut out what it has not seen
+                values[name] = _blurred(part, part.posterior(summaries[name], None), blur)
+        before, seen = seen.states, sweeps.look(target, sweeps.Position(point, values), rng)
+        price = seen.scores[rows, before[rows]].sum() - evidence[priors.named(NormalInverseWishart)]
+        scores.append(seen.terms.sum() - price)
+    return seen, float(np.mean(scores[-2:]))
+
+
+def _blurred(part: Hierarchy, value: np.ndarray, blur: float) -> np.ndarray:
+    if part.kind != "lengths":
+        return value
+    logs = np.log(1 + np.arange(len(part.base)))
+    kernel = np.exp(-(((logs[:, None] - logs) / blur) ** 2) / 2) * (part.base > 1e-30) + 1e-200
+    return 0.98 * value @ (kernel / kernel.sum(axis=1, keepdims=True)) + 0.02 * part.base

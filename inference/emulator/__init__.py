@@ -1,0 +1,1 @@
+"""A Gaussian process emulator of the log likelihood, and sampling on it."""

@@ -1,0 +1,80 @@
+"""Looking for high ground that an emulator has missed, and knowing when some has been found.
+
+A smooth GP is sure that a ridge ends where it only turns a corner, so no chain would look there.
+Distances are in the emulator's whitened coordinates.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from movezoo.inference.emulator.gaussian_process import Emulator, Evaluations, predict, reach
+
+_CANDIDATES = 2048
+_HIGH = 0.65  # of the window: how deep a saddle a ridge is followed through
+_STRIDE = 1.0  # the furthest that a scout goes from a high point
+_NARROWEST = 0.1  # so that a cliff, which has no width, does not draw every scout
+
+
+def scouts(emulator: Emulator, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, free) points beside the high ones, in the widest gaps between evaluations.
+
+    A gap is measured against the width of the ridge beside it, so that thin parts are searched
+    finely. It counts for less where the GP expects little, or is sure of itself.
+    """
+    known, rows = np.unique(emulator.known, axis=0, return_index=True)
+    depth, window = emulator.depth[rows], emulator.window
+    high = known[depth < _HIGH * window]
+    width = KDTree(known[depth > 2 * window]).query(high)[0].clip(_NARROWEST, _STRIDE)
+    tried = _around(high, width, rng)
+    points = emulator.centre + tried @ emulator.axes.T
+    found = predict(emulator, np.vstack([points, emulator.centre + high @ emulator.axes.T]))
+    below = (found.mean[_CANDIDATES:].max() - found.mean[:_CANDIDATES]) / window
+    worth = np.sqrt(found.variance[:_CANDIDATES]).clip(0.2, 1) / np.clip(2 * below, 1, 6)
+    worth /= width[KDTree(high).query(tried)[1]]
+    gaps, chosen = KDTree(known).query(tried)[0], []
+    for _ in range(count):
+        chosen.append((worth * gaps).argmax())
+        gaps = np.minimum(gaps, np.linalg.norm(tried - tried[chosen[-1]], axis=1))
+    return points[chosen]
+
+
+def _around(high: np.ndarray, width: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Candidates, mostly near lonely points. Half go any way, and half along their neighbours."""
+    free = high.shape[1]
+    apart, near = KDTree(high).query(high, np.arange(min(free + 2, len(high))) + 1)
+    odds = (apart[:, -1] / width) ** 2 + 1e-9
+    rows = rng.choice(len(high), _CANDIDATES, p=odds / odds.sum())
+    mix = rng.normal(size=(_CANDIDATES, near.shape[1]))
+    along = np.einsum("nk,nkf->nf", mix, high[near[rows]] - high[rows, None])
+    anyway = (np.arange(_CANDIDATES) % 2 == 0) | ~along.any(axis=1)
+    steps = np.where(anyway[:, None], rng.normal(size=along.shape), along)
+    lengths = _STRIDE * rng.uniform(0.3, 1, _CANDIDATES) ** 2
+    return high[rows] + steps * (lengths / np.linalg.norm(steps, axis=1))[:, None]
+
+
+def tails(
+    emulator: Emulator, visited: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(count, free) of the points that chains visited, mostly far ones that are little known.
+
+    They hold too little mass to count in the emulator's error, but they set the spreads.
+    """
+    far = ((visited - visited.mean(axis=0)) ** 2 / visited.var(axis=0).clip(1e-300)).sum(axis=1)
+    odds = far * predict(emulator, visited).variance.clip(max=1) + 1e-12
+    return visited[rng.choice(len(visited), count, replace=False, p=odds / odds.sum())]
+
+
+def news(emulator: Emulator, seen: Evaluations, new: Evaluations) -> bool:
+    """Whether a new point is high, and either far from every good one or well over the emulator."""
+    top = np.max(seen.values + seen.log_priors)
+    was_high, high = (top - x.values - x.log_priors < emulator.window / 2 for x in (seen, new))
+    good = KDTree(np.unique(emulator.known[emulator.depth < emulator.window], axis=0))
+    far = max(reach(good.m) / 3, 2 * np.median(good.query(good.data, [2])[0]))
+    lonely = good.query(emulator.whiten(new.points))[0] > far
+
+    # A model need not state its noise, so the emulator's past misses measure it too.
+    misses = seen.values[was_high] - predict(emulator, seen.points[was_high]).mean
+    noise = np.sqrt(new.variances).clip(1.5 * np.median(abs(misses)))
+    found = predict(emulator, new.points)
+    higher = new.values - found.mean > 1 + 3 * noise
+    return bool((high & (lonely | higher | ~found.trusted)).any())

@@ -1,0 +1,1 @@
+"""How the work is divided among windows, threads, devices and processes, and checkpointed."""

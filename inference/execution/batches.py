@@ -1,0 +1,78 @@
+"""A simulated log likelihood at many points at once, shared among the devices."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, PartitionSpec
+
+from movezoo.inference.execution.threads import cores, side_by_side
+from movezoo.inference.target import Target
+
+_SLOTS = 16  # on each device. Any number may be filled, so one compiled program serves every call.
+
+
+class Simulated(NamedTuple):
+    terms: np.ndarray  # (point, term) as in `passes.terms`
+    variances: np.ndarray  # (point,) of their sum, or 0 if the model has no measure of its noise
+
+
+def simulate(target: Target, points: np.ndarray) -> Simulated:
+    """At (n, free) points.
+
+    Each has a simulation of its own, seeded by the target and by the point itself, and runs whole
+    on one device. So neither the other points nor the number of devices changes its result.
+    """
+    mesh, points = Mesh(np.array(jax.local_devices()), "point"), np.array(points, float)
+    entropy = (np.random.SeedSequence([target.seed, *point.view(np.uint32)]) for point in points)
+    seeds = np.array([each.generate_state(1, np.uint64)[0] for each in entropy])
+
+    def call(rows: np.ndarray) -> Simulated:
+        slots = np.arange(_SLOTS * mesh.size).reshape(_SLOTS, -1).T.ravel()  # dealt like cards
+        held = rows[slots.clip(max=len(rows) - 1)]
+        found = jax.device_get(_sharded(mesh, target, slots < len(rows), points[held], seeds[held]))
+        return jax.tree.map(lambda x: x[slots.argsort()[: len(rows)]], found)
+
+    threads = cores() if mesh.size == 1 and jax.default_backend() == "cpu" else 1
+    calls = max(min(threads, len(points)), -(-len(points) // (_SLOTS * mesh.size)))
+    done = side_by_side(call, np.array_split(np.arange(len(points)), calls))
+    return jax.tree.map(lambda *x: np.concatenate(x), *done)
+
+
+@partial(jax.jit, static_argnums=0)
+def _sharded(mesh: Mesh, target: Target, filled: Array, points: Array, seeds: Array) -> Simulated:
+    def on_device(target: Target, filled: Array, points: Array, seeds: Array) -> Simulated:
+        def fill(slot: Array, found: Simulated) -> Simulated:
+            new = _one(target, points[slot], seeds[slot])
+            return jax.tree.map(lambda whole, one: whole.at[slot].set(one), found, new)
+
+        shapes = jax.eval_shape(_one, target, points[0], seeds[0])
+        blank = jax.tree.map(lambda x: jnp.zeros((_SLOTS, *x.shape)), shapes)
+        return jax.lax.fori_loop(0, filled.sum(), fill, blank)
+
+    split, same = PartitionSpec("point"), PartitionSpec()
+    each = jax.shard_map(
+        on_device, mesh=mesh, in_specs=(same, split, split, split), out_specs=split, check_vma=False
+    )
+    return each(target, filled, points, seeds)
+
+
+@jax.jit
+def _one(target: Target, point: Array, seed: Array) -> Simulated:
+    """A site with `log_probs` gives an estimate, and then draws that show its error.
+
+    The draws share one simulation, so they count as one observation and not as several.
+    """
+    run, terms, variance = replace(target, seed=seed).run(point), [], jnp.zeros(())
+    for part, value, scale in run.observed.values():
+        rows = part.log_probs(value) if hasattr(part, "log_probs") else part.log_prob(value)[None]
+        rows *= 1.0 if scale is None else scale
+        terms.append(rows[0])
+        variance += ((rows - rows[0]).reshape(len(rows), -1).sum(axis=1) ** 2).sum() / max(
+            len(rows) - 1, 1
+        )
+    return Simulated(jnp.concatenate(target.by_row(terms)), variance)  # type: ignore[arg-type]

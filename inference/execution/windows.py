@@ -1,0 +1,182 @@
+"""The rows cut into overlapping windows of one length, which are worked on side by side.
+
+A window answers for its own rows. The rows before them let the filter forget where it began, and
+those after them give the decoder hindsight; both margins are as long as the filter's depth. So one
+compiled shape serves any data, memory does not grow with them, and one long track divides as
+evenly as many short ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh, PartitionSpec
+
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.filters.semi_markov import BLOCK
+from movezoo.inference.target import Target
+
+SHORTEST = 4096
+MANY = 2**17
+"""Rows from which longer windows repay their compiling, by wasting less on their margins."""
+_MARGINS = 16, 128  # in a window, with fewer rows than that and with more
+_ACCELERATOR_WIDTH = 256
+# Windows already fill the cores, so XLA should save memory and not seek work to overlap.
+_IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+# Cutting out a short window and moving it to the device takes longer than a Markov model's pass.
+_CUT_OUT: WeakKeyDictionary[Any, dict[tuple, Any]] = WeakKeyDictionary()
+
+
+@storable
+class Window(NamedTuple):
+    """It holds the rows from `first` up to `last`, and answers for `begin` up to `end`."""
+
+    first: int
+    begin: int
+    end: int
+    last: int
+
+
+class Share(NamedTuple):
+    """One of several nearly equal runs of the windows. By default it is all of them."""
+
+    number: int = 0
+    among: int = 1
+
+    def of(self, windows: list[Window]) -> list[Window]:
+        first, end = (-(-len(windows) * n // self.among) for n in (self.number, self.number + 1))
+        return windows[first:end]
+
+
+ALL = Share()
+
+
+def width() -> int:
+    """Windows that a device takes at once. A CPU core is fastest on one."""
+    return 1 if jax.default_backend() == "cpu" else _ACCELERATOR_WIDTH
+
+
+def cut(target: Target) -> tuple[list[Window], int]:
+    """The windows, and their length with any padding."""
+    rows, margin = target.rows, BLOCK * -(-target.cutoffs.depth // BLOCK)
+    longest = margin * _MARGINS[rows > MANY and width() == 1]
+    length = min(max(SHORTEST, 1 << (rows - 1).bit_length()), longest)
+    if rows <= length:
+        return [Window(0, 0, rows, rows)], length
+    seams = [0, *range(length - margin, rows - margin, length - 2 * margin), rows]
+    windows = [
+        Window(max(begin - margin, 0), begin, end, min(end + margin, rows))
+        for begin, end in pairwise(seams)
+    ]
+    return windows, length
+
+
+def sweep(
+    work: Callable[..., Any],
+    target: Target,
+    *shared: Any,
+    own: Callable[[Window, Any], Any] = lambda *_: (),
+    hindsight: bool = False,
+    share: Share = ALL,
+) -> list[tuple[Window, Any]]:
+    """Each window, with the NumPy arrays that `work(its target, its own, *shared)` returns.
+
+    Args:
+        work: a jitted function.
+        target: if it is not local, its data are one window, with no padding.
+        shared: arrays that every window gets.
+        own: gives a window's own arrays, from the window and an index of its rows.
+        hindsight: whether `work` needs the rows after the window's own.
+        share: the windows to work on, if the target is local.
+    """
+    if not target.local:
+        whole = Window(0, 0, target.rows, target.rows)
+        return [(whole, jax.device_get(work(target, own(whole, slice(None)), *shared)))]
+
+    windows, length = cut(target)
+    windows = share.of(windows)
+    # Sharded calls run one after another, so small data keep to one device and use threads.
+    devices = jax.local_devices()[: None if target.rows > MANY else 1]
+    slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
+    mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
+    kept = _CUT_OUT.setdefault(target.data, {})
+
+    def rows_of(window: Window) -> np.ndarray:
+        rows = window.first + np.arange(length)
+        return np.where(rows < (window.last if hindsight else window.end), rows, -1)
+
+    def stacked(each: list) -> Any:
+        return jax.tree.map(lambda *x: np.stack(x + x[:1] * (slots - len(x))), *each)
+
+    def chunk(first: int) -> list[tuple[Window, Any]]:
+        held = windows[first : first + slots]
+        rows, key = list(map(rows_of, held)), (*held, length, slots, hindsight)
+        if (cut_out := kept.get(key)) is None:
+            cut_out = np.arange(slots) < len(held), stacked([target.take(x).data for x in rows])
+            if target.rows <= MANY:
+                cut_out = kept[key] = jax.device_put(cut_out)
+        inputs = cut_out[1], stacked(list(map(own, held, rows)))
+        found = jax.device_get(_sharded(work, mesh, bare, cut_out[0], inputs, shared))
+        return [(w, jax.tree.map(lambda x, i=i: x[i], found)) for i, w in enumerate(held)]
+
+    return [pair for done in side_by_side(chunk, range(0, len(windows), slots)) for pair in done]
+
+
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=_IN_ORDER)
+def _sharded(
+    work: Any, mesh: Mesh, bare: Target, filled: Array, stacked: tuple, shared: tuple
+) -> Any:
+    def on_device(bare: Target, filled: Array, stacked: tuple, shared: tuple) -> Any:
+        def one(inputs: tuple) -> Any:
+            arguments = replace(bare, data=inputs[0]), inputs[1], *shared
+            return work(*arguments)
+
+        if len(filled) > 1:
+            return jax.vmap(one)(stacked)
+        inputs = jax.tree.map(lambda x: x[0], stacked)
+        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, inputs))
+        return jax.tree.map(lambda x: x[None], lax.cond(filled[0], one, lambda _: nothing, inputs))
+
+    split, same = PartitionSpec("window"), PartitionSpec()
+    each = jax.shard_map(
+        on_device, mesh=mesh, in_specs=(same, split, split, same), out_specs=split, check_vma=False
+    )
+    return each(bare, filled, stacked, shared)
+
+
+def joined(done: list[tuple[Window, Any]]) -> Any:
+    """Arrays over all the rows, from each window's arrays over its rows."""
+    own = [
+        jax.tree.map(lambda x, w=w: x[w.begin - w.first : w.end - w.first], found)
+        for w, found in done
+    ]
+    return jax.tree.map(lambda *x: np.concatenate(x), *own)
+
+
+def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
+    """(draw, row) state sequences over all the rows, from each window's.
+
+    Two draws that begin the same state at the same row can swap all that follows, so one gives way
+    to the next at the first such row after the seam. Failing that, it is where the next joins the
+    other's state, which cuts no bout short, or else where they first agree.
+    """
+    whole = np.empty((len(done[0][1]), done[-1][0].last), dtype=np.int8)
+    for window, states in done:
+        margin = window.begin - window.first
+        shared = slice(window.begin, window.begin + margin // 2)
+        old = whole[:, shared].copy()
+        whole[:, window.begin : window.last] = states[:, margin : window.last - window.first]
+        if margin:
+            new = whole[:, shared]
+            old_begins, new_begins = (np.diff(x, prepend=x[:, :1]) != 0 for x in (old, new))
+            at = ((old == new) * (1 + new_begins * (1 + old_begins))).argmax(axis=1)
+            whole[:, shared] = np.where(np.arange(margin // 2) < at[:, None], old, new)
+    return whole

@@ -1,0 +1,1 @@
+"""Forward filters, which sum out the hidden states, sample them and find the Viterbi path."""

@@ -1,0 +1,85 @@
+"""A particle filter over sequences of states, at one value of the parameters.
+
+A particle holds its state, the row at which its run began, and any Kalman filter. It weighs every
+next state before it chooses one, which is the best proposal that looks no further ahead.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from movezoo.inference.filters.resampling import LEAST_SHARE
+from movezoo.inference.kernels.posterior import Posterior
+from movezoo.inference.target import Target
+from movezoo.models.parts.chains.base import NEVER, log_leave
+from movezoo.models.parts.emissions.kalman import Motion, start
+
+
+@partial(jax.jit, static_argnums=3)
+def filtered(target: Target, point: Array, seed: Array, count: int) -> tuple[Array, Array]:
+    """The log of an unbiased estimate of the likelihood, and the (row,) states of one particle."""
+    run = target.run(point)
+    assert run.hidden
+    total, states = particle_pass(
+        Posterior(run.hidden, target.cutoffs), jax.random.key(seed), count
+    )
+    return total + run.plain_log_likelihood(), states
+
+
+def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, Array]:
+    law, (step, opens), stream = posterior.law, posterior.clock, posterior.hidden.recursive
+    each, options, beliefs = jnp.arange(count), jnp.arange(posterior.states), None
+    even = jnp.full(count, 1 / count)
+    if stream:
+        emission = stream.site.emission
+        motion = emission.process(posterior.states).motion(step)
+        moves = emission.moves(stream.value, posterior.clock)
+
+        def motion_at(t: Array) -> Motion:
+            shape = count, posterior.states
+            return jax.tree.map(lambda x: jnp.broadcast_to(x[:, t % x.shape[1]], shape), motion)
+
+        beliefs = jax.tree.map(lambda x: x[..., 0], start(motion_at(each[0])))
+
+    def row(carry: tuple, t: Array) -> tuple:
+        weight, state, began, beliefs = carry
+        uniform = jax.random.uniform(jax.random.fold_in(key, t), (count + 1,))
+        hazard = jnp.broadcast_to(law.hazard(t[None], began[None])[0], (count, len(options)))
+        hazard = jnp.where(opens[began, None], law.first_hazard(t[None]), hazard)[each, state, None]
+        stays = state[:, None] == options
+        ways = jnp.where(stays, -hazard, log_leave(hazard) + law.destination(t[None])[0, state])
+        ways = jnp.where(opens[t], law.opening(t[None]), ways) + posterior.scores[t]
+        if stream:
+            now, afresh = motion_at(t), opens[t] | opens[t - 1] | (~stays & (not posterior.carries))
+            beliefs = jax.tree.map(lambda x: x[..., None], beliefs)
+            beliefs = stream.site.emission.entering(beliefs, now, ~stays, afresh)
+            beliefs, scores, _ = beliefs.update(now, moves[t])
+            ways += jnp.where(opens[t], 0.0, scores)
+        ways = jnp.nan_to_num(ways, nan=NEVER).clip(NEVER) + jnp.log(weight)[:, None]
+        below = jnp.cumsum(jnp.exp(ways - ways.max()), axis=1)
+        total = below[:, -1].sum()
+        weight = below[:, -1] / total
+
+        def resampled() -> tuple[Array, Array]:
+            places = (each + uniform[-1]) / count
+            return jnp.searchsorted(jnp.cumsum(weight)[:-1], places, "right"), even
+
+        few = 1 / (weight**2).sum() < LEAST_SHARE * count
+        parent, weight = lax.cond(few, resampled, lambda: (each.astype(jnp.int32), weight))
+        new = (below[parent, :-1] <= uniform[:-1, None] * below[parent, -1:]).sum(axis=1)
+        began = jnp.where(opens[t] | (new != state[parent]), t, began[parent])
+        beliefs = jax.tree.map(lambda x: x[..., parent, new], beliefs)
+        term = ways.max() + jnp.log(total)
+        return (weight, new, began, beliefs), (term, parent, new.astype(jnp.int8))
+
+    first = even, 0 * each, 0 * each, beliefs
+    scanned: tuple = lax.scan(row, first, jnp.arange(len(step)))
+    (weight, *_), (terms, parents, states) = scanned
+    last = jax.random.choice(jax.random.fold_in(key, len(step)), count, p=weight).astype(jnp.int32)
+
+    def back(particle: Array, t: Array) -> tuple[Array, Array]:
+        return parents[t, particle], states[t, particle]
+
+    return terms.sum(), lax.scan(back, last, jnp.arange(len(step)), reverse=True)[1]

@@ -1,0 +1,1 @@
+"""The driver of every Markov chain, and moves on the parameters."""

@@ -1,0 +1,1 @@
+"""Finding the posterior mode, and Laplace's approximation about it."""

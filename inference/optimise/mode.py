@@ -1,0 +1,183 @@
+"""The mode of a target and the Gaussian that its curvature implies."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from movezoo.inference import cutoffs, passes
+from movezoo.inference.effect_layout import layout_of
+from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.windows import MANY
+from movezoo.inference.optimise import profiles, random_effects, starts, subsampling
+from movezoo.inference.optimise.objective import WALL, Objective, no_evidence, prior_box
+from movezoo.inference.posterior import relabelling
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.errors import InputError
+
+_LEVEL = 0.01  # nats that a Newton step may still promise at a mode
+NO_PEAK = (
+    "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
+    "estimates or their intervals. Try fewer states, or fix a parameter that the data cannot "
+    "settle."
+)
+NO_START = (
+    "The data have no finite likelihood at any start. Look for observations that the model "
+    "cannot produce, and at any fixed values and priors."
+)
+
+
+def objective_for(target: Target, use_prior: bool) -> Objective:
+    """The objective, with a first guess at the filter's short cuts and no individual effects."""
+    target = cutoffs.first_guess(target)
+    hidden = target.outline().hidden
+    evidence = no_evidence(target, hidden.chain.states if hidden else 1)
+    box = prior_box(target)
+    if layout := layout_of(target):
+        box.centre[layout.own] = box.spread[layout.own] = box.spread[layout.spreads] = 0.0
+    return Objective(target, box, use_prior, evidence)
+
+
+def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
+    """Search on a subsample, climb on all the data, check the short cuts, take the curvature."""
+    rng = np.random.default_rng(seed)
+    objective = scout = objective_for(target, use_prior)
+    if coarse := cutoffs.coarse(objective.target):
+        scout = objective.on(coarse)
+
+    announce("Compiling the model")
+    _compile(objective, scout)
+    found = starts.search(scout, rng)
+    if not np.isfinite(found.values[0]):
+        raise InputError(NO_START)
+
+    announce("Climbing to the mode")
+    sample = subsampling.stand_in(scout, rng)
+    rivals = [relabelling.anchored(scout, point) for point in found.rivals()]
+    climbs = [_climb(sample or scout, found, point) for point in rivals]
+    point, _, scale = min(climbs, key=lambda climb: climb[1])
+    point = relabelling.in_order(sample or scout, point)
+    if layout := layout_of(target):
+        estimate, check = random_effects.integrated(
+            objective.target, scout, sample, layout, point, rng
+        )
+    else:
+        if coarse and not sample:
+            point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+        estimate, check = _at_peak(objective, sample, point, scale, rng)
+    warnings = check.warnings() + [NO_PEAK] * (not estimate.converged)
+    if found.agreed < 2:
+        warnings.append(
+            f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
+            "exist. A likelihood with so many peaks often has more states than the data hold."
+        )
+    notes = []
+    if found.agreed > 1 and found.persisted:
+        notes.append(
+            f"The first starts did not agree on an optimum, so {len(found.values)} were tried, "
+            f"of which {found.agreed} reached this one."
+        )
+    record = {
+        "starts": len(found.values),
+        "starts_agreed": found.agreed,
+        "short_cut_error": check.error,
+    }
+    return replace(estimate, warnings=warnings, notes=notes, record=record | estimate.record)
+
+
+def _at_peak(
+    objective: Objective,
+    sample: Objective | None,
+    point: np.ndarray,
+    scale: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Estimate, cutoffs.Check]:
+    rough = None
+    if sample:
+        rough = sample.curvature(point)
+        announce("Climbing on all the data")
+        point, scale = subsampling.newton(objective, point, rough), objective.scale(rough)
+    while True:
+        announce("Checking the filter's short cuts")
+        check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
+        if finer is None:
+            break
+        announce("Climbing again with a finer filter")
+        objective = objective.on(finer)
+        if rough is None:
+            point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+        else:
+            point = subsampling.newton(objective, point, rough)
+
+    announce("Measuring the curvature")
+    polishes, widenings = 2, 12
+    while True:
+        point = relabelling.in_order(objective, point)
+        hessian, (value, slope) = (
+            subsampling.curvature(objective, rough, point, rng),
+            objective(point),
+        )
+        scale, roomier = objective.scale(hessian), objective.roomier(point, hessian)
+        promise = np.inf if roomier else np.sum((slope @ scale) ** 2) / 2
+        if promise < _LEVEL or not (widenings if roomier else polishes):
+            break
+        if roomier:
+            objective, widenings = roomier, widenings - 1
+            scale = objective.scale(hessian)
+        else:
+            polishes -= 1
+        point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+
+    estimate = from_curvature(objective, point, hessian, rng)
+    converged = bool(estimate.converged and np.isfinite(value) and promise < _LEVEL)
+    shape = None
+    if converged and len(point):
+        # An estimate on a boundary leans on the wall, whose curvature is no evidence.
+        own = hessian if objective.use_prior else estimate.from_data
+        shape = profiles.profile(objective, point, objective.scale(own, widest=WALL / 2))
+    return replace(estimate, converged=converged, profile=shape), check
+
+
+def from_curvature(
+    objective: Objective, point: np.ndarray, hessian: np.ndarray, rng: np.random.Generator
+) -> Estimate:
+    """The Gaussian about `point`. It counts as converged if the curvature is that of a peak."""
+    spread = objective.box.spread
+    noise = rng.normal(size=(CHAINS, DRAWS, len(point)))
+    penalty = objective.curvature(point, objective.penalty)
+    return Estimate(
+        objective.target,
+        point,
+        point + noise @ objective.scale(hessian, widest=WALL / 2).T,
+        hessian - penalty,
+        penalty if objective.use_prior else np.diag(spread**-2.0),
+        bool((np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()),
+        stats={"log_q": -(noise**2).sum(axis=-1) / 2},
+    )
+
+
+def _compile(objective: Objective, scout: Objective) -> None:
+    """Compile the passes together, on unscored rows, while nothing else can be done."""
+    target, large = objective.target, objective.target.local and objective.target.rows > MANY
+    blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
+    jobs: list[Callable] = [objective.on(blank)]
+    jobs += [partial(cutoffs.fourfold, blank)] * cutoffs.takes_short_cuts(target)
+    jobs += [partial(passes.terms, blank)] * (not large)
+    if large or (target.local and scout is not objective):  # for the starts
+        jobs += [scout.on(scout.target.take(np.full(1, -1)))]
+    side_by_side(lambda job: job(objective.box.centre), jobs)
+
+
+def _climb(
+    objective: Objective, found: starts.Found, point: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Climb in steps scaled by the subsample's curvature."""
+    hessian = found.objective.curvature(point) / found.share
+    scale = objective.scale(hessian)
+    if objective.weight == 1:
+        return *objective.descend(point, scale, 100, _LEVEL / 10), scale
+    point = subsampling.newton(objective, point, hessian)
+    return point, objective(point)[0], scale

@@ -1,0 +1,225 @@
+"""A target's log density as a plain function of NumPy arrays, for optimisers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import optimize
+
+from movezoo.inference import passes
+from movezoo.inference.execution.compiling import HASTY
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.target import Target
+
+WALL = 5.0
+"""How many of its prior's spreads an estimate may stray when only the likelihood is maximised."""
+_REMEMBERED = 256  # passes: more than a Hessian takes, so that its centre outlasts it
+_STEEP, _ESCAPES = 1000.0, 6  # nats for a unit step, where the optimiser has stalled
+
+
+class Box(NamedTuple):
+    """The middle and spread of the prior, along each entry of the flat vector.
+
+    An entry with no spread is held still.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+
+@partial(jax.jit, compiler_options=HASTY)
+def _prior(target: Target, point: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: target.run(x).log_prior)(point)
+
+
+@partial(jax.jit, compiler_options=HASTY)
+def _factors(target: Target, point: Array) -> tuple[Array, Array]:
+    return jax.value_and_grad(lambda x: sum(target.run(x).factors.values()))(point)
+
+
+@partial(jax.jit, compiler_options=HASTY)
+def _prior_draws(target: Target) -> Array:
+    run = target.run()
+
+    def draw(key: Array) -> Array:
+        keys = jax.random.split(key, max(len(run.priors), 1))
+        values = {}
+        for key, (name, prior) in zip(keys, run.priors.items(), strict=False):
+            place = run.sites[name].free
+            if place and place.start == place.stop:  # nothing to draw, so nothing to compile
+                values[name] = run.values[name]
+                continue
+            try:
+                values[name] = prior.sample(key).reshape(run.sites[name].shape)
+            except NotImplementedError:  # an improper prior
+                values[name] = jnp.full(run.sites[name].shape, jnp.nan)
+        return run.flatten(values)
+
+    return jax.vmap(draw)(jax.random.split(jax.random.key(0), 512))
+
+
+def prior_box(target: Target) -> Box:
+    """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
+    draws = np.array(_prior_draws(target.with_cutoffs(Cutoffs())))
+    if not draws.size:
+        return Box(np.zeros(0), np.zeros(0))
+    draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
+    low, middle, high = np.nanquantile(
+        np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0
+    )
+    return Box(middle, (high - low) / 1.349)
+
+
+def no_evidence(target: Target, states: int) -> np.ndarray:
+    return np.broadcast_to(0.0, (target.rows, states))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Minus the log posterior or, without `use_prior`, minus the log likelihood.
+
+    Attributes:
+        evidence: (row, state) log weights that lean the rows towards states.
+        weight: multiplies the log likelihood, so that a sample can stand in for all the data.
+    """
+
+    target: Target
+    box: Box
+    use_prior: bool
+    evidence: np.ndarray
+    weight: float = 1.0
+    _known: dict[bytes, tuple[float, np.ndarray]] = field(default_factory=dict, init=False)
+
+    def on(self, target: Target) -> Self:
+        """The same for another target, with no evidence."""
+        return replace(self, target=target, evidence=no_evidence(target, self.evidence.shape[1]))
+
+    def likelihood(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log likelihood and its gradient, with no weight."""
+        if (found := self._known.get(key := point.tobytes())) is None:  # a pass can take seconds
+            found = self._known[key] = passes.gradient(self.target, point, self.evidence)
+            for old in list(self._known)[:-_REMEMBERED]:
+                self._known.pop(old, None)  # another thread may have been first
+        return found
+
+    def roomier(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
+        """The same with a larger box, if this one holds back the estimate or its intervals."""
+        centre, spread = self.box
+        pressed = (not self.use_prior) & (abs(self._wall(point)[1]) * spread > 0.05)
+        needed = np.where(pressed, 3 * spread, 0.0)
+        improper = ~np.isfinite(np.asarray(_prior_draws(self.target.with_cutoffs(Cutoffs())))).any(
+            0
+        )
+        if improper.any() and (np.linalg.eigvalsh(hessian) > 0).all():
+            needed = np.maximum(needed, improper * 4 * np.sqrt(np.diag(np.linalg.inv(hessian))))
+        grown = (needed > 2 * spread) & (spread > 0)
+        box = Box(np.where(grown, point, centre), np.where(grown, needed, spread))
+        return replace(self, box=box) if grown.any() else None
+
+    def log_likelihood(self, point: np.ndarray) -> float:
+        return self.likelihood(point)[0]
+
+    def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log prior or, without it, a far wall that stops flat directions running off.
+
+        The model's own `numpyro.factor` penalties count in either case.
+        """
+        if self.use_prior:
+            value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
+            return -float(value), -np.asarray(slope)
+        wall, push = self._wall(point)
+        if not self.target.outline().factors:
+            return wall, push
+        value, slope = _factors(self.target.with_cutoffs(Cutoffs()), point)
+        return wall - float(value), push - np.asarray(slope)
+
+    def _wall(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        spread = np.where(self.box.spread > 0, self.box.spread, np.inf)
+        beyond = (point - self.box.centre) / spread
+        beyond -= np.clip(beyond, -WALL, WALL)
+        return 5 * beyond @ beyond, 10 * beyond / spread
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value and gradient. Where either is not finite, the value is infinite."""
+        value, slope = self.likelihood(point)
+        penalty, push = self.penalty(point)
+        total, gradient = penalty - self.weight * value, push - self.weight * slope
+        if np.isfinite(total) and total < 1e25 and np.isfinite(gradient).all():
+            return total, gradient
+        return np.inf, np.zeros_like(point)
+
+    def curvature(self, point: np.ndarray, function: Callable | None = None) -> np.ndarray:
+        """The Hessian, of `function` if given, by central differences of the gradient."""
+        width, hessian = 1e-4 * self.box.spread, np.zeros((len(point), len(point)))
+        free = np.flatnonzero(width)
+        nudges = np.vstack([np.diag(width)[free], -np.diag(width)[free]])
+        slopes = side_by_side(lambda nudge: (function or self)(point + nudge)[1][free], nudges)
+        up, down = np.reshape(slopes, (2, len(free), len(free)))
+        hessian[np.ix_(free, free)] = (up - down) / (2 * width[free, None])
+        return (hessian + hessian.T) / 2
+
+    def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
+        """S, with S @ S.T the inverse Hessian, held to `widest` prior spreads in any direction."""
+        spread = self.box.spread
+        values, vectors = np.linalg.eigh(hessian * np.outer(spread, spread))
+        return (
+            spread[:, None] * (vectors / np.sqrt(np.maximum(abs(values), widest**-2))) @ vectors.T
+        )
+
+    def descend(
+        self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
+    ) -> tuple[np.ndarray, float]:
+        """Minimise by L-BFGS along the columns of `scale`, until steps gain less than `gain`.
+
+        Far from the data, a filter that merges mixtures is chaotic, and its gradient explodes.
+        A coordinate search then leads out, since it needs only the values.
+        """
+        if not len(point):
+            return point, self(point)[0]
+        for _ in range(_ESCAPES):
+            point, value = self._lbfgs(point, scale, steps, gain)
+            if abs(self(point)[1] @ scale).max() < max(_STEEP, abs(value) / 20):
+                break
+            if (lower := self._coordinate_search(point)) is point:
+                break
+            point, value = lower, self(lower)[0]
+        return point, value
+
+    def _coordinate_search(self, point: np.ndarray) -> np.ndarray:
+        """The best of the points that lie a prior's spread away along one axis, or `point`."""
+        moves = np.diag(self.box.spread)[self.box.spread > 0]
+        return min([point, *(point + moves), *(point - moves)], key=lambda each: self(each)[0])
+
+    def _lbfgs(
+        self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
+    ) -> tuple[np.ndarray, float]:
+        values: list[float] = []
+
+        def scaled(z: np.ndarray) -> tuple[float, np.ndarray]:
+            value, slope = self(point + scale @ z)
+            if not values:
+                values.append(value)
+            # The line search backs away from a high value, but gives up at an infinite one.
+            return min(value, values[0] + 1e3 * abs(values[0]) + 1e3), slope @ scale
+
+        def stop_when_level(intermediate_result: optimize.OptimizeResult) -> None:
+            values.append(intermediate_result.fun)
+            if len(values) > 4 and values[-5] - values[-1] < gain:
+                raise StopIteration
+
+        settings = {"maxiter": steps, "maxcor": 40, "ftol": 0.0, "gtol": 0.005}
+        found = optimize.minimize(
+            scaled,
+            0 * point,
+            jac=True,
+            method="L-BFGS-B",
+            options=settings,
+            callback=stop_when_level,
+        )
+        return point + scale @ found.x, float(found.fun)

@@ -1,0 +1,202 @@
+"""Bend the Gaussian about a mode to follow the profile of each loose parameter.
+
+The parameters are taken loosest first. Each is walked away from the mode in both directions, with
+the later ones kept at their best, which traces a curve and the density along it. A draw adds up
+one point from each curve. That follows skew, plateaus and curved ridges in a few dozen passes, and
+shows where the data set no limit.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import integrate, interpolate, special
+
+from movezoo.inference import cutoffs, passes
+from movezoo.inference.estimate import SCORES, Profile
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.optimise import subsampling
+from movezoo.inference.optimise.objective import Objective
+from movezoo.inference.posterior import circles
+from movezoo.inference.progress import announce
+
+# A standard deviation as a share of the prior's spread: under the first a parameter is taken to be
+# Gaussian, and over the second it is always walked.
+_TIGHT, _LOOSE = 0.03, 0.35
+_MISFIT = 0.5  # nats, at two standard deviations, which moves an interval's end by a quarter of one
+_DEEPEST, _MOST_NODES = 5.5, 16  # a walk ends after a fall of this many nats
+_LIMIT = 1.92  # the fall in log likelihood at the end of a 95% interval
+_EXCLUDED = 3.32  # and of a 99% one. To rule out a plateau wrongly is an error without bound
+_FAR, _FARTHER = 3.0, 20.0  # prior spreads beyond the walk
+
+
+class _Node(NamedTuple):
+    z: np.ndarray  # along the axes, from the mode
+    rise: float  # of the objective
+    log_likelihood: float
+
+
+def profile(objective: Objective, mode: np.ndarray, scale: np.ndarray) -> Profile:
+    """From the Gaussian with covariance `scale @ scale.T`."""
+    spread = objective.box.spread
+    order, axes = _loosest_first(scale @ scale.T, spread)
+    looseness = axes[order, np.arange(len(order))] / spread[order]
+    looseness[circles.angles(objective.target)[order]] = 0.0
+    curves, limits = SCORES[:, None] * np.eye(len(axes))[:, None], []
+    if not (looseness > (_TIGHT if objective.use_prior else _LOOSE)).any():
+        return Profile(mode, axes, curves, np.zeros((0, 4, len(mode))))
+    announce("Following the loose parameters")
+    walker = _Walker(objective, mode, axes, 1 / looseness.clip(1e-12))
+    bent = [
+        axis
+        for axis, loose in enumerate(looseness)
+        if loose > _LOOSE or (objective.use_prior and loose > _TIGHT and walker.is_skewed(axis))
+    ]
+    walks = side_by_side(lambda job: walker.walk(*job), [(k, s) for k in bent for s in (-1, 1)])
+    known = _with_own_priors(objective)
+    for axis, down, up in zip(bent, walks[::2], walks[1::2], strict=True):
+        nodes = [*down[:0:-1], *up]
+        if len(down) > 1 and len(up) > 1:
+            curves[axis] = _curve(nodes, axis, objective.use_prior)
+        if not known[order[axis]]:
+            limits += walker.open_end(nodes, axis, order[axis])
+    return Profile(mode, axes, curves, np.reshape(limits, (len(limits), 4, len(mode))))
+
+
+def _loosest_first(covariance: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A pivoted Cholesky factor, whose column k moves entry `order[k]` and no earlier one."""
+    rest, order, axes = covariance.copy(), list[int](), np.zeros_like(covariance)
+    for axis in range(len(rest)):
+        shares = np.diag(rest) / spread**2
+        shares[order] = -np.inf
+        entry = int(shares.argmax())
+        axes[:, axis] = rest[entry] / np.sqrt(max(rest[entry, entry], 1e-300))
+        axes[order, axis] = 0.0
+        rest -= np.outer(axes[:, axis], axes[:, axis])
+        order.append(entry)
+    return np.array(order), axes
+
+
+def _with_own_priors(objective: Objective) -> np.ndarray:
+    """(free,) the entries that the user's own priors bound, whatever the data say."""
+    target, found = objective.target, np.zeros(len(objective.box.spread), bool)
+    for name, site in target.outline().sites.items():
+        if site.free and name in target.priors:
+            found[site.free] = objective.use_prior
+    return found
+
+
+@dataclass
+class _Walker:
+    """Walks along `axes` from the mode. `spreads` holds the prior's spread in units of each."""
+
+    objective: Objective
+    mode: np.ndarray
+    axes: np.ndarray
+    spreads: np.ndarray
+
+    def __post_init__(self) -> None:
+        # A cheaper filter finds the ridge, once it is tilted to have the same mode.
+        coarse = cutoffs.coarse(self.objective.target)
+        self.guide = self.objective.on(coarse) if coarse else self.objective
+        self.tilt = (self.guide(self.mode)[1] - self.objective(self.mode)[1]) @ self.axes
+        self.least = self.objective(self.mode)[0]
+        self.start = _Node(0 * self.mode, 0.0, self.objective.log_likelihood(self.mode))
+
+    def node(self, z: np.ndarray) -> _Node:
+        point = self.mode + self.axes @ z
+        likelihood = float(passes.terms(self.objective.target, point).sum())
+        rise = self.objective.penalty(point)[0] - likelihood - self.least
+        return _Node(z, rise, likelihood) if np.isfinite(rise) else _Node(z, np.inf, -np.inf)
+
+    def is_skewed(self, axis: int) -> bool:
+        sides = np.outer([-2.0, 2.0], np.eye(len(self.mode))[axis])
+        return any(abs(node.rise - 2) > _MISFIT for node in side_by_side(self.node, sides))
+
+    def best(self, guess: np.ndarray, axis: int) -> _Node:
+        """The node with the later axes at their best."""
+        held = guess[: axis + 1]
+
+        def height(later: np.ndarray) -> tuple[float, np.ndarray]:
+            z = np.r_[held, later]
+            value, slope = self.guide(self.mode + self.axes @ z)
+            return value - self.tilt @ z, (slope @ self.axes - self.tilt)[axis + 1 :]
+
+        later = guess[axis + 1 :]
+        if len(later):
+            longest = self.spreads[axis + 1 :]
+            later = subsampling.quasi_newton(height, later, np.eye(len(later)), 0.05, 8, longest)
+        return self.node(np.r_[held, later])
+
+    def walk(self, axis: int, side: int) -> list[_Node]:
+        """Nodes from the mode outwards, about one standard score apart."""
+        longest = self.spreads[axis] * (0.6 if self.objective.use_prior else 1.0)
+        nodes, heading, step = [self.start], side * np.eye(len(self.mode))[axis], min(1.2, longest)
+        for _ in range(_MOST_NODES):
+            last = nodes[-1]
+            node = self.best(last.z + step * heading, axis)
+            climbed = np.sqrt(2 * max(node.rise, 0)) - np.sqrt(2 * max(last.rise, 0))
+            if climbed > 2.2:
+                step /= 2.5
+                continue
+            nodes.append(node)
+            if node.rise > _DEEPEST:
+                break
+            heading = (node.z - last.z) / step
+            step = min(step * np.clip(1.2 / max(climbed, 0.1), 0.6, 2.0), longest)
+        return nodes
+
+    def open_end(self, nodes: list[_Node], axis: int, entry: int) -> list[np.ndarray]:
+        """A row of `Profile.limits`, if the likelihood falls away on one side only."""
+        peak = max(node.log_likelihood for node in nodes)
+        nodes = nodes if nodes[-1].log_likelihood > nodes[0].log_likelihood else nodes[::-1]
+        floor, plateau = peak - _LIMIT, peak - _EXCLUDED
+        if len(nodes) < 3 or nodes[0].log_likelihood > floor or nodes[-1].log_likelihood < plateau:
+            return []
+        end, heading = nodes[-1].z, nodes[-1].z - nodes[-2].z
+        heading = heading * self.spreads[axis] / abs(heading[axis])
+        far = self.best(end + _FAR * heading, axis)
+        if far.log_likelihood < plateau:
+            return []
+        inside = next(k for k, node in enumerate(nodes) if node.log_likelihood > floor)
+        out, within = nodes[inside - 1], nodes[inside]
+        share = (within.log_likelihood - floor) / (within.log_likelihood - out.log_likelihood)
+        # Another parameter goes to its limit too only if the likelihood needs it to keep pace.
+        pace = self.axes @ (far.z - end) / _FAR
+        pace = np.where(abs(pace) > 0.1 * self.objective.box.spread, pace, 0.0)
+        for other in np.setdiff1d(np.flatnonzero(pace), entry):
+            behind = self.mode + self.axes @ far.z
+            behind[other] -= _FAR * pace[other]
+            if passes.terms(self.objective.target, behind).sum() > far.log_likelihood - _LIMIT:
+                pace[other] = 0.0
+        bound, last = self.mode + [within.z + share * (out.z - within.z), end] @ self.axes.T
+        return [np.array([bound, last, last + _FARTHER * pace, last + 2 * _FARTHER * pace])]
+
+
+def _curve(nodes: list[_Node], axis: int, posterior: bool) -> np.ndarray:
+    """(score, axis) where each standard normal score lies on the curve through the nodes.
+
+    A posterior is divided by its mass. A likelihood has none, so its scores are the signed roots
+    of its deviance, and their 95% interval is that of the profile likelihood.
+    """
+    z, rise = np.array([node.z for node in nodes]), np.array([node.rise for node in nodes])
+    along, lowest = z[:, axis], rise.argmin()
+    root = np.sign(along - along[lowest]) * np.sqrt(2 * (rise - rise[lowest]))
+    # Beyond the walk, the tails are Gaussian and the curve is straight.
+    slopes = (np.diff(root) / np.diff(along))[[0, -1]].clip(2 / np.ptp(along))
+    ends = along[[0, -1]] + [-4, 4] / slopes
+    along, root = np.r_[ends[0], along, ends[1]], np.r_[root[0] - 4, root, root[-1] + 4]
+    grid = np.interp(np.linspace(0, len(along) - 1, 600), np.arange(len(along)), along)
+    roots = interpolate.PchipInterpolator(along, root)(grid)
+    if posterior:
+        mass = integrate.cumulative_trapezoid(np.exp(-(roots**2) / 2), grid, initial=0)
+        places = np.interp(special.ndtr(SCORES), mass / mass[-1], grid)
+    else:
+        outward = (
+            np.maximum.accumulate(roots.clip(0))
+            + np.minimum.accumulate(roots.clip(max=0)[::-1])[::-1]
+        )
+        places = np.interp(SCORES, outward, grid)
+    spline = interpolate.CubicSpline(z[:, axis], z, bc_type="natural")
+    inside = places.clip(z[0, axis], z[-1, axis])
+    return spline(inside) + (places - inside)[:, None] * spline(inside, 1)

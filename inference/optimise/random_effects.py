@@ -1,0 +1,329 @@
+"""Laplace's approximation for a pooled model, with the individual effects integrated out.
+
+A joint mode of effects and spreads is no estimate: it runs to a spread of zero. So the likelihood
+is expanded about the effects' mode, the spreads are fitted to the expansion's marginal, and the
+mode is climbed to again. The passes over the data do not grow in number with the groups.
+"""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+from jax import Array
+from scipy import stats
+
+from movezoo.inference import cutoffs
+from movezoo.inference.effect_layout import Layout, spreads_in, steps_in_groups
+from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.windows import MANY
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.optimise import subsampling
+from movezoo.inference.optimise.objective import WALL, Box, Objective, prior_box
+from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
+from movezoo.inference.posterior import relabelling
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+
+_NEAR = 0.005  # nats that a Newton step may still promise
+_ROUNDS = 12
+_SETTLED = 0.1, 0.5  # standard deviations from where the curvature was taken: small data, and large
+_PROBE = 1e-3  # standard deviations
+_MISFIT = 0.1, 0.2  # of a curvature that is kept after a longer move; twice that of the intervals
+
+
+def integrated(
+    target: Target,
+    scout: Objective,
+    sample: Objective | None,
+    layout: Layout,
+    point: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Estimate, cutoffs.Check]:
+    """From a `point` with no effects.
+
+    `scout` is the target's objective, perhaps with a coarser filter. Its box holds effects and
+    spreads still.
+    """
+    fit = _Fit(scout, sample, layout, point)
+    converged = fit.settle(rng)
+    if scout.target.cutoffs != target.cutoffs:
+        announce("Climbing again with a finer filter")
+        fit.objective = fit.objective.on(target)
+        converged = (fit.climb() and fit.holds(rng)) or fit.settle(rng)
+    while True:
+        announce("Checking the filter's short cuts")
+        check, finer = cutoffs.review(fit.objective.target, fit.point, fit.likelihood(fit.point)[0])
+        if finer is None:
+            break
+        announce("Climbing again with a finer filter")  # which hardly changes the curvature
+        fit.objective = fit.objective.on(finer)
+        converged &= fit.climb()
+    return fit.estimate(converged, rng), check
+
+
+def effects_alone(
+    objective: Objective, layout: Layout, rng: np.random.Generator
+) -> tuple[Estimate, np.ndarray]:
+    """Where all else is fixed. Also gives each group's `_Fit.costs`."""
+    fit = _Fit(objective, None, layout, objective.box.centre)
+    return fit.estimate(fit.settle(rng), rng), fit.costs()
+
+
+def _typical(curvature: Curvature, steps: np.ndarray) -> Curvature:
+    """Each group as the average for its size, which is sound where its own is far off or absent."""
+    shares = (steps / steps.sum())[:, None, None]
+    return Curvature(curvature.shared, *(shares * part.sum(axis=0) for part in curvature[1:]))
+
+
+def _root(covariance: np.ndarray) -> np.ndarray:
+    """Cholesky's, where some entries are held still."""
+    held = np.diag(np.diag(covariance) == 0)
+    return np.linalg.cholesky(covariance + held) - held
+
+
+@jax.jit
+def _spreads(target: Target, point: Array) -> Array:
+    return spreads_in(target.run(point))
+
+
+class _Fit:
+    """Where the climb stands.
+
+    Attributes:
+        box: the prior's, for the free spreads.
+        tilt: the slope of minus the log volume of the effects' Gaussian. Adding it makes the
+            shared parameters' mode that of their marginal, and moves the effects to their means.
+        curvature: of minus the log likelihood.
+    """
+
+    def __init__(
+        self, objective: Objective, sample: Objective | None, layout: Layout, point: np.ndarray
+    ) -> None:
+        announce("Climbing to each individual's values")
+        self.objective, self.layout, self.point, self.tilt = objective, layout, point, 0 * point
+        self.box = Box(*(each[layout.spreads] for each in prior_box(objective.target)))
+        steps = steps_in_groups(objective.target)
+        self.curvature = _typical(self.measured(sample or objective), steps)
+
+    def settle(self, rng: np.random.Generator) -> bool:
+        """Expand and climb in turn. Says whether the last expansion still holds at the mode."""
+        (shared, _, own), large = self.layout, self.objective.target.rows > MANY
+        self.climb(near=0.02 * len(self.point), turns=2)
+        for number in range(_ROUNDS):
+            announce(f"Integrating the individual effects out, round {number + 1}")
+            self.point = before = relabelling.in_order(self.objective, self.point)
+            self.curvature = self.measured(self.objective)
+            self.tilt, self.expanded_at = self.skew(), before
+            level = self.climb()
+            moves = (self.point - before) ** 2 / np.diag(self.covariance()).clip(1e-100)
+            moved = float(np.sqrt(moves[shared].max(initial=moves[own].mean())))
+            if roomier := self.roomier():
+                self.objective = roomier
+            elif level and (moved < _SETTLED[large] or self.holds(rng)):
+                return True
+        return level and moved < _SETTLED[1]
+
+    def holds(self, rng: np.random.Generator) -> bool:
+        """Whether the curvature, with the effects' prior, is still what it was when measured.
+
+        One pass tries it in every direction at once, where measuring it again takes one for each.
+        """
+        own, root = self.layout.own, _root(self.covariance())
+        step = _PROBE * root @ rng.choice([-1.0, 1.0], len(self.point))
+        change = self.likelihood(self.point)[1] - self.likelihood(self.point + step)[1]
+        now, before = self.spreads(self.point), self.spreads(self.expanded_at)
+        change[own] += (now**-2.0 - before**-2.0) * step[own]
+        misfit = (change - self.curvature.dense(self.layout) @ step) @ root / _PROBE
+        return bool(abs(misfit).max() < _MISFIT[self.objective.target.rows > MANY])
+
+    def spreads(self, point: np.ndarray) -> np.ndarray:
+        return np.asarray(_spreads(self.objective.target.with_cutoffs(Cutoffs()), point))
+
+    def _without(self, point: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+        point = point.copy()
+        for index in indices:
+            point[index] = self.objective.box.centre[index]
+        return point
+
+    def likelihood(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """A change of the spreads alone costs no pass."""
+        return self.objective.likelihood(self._without(point, self.layout.spreads))
+
+    def _bare(self, point: np.ndarray) -> np.ndarray:
+        return self._without(point, self.layout.spreads, self.layout.own)
+
+    def _outer(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """What `Expansion` expands."""
+        (value, slope), shared = self.likelihood(point), self.layout.shared
+        penalty, push = self.objective.penalty(self._bare(point))
+        slope = self.tilt - slope
+        slope[shared] += push[shared]
+        return penalty - value + self.tilt @ point, slope
+
+    def _widths(self) -> np.ndarray:
+        """A long step for each entry, and none for the spreads."""
+        widths = self.objective.box.spread.copy()
+        widths[self.layout.own] = self.spreads(self._bare(self.point))
+        return widths
+
+    def measured(self, objective: Objective) -> Curvature:
+        """One pass for each shared parameter, and one for each effect of a group.
+
+        The likelihood is flat where the population moves one way and every effect the other, so
+        the nudges are tiny, to keep it flat in the result.
+        """
+        (shared, spreads, own), widths = self.layout, 1e-6 * self._widths()
+        point, index = self._without(self.point, spreads), np.arange(len(self.point))
+        nudges = [widths * np.isin(index, some) for some in (*shared, *own.T)]
+        slope = objective.likelihood(point)[1]
+        changes = side_by_side(lambda nudge: slope - objective.likelihood(point + nudge)[1], nudges)
+        sizes = np.max(nudges, axis=1, keepdims=True)
+        rows = np.nan_to_num(objective.weight * np.array(changes) / sizes, posinf=0, neginf=0)
+        top, blocks = rows[: len(shared), shared], rows[len(shared) :, own].swapaxes(0, 1)
+        cross = np.moveaxis(rows[: len(shared), own], 0, -1)
+        return Curvature((top + top.T) / 2, cross, (blocks + blocks.mT) / 2)
+
+    def _blocks(self) -> np.ndarray:
+        """With no negative curvature, which a wider spread would turn into an endless rise."""
+        widths = self._widths()[self.layout.own[0]]
+        values, vectors = np.linalg.eigh(self.curvature.own * np.outer(widths, widths))
+        return (vectors * values.clip(0)[:, None]) @ vectors.mT / np.outer(widths, widths)
+
+    def _precisions(self) -> np.ndarray:
+        """(group, effect, effect) given the shared parameters."""
+        return self._blocks() + np.diag(self.spreads(self.point) ** -2.0)
+
+    def skew(self) -> np.ndarray:
+        """The `tilt`, from the gradient a standard deviation to either side of the effects."""
+        own, point = self.layout.own, self.point
+        axes = np.linalg.cholesky(np.linalg.inv(self._precisions()))
+        nudges = np.zeros((own.shape[1], len(point)))
+        nudges[:, own] = np.moveaxis(axes, -1, 0)
+        slope = self.likelihood(point)[1]
+        slopes = side_by_side(lambda x: self.likelihood(point + x)[1], [*nudges, *-nudges])
+        return np.nan_to_num(np.sum(slope - slopes, axis=0) / 2, posinf=0, neginf=0)
+
+    def _prior_curvature(self) -> np.ndarray:
+        objective, shared = self.objective, self.layout.shared
+        return objective.curvature(self._bare(self.point), objective.penalty)[
+            np.ix_(shared, shared)
+        ]
+
+    def _posterior(self) -> tuple[Curvature, bool]:
+        """With the shared parameters' prior, made that of a peak; and whether it was one."""
+        (top, cross, _), widths = self.curvature, self.objective.box.spread[self.layout.shared]
+        top, units = top + self._prior_curvature(), np.outer(widths, widths)
+        rest = top - (cross.mT @ np.linalg.solve(self._precisions(), cross)).sum(axis=0)
+        values, vectors = np.linalg.eigh(rest * units)
+        lift = np.maximum(abs(values), (WALL / 2) ** -2) - values
+        top = top + (vectors * lift) @ vectors.T / units
+        return Curvature(top, cross, self._blocks()), bool((values > -0.5).all())
+
+    def covariance(self) -> np.ndarray:
+        """(free, free) given the spreads."""
+        hessian = self._posterior()[0]._replace(own=self._precisions()).dense(self.layout)
+        held = np.diag(np.isin(np.arange(len(hessian)), self.layout.spreads))
+        return np.linalg.inv(hessian + held) - held
+
+    def roomier(self) -> Objective | None:
+        held = self.objective.box.spread == 0
+        covariance = np.where(held | held[:, None], np.diag(held), self.covariance())
+        return self.objective.roomier(self._bare(self.point), np.linalg.inv(covariance))
+
+    def marginal(self) -> Marginal:
+        slope, objective = self._outer(self.point)[1], self.objective
+        expansion = Expansion(self.layout, self.point, slope, self._posterior()[0])
+        return Marginal(expansion, objective.target, self.box, objective.use_prior)
+
+    def climb(self, near: float = _NEAR, turns: int = 4) -> bool:
+        """Fit the spreads and the rest in turn. Says whether both came level."""
+        own, spreads = self.layout.own, self.layout.spreads
+
+        def joint(point: np.ndarray) -> tuple[float, np.ndarray]:
+            value, slope = self._outer(point)
+            value += (precision * point[own] ** 2).sum() / 2
+            slope[own] += precision * point[own]
+            finite = np.isfinite(value) and np.isfinite(slope).all()
+            return (value, slope) if finite else (np.inf, 0 * point)
+
+        for _ in range(turns):
+            start = self.point.copy()
+            start[spreads] = self.marginal().best(start[spreads])
+            self.point, precision = start, self.spreads(start) ** -2.0
+            inverse, slope = self.covariance(), joint(start)[1]
+            if slope @ inverse @ slope / 2 < near:
+                return bool(np.isfinite(joint(start)[0]))
+            longest = np.where(self._widths() > 0, 2 * self._widths(), np.inf)
+            self.point = subsampling.quasi_newton(joint, start, inverse, near, 12, longest)
+        return False
+
+    def estimate(self, converged: bool, rng: np.random.Generator) -> Estimate:
+        """Draw the spreads from their marginal, which is skewed near zero, and then the rest."""
+        (shared, free, _), objective, marginal = self.layout, self.objective, self.marginal()
+        noise = rng.normal(size=(CHAINS * DRAWS, len(self.point)))
+        noise[:, free] = 0.0
+        places = marginal.draw(self.point[free], len(noise), rng)
+        drawn, spreads = marginal.at(places, noise), self.spreads(self.point)
+        log_q = marginal.log_density(drawn) - drawn.log_shared - drawn.log_own
+        log_q -= (noise**2).sum(axis=1) / 2
+
+        from_data = self.curvature.dense(self.layout)
+        top = np.diag(objective.box.spread[shared] ** -2.0)
+        top = self._prior_curvature() if objective.use_prior else top
+        from_prior = Curvature(top, 0.0, np.diag(spreads**-2.0)).dense(self.layout)  # type: ignore[arg-type]
+        share, precision = self._prior_shares(drawn.spreads), 1 / places.var(axis=0).clip(1e-12)
+        from_data[free, free], from_prior[free, free] = (1 - share) * precision, share * precision
+
+        record = {"effective_parameters": float((self.covariance() * from_data).sum()) + len(free)}
+        record["marginal_log_likelihood"] = self.likelihood(self.point)[0] - self.costs().sum()
+        return Estimate(
+            objective.target,
+            self.point,
+            drawn.point.reshape(CHAINS, DRAWS, -1),
+            from_data,
+            from_prior,
+            converged and self._posterior()[1] and bool(np.isfinite(log_q).all()),
+            record=record,
+            stats={"log_q": log_q.reshape(CHAINS, DRAWS)},
+            frame=marginal.expansion,
+        )
+
+    def costs(self) -> np.ndarray:
+        """(group,) what each log likelihood loses when its effects are integrated out."""
+        spreads, effects = self.spreads(self.point), self.point[self.layout.own]
+        volumes = np.linalg.slogdet(self._precisions() * np.outer(spreads, spreads))[1]
+        return (((effects / spreads) ** 2).sum(axis=1) + volumes) / 2
+
+    def _prior_shares(self, drawn: np.ndarray) -> np.ndarray:
+        """Each free spread's variance over its prior's, by quartiles, since both are skewed."""
+        quartiles = np.tile(self.point, (2, 1))
+        quartiles[:, self.layout.spreads] = stats.norm(*self.box).ppf([[0.25], [0.75]])
+        low, high = map(self.spreads, quartiles)
+        free = high != low
+        return ((stats.iqr(drawn, axis=0)[free] / (high - low)[free]) ** 2).clip(max=1.0)
+
+
+def straightened(start: Estimate) -> Estimate:
+    """The same on a target whose flat vector is near a standard normal, but for the spreads."""
+    if start.frame is None:
+        return start
+    free = np.isin(np.arange(len(start.point)), start.frame.layout.spreads)
+    draws = np.where(free, start.draws, np.random.default_rng(0).normal(size=start.draws.shape))
+    target = replace(start.target, frame=start.frame)
+    return replace(start, target=target, point=free * start.point, draws=draws)
+
+
+def restored(estimate: Estimate) -> Estimate:
+    """Undo `straightened`."""
+    if (frame := estimate.target.frame) is None:
+        return estimate
+    target = replace(estimate.target, frame=None)
+
+    def back(points: np.ndarray) -> np.ndarray:
+        flat = points.reshape(-1, points.shape[-1])
+        return placed(frame, target, flat).point.reshape(points.shape)
+
+    path = estimate.path and (back(estimate.path[0]), estimate.path[1])
+    point, draws = back(estimate.point), back(estimate.draws)
+    return replace(estimate, target=target, point=point, draws=draws, path=path)

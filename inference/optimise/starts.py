@@ -1,0 +1,137 @@
+"""Finding the best mode with no starting values: several starts, climbed on a subsample."""
+
+import itertools
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import cluster, ndimage
+
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.windows import SHORTEST
+from movezoo.inference.filters.semi_markov import BLOCK
+from movezoo.inference.optimise.objective import Objective
+from movezoo.inference.optimise.subsampling import stretches
+from movezoo.inference.posterior import anchors, circles, relabelling
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Data, Tracks
+
+AGREEMENT = 1.0
+"""Nats within which two starts count as having found the same optimum."""
+_BATCH, _MOST, _ENOUGH = 4, 16, 3
+_MOST_ALONE = 48  # while only one start has reached the best optimum
+
+
+class Found(NamedTuple):
+    """The optima that the starts reached on the subsample, best first."""
+
+    objective: Objective
+    points: list[np.ndarray]
+    values: list[float]
+    share: float  # of all steps, in the subsample
+    persisted: bool  # whether it took more than the usual most starts
+
+    @property
+    def agreed(self) -> int:
+        return sum(value < self.values[0] + AGREEMENT for value in self.values)
+
+    def rivals(self) -> list[np.ndarray]:
+        """The best optimum, and up to two others that all the data might yet prefer."""
+        gaps = np.array(self.values) - self.values[0]
+        distinct = np.diff(gaps, prepend=-np.inf) > AGREEMENT
+        close = gaps <= (15.0 if self.share < 1 else 0.0)
+        return [self.points[i] for i in np.flatnonzero(distinct & close)[:3]]
+
+
+def subsample(target: Target, rng: np.random.Generator) -> Target:
+    """A few stretches spread over all the data."""
+    if target.rows <= 1.5 * SHORTEST:
+        return target
+    return stretches(target, SHORTEST, 2 * BLOCK, rng)
+
+
+def search(objective: Objective, rng: np.random.Generator) -> Found:
+    """Climb from batches of starts until several agree on the best optimum."""
+    small, steps, kept = objective, 1, 1
+    if objective.target.outline().hidden:
+        small = objective.on(subsample(objective.target, rng))
+        steps, kept = (int(np.count_nonzero(o.target.data.clock.step)) for o in (objective, small))
+    scale = np.diag(objective.box.spread / 4)
+
+    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
+        point, value = small.descend(hinted(small, *start), scale, steps=200, gain=0.05)
+        if ((turned := circles.facing(small, point)) != point).any():
+            point, value = small.descend(turned, scale, 200, 0.05)
+        if anchors.by_size(small.target) and np.isfinite(value):
+            order = relabelling.ranking(small.target, point)
+            if (np.diff(order) < 0).any():
+                return small.descend(
+                    relabelling.relabel(small.target, point, order), scale, 200, 0.05
+                )
+        return point, value
+
+    def ranked(results: list[tuple[np.ndarray, float]]) -> Found:
+        points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
+        return Found(small, list(points), list(values), kept / max(steps, 1), tried > _MOST)
+
+    results: list[tuple[np.ndarray, float]] = []
+    tried = agreed = 0
+    while agreed < _ENOUGH and tried < (_MOST_ALONE if agreed == 1 else _MOST):
+        announce(f"Trying starts {tried + 1} to {tried + _BATCH}")
+        results += side_by_side(climb, enumerate(rng.spawn(_BATCH), tried))
+        tried, agreed = len(results), ranked(results).agreed
+
+    swapped = other_labellings(small, ranked(results).points[0])
+    return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+
+
+def hinted(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
+    """The start of this number: a point near the prior's middle, led towards a rough clustering."""
+    (centre, spread), states = objective.box, objective.evidence.shape[1]
+    point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
+    if states == 1 or number % 4 == 3:  # every fourth start owes nothing to the clustering
+        return point
+    data = objective.target.data
+    leaning = replace(objective, evidence=_hint(data, states, number, rng))
+    point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
+    return leaning.descend(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
+
+
+def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray]:
+    """The point with each pair of states swapped, where priors or fixed values tell them apart."""
+    if anchors.by_size(objective.target):
+        return []
+    states, swapped = objective.evidence.shape[1], []
+    for pair in itertools.combinations(range(states), 2):
+        order = np.arange(states)
+        order[list(pair)] = pair[::-1]
+        if not relabelling.interchangeable(objective, point, order):
+            swapped.append(relabelling.relabel(objective.target, point, order))
+    return [point for point in swapped if np.isfinite(point).all()]
+
+
+def _hint(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
+    """Evidence that leans each row towards a cluster of its smoothed speed or values."""
+    rows = np.flatnonzero(data.clock.step)
+    if isinstance(data, Tracks):
+        speed = np.hypot(*(data.xy[rows] - data.xy[rows - 1]).T) / data.clock.step[rows] ** 0.5
+        raw = np.log(speed + 0.01 * data.scales.distance / data.scales.interval**0.5)[:, None]
+    else:
+        raw = np.nan_to_num((data.values[rows] - data.scales.centre) / data.scales.spread)
+    if number % 4 == 2 and (further := anchors.ranked_streams(data, rows)):
+        raw = np.transpose(further)  # the states may differ in these alone
+    window = (5, 15, 1)[number % 4] if number < _BATCH else rng.choice([1, 3, 9, 27])
+    features = ndimage.uniform_filter1d(raw, window, axis=0)
+    if not isinstance(data, Tracks) and window > 1:  # states may differ in spread alone
+        scatter = ndimage.uniform_filter1d(
+            abs(np.diff(raw, axis=0, prepend=raw[:1])), window, axis=0
+        )
+        features = np.hstack([features, 0.5 * np.log(scatter + 0.01)])
+    centres, _ = cluster.vq.kmeans(
+        features, min(states, len(rows)), iter=3 if number < _BATCH else 1, rng=rng
+    )
+    nearest, _ = cluster.vq.vq(features, centres[np.argsort(centres[:, 0])])
+    evidence = np.zeros((len(data.clock.step), states))
+    evidence[rows] = -3.0 * (nearest[:, None] != np.arange(states))
+    return evidence[:, anchors.matching(data, np.exp(evidence))]

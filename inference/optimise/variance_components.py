@@ -1,0 +1,192 @@
+"""The spreads of individual effects, with all else integrated out of a quadratic likelihood.
+
+Nothing here passes over the data. The curvature has one small block for each group, so the work
+grows in proportion to the groups.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.scipy.linalg import solve_triangular
+from scipy import optimize, special
+
+from movezoo.inference.effect_layout import Layout, spreads_in
+from movezoo.inference.execution.serialisation import storable
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.optimise.objective import WALL, Box
+from movezoo.inference.target import Target
+
+_BATCH = 64  # one compiled shape serves every call
+_LOWEST = 12.0  # of its prior's spreads below the middle, where a spread is as good as zero
+_FALL = 3.0  # nats below a peak, beyond which another rise is put down to the expansion
+
+
+@storable
+class Curvature(NamedTuple):
+    """The parts of a Hessian that are not zero."""
+
+    shared: np.ndarray  # (shared, shared)
+    cross: np.ndarray  # (group, effect, shared)
+    own: np.ndarray  # (group, effect, effect)
+
+    def dense(self, layout: Layout) -> np.ndarray:
+        shared, spreads, own = layout
+        hessian = np.zeros(2 * [shared.size + spreads.size + own.size])
+        hessian[np.ix_(shared, shared)] = self.shared
+        hessian[own[..., None], shared] = hessian[shared, own[..., None]] = self.cross
+        hessian[own[..., None], own[:, None]] = self.own
+        return hessian
+
+
+class Placed(NamedTuple):
+    point: np.ndarray
+    spreads: np.ndarray  # (effect,)
+    log_marginal: np.ndarray  # of the spreads, up to a constant; minus infinity if it has no peak
+    log_shared: np.ndarray  # the log volume of the shared parameters' Gaussian, given the spreads
+    log_own: np.ndarray  # that of the effects', given those too
+    log_prior: np.ndarray  # of the spreads, up to a constant
+
+
+@storable
+class Expansion(NamedTuple):
+    """Minus the log density to second order about `point`, less the priors of effects and spreads.
+
+    Given the spreads, the rest are Gaussian. As a target's `frame`, it makes them a standard normal
+    whatever the spreads, so that a sampler meets no funnel.
+    """
+
+    layout: Layout
+    point: np.ndarray
+    slope: np.ndarray
+    curvature: Curvature
+
+    def __call__(self, target: Target, standard: Array) -> tuple[Array, Array]:
+        placed = self.place(target, standard)
+        return jnp.asarray(placed.point), jnp.asarray(placed.log_shared + placed.log_own)
+
+    def place(self, target: Target, standard: Array) -> Placed:
+        """`standard` holds the spreads as the flat vector does, and standard normals elsewhere."""
+        (shared, free, own), (hessian, cross, blocks) = self.layout, self.curvature
+        point = jnp.asarray(self.point).at[free].set(standard[free])
+        run = replace(target, frame=None).run(point.at[own].set(0.0))
+        spreads, effects = spreads_in(run), point[own]
+        normaliser = len(own) * jnp.log(spreads).sum()
+
+        root = jnp.linalg.cholesky(blocks + jnp.diag(spreads**-2))
+        slopes = (self.slope[own] + effects / spreads**2)[..., None]
+        solved = solve_triangular(root, jnp.concatenate([slopes, cross], axis=-1), lower=True)
+        pull, coupling = solved[..., 0], solved[..., 1:]
+        rest = hessian - jnp.einsum("gea,geb->ab", coupling, coupling)
+        peaked = jnp.isfinite(jnp.linalg.cholesky(lax.stop_gradient(rest))).all()
+        top = jnp.linalg.cholesky(jnp.where(peaked, rest, jnp.diag(abs(jnp.diag(hessian)))))
+        push = self.slope[shared] - jnp.einsum("gea,ge->a", coupling, pull)
+        push = solve_triangular(top, push, lower=True)
+
+        move = solve_triangular(top, standard[shared] - push, lower=True, trans="T")
+        moves = (standard[own] - pull - coupling @ move)[..., None]
+        moves = solve_triangular(root, moves, lower=True, trans="T")[..., 0]
+        log_shared = -jnp.log(jnp.diag(top)).sum()
+        log_own = -jnp.log(jnp.diagonal(root, axis1=1, axis2=2)).sum()
+        gain = ((pull**2).sum() + push @ push - ((effects / spreads) ** 2).sum()) / 2
+        log_marginal = jnp.where(peaked, gain + log_shared + log_own - normaliser, -jnp.inf)
+        point = point.at[shared].add(move).at[own].add(moves)
+        found = point, spreads, log_marginal, log_shared, log_own, run.log_prior + normaliser
+        return Placed(*found)  # type: ignore[arg-type]
+
+
+@jax.jit
+def _batch(expansion: Expansion, target: Target, standard: Array) -> Placed:
+    return jax.vmap(lambda each: expansion.place(target, each))(standard)
+
+
+def placed(expansion: Expansion, target: Target, standard: np.ndarray) -> Placed:
+    """`Expansion.place` for (n, free) points."""
+    target, count = target.with_cutoffs(Cutoffs()), len(standard)
+    batches = np.resize(standard, (-(-count // _BATCH), _BATCH, standard.shape[1]))
+    done = [jax.device_get(_batch(expansion, target, each)) for each in batches]
+    return jax.tree.map(lambda *x: np.concatenate(x)[:count], *done)
+
+
+class Marginal(NamedTuple):
+    """Its `places` are (n, free spread) entries of the flat vector. `box` is their prior's."""
+
+    expansion: Expansion
+    target: Target
+    box: Box
+    use_prior: bool
+
+    def at(self, places: np.ndarray, standard: np.ndarray | None = None) -> Placed:
+        zeros = np.zeros((len(places), len(self.expansion.point)))
+        standard = zeros if standard is None else standard.copy()
+        standard[:, self.expansion.layout.spreads] = places
+        return placed(self.expansion, self.target, standard)
+
+    def log_density(self, found: Placed) -> np.ndarray:
+        """Without a prior it is flat in the spreads themselves, and so proper near zero."""
+        measure = found.log_prior if self.use_prior else np.log(found.spreads).sum(axis=1)
+        return np.nan_to_num(found.log_marginal + measure, nan=-np.inf, neginf=-np.inf)
+
+    def best(self, start: np.ndarray) -> np.ndarray:
+        """The mode or, without a prior, the spreads of greatest likelihood."""
+        if self.use_prior:
+            return self._peak(self.log_density, start)
+        return self._peak(lambda found: found.log_marginal - found.log_shared, start)
+
+    def _peak(self, height: Callable[[Placed], np.ndarray], start: np.ndarray) -> np.ndarray:
+        """Scan each spread, since the slope vanishes near zero, and then climb in all."""
+        (centre, width), place = self.box, start.copy()
+        low = centre - _LOWEST * width
+        high = np.minimum(np.maximum(start, centre) + width, centre + WALL * width)
+        for k in range(len(place)):
+            line = _line(place, k, np.linspace(low[k], high[k], _BATCH))
+            heights = np.nan_to_num(height(self.at(line)), nan=-1e300, neginf=-1e300)
+            fallen = np.r_[heights < np.maximum.accumulate(heights) - _FALL, True].argmax()
+            place = line[heights[:fallen].argmax()]
+        if not len(place):
+            return place
+        nudges = 1e-3 * np.vstack([0 * width, np.diag(width), -np.diag(width)])
+        top = height(self.at(place[None]))[0]
+
+        def depth(place: np.ndarray) -> tuple[float, np.ndarray]:
+            depths = np.nan_to_num(top - height(self.at(place + nudges)), nan=1e6, posinf=1e6)
+            up, down = depths[1:].reshape(2, -1)
+            return depths[0], (up - down) / (2e-3 * width)
+
+        if not np.isfinite(top):
+            return start
+        bounds, settings = optimize.Bounds(low, high), {"maxiter": 40, "ftol": 1e-6, "gtol": 1e-3}
+        return optimize.minimize(depth, place, jac=True, bounds=bounds, options=settings).x
+
+    def draw(self, start: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Each spread from its own slice through the peak, and then resampled by the whole."""
+        if not len(start):
+            return np.empty((count, 0))
+        (centre, width), peak = self.box, self._peak(self.log_density, start)
+        places, log_proposal = np.empty((count, len(peak))), np.zeros(count)
+        for k, unit in enumerate(0.02 * width):
+            ends = centre[k] + width[k] * np.array([-_LOWEST - 1, WALL + 1])
+            first, last = np.arcsinh((ends - peak[k]) / unit)
+            edges = peak[k] + unit * np.sinh(np.linspace(first, last, 2 * _BATCH + 1))
+            heights = self.log_density(self.at(_line(peak, k, (edges[1:] + edges[:-1]) / 2)))
+            beyond = np.where(edges[:-1] > peak[k], heights, np.inf)
+            heights[beyond > np.minimum.accumulate(beyond) + 0.1] = -np.inf
+            if not np.isfinite(heights.max()):
+                return np.tile(start, (count, 1))
+            # A little flatter than the slice, to cover what the other spreads add.
+            chances = special.softmax(0.8 * heights + np.log(np.diff(edges)))
+            cells = rng.choice(len(chances), count, p=chances)
+            places[:, k] = rng.uniform(edges[cells], edges[cells + 1])
+            log_proposal += 0.8 * heights[cells]
+        weights = special.softmax(self.log_density(self.at(places)) - log_proposal)
+        weights = np.cumsum(weights.clip(max=10 * np.quantile(weights, 0.99)))
+        kept = np.searchsorted(weights, weights[-1] * (np.arange(count) + rng.uniform()) / count)
+        return places[rng.permutation(kept)]
+
+
+def _line(place: np.ndarray, k: int, values: np.ndarray) -> np.ndarray:
+    return np.where(np.arange(len(place)) == k, values[:, None], place)

@@ -1,0 +1,1 @@
+"""What is done with draws: relabelling, diagnostics, reweighting and sandwich intervals."""

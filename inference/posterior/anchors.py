@@ -1,0 +1,92 @@
+"""What pins each state to its number: the user's labels, forbidden switches and streams."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize, stats
+
+from movezoo.inference.target import Target
+from movezoo.models.parts.chains.routes import Routes
+from movezoo.models.parts.data import Data
+from movezoo.models.parts.handlers.known import SITE, members
+from movezoo.models.parts.handlers.streams import streams_in
+
+
+def labelled(target: Target) -> tuple[int, ...]:
+    """The sets of states that labels name in the whole data, whatever rows the target holds."""
+    made = getattr(target.data, "derived", {}).get(SITE)
+    return made.labels if made else ()
+
+
+def _routes(target: Target) -> list[np.ndarray]:
+    if not dict(target.options).get("forbid"):  # which spares other fits a run of the model
+        return []
+    priors = target.outline().priors.values()
+    return [np.array(prior.allowed) for prior in priors if isinstance(prior, Routes)]
+
+
+def survive(target: Target, order: np.ndarray) -> bool:
+    """Whether every label and forbidden switch means the same with the states in this order."""
+    sets = members(np.array(labelled(target), dtype=int), len(order))
+    same_routes = all((each[order][:, order] == each).all() for each in _routes(target))
+    return same_routes and bool((sets[:, order] == sets).all())
+
+
+def among_peers(target: Target, order: np.ndarray) -> np.ndarray:
+    """As much of this order as moves states only among those that every label treats alike."""
+    sets = members(np.array(labelled(target), dtype=int), len(order))
+    kind, kept = np.unique(sets.T, axis=0, return_inverse=True)[1], order.copy()
+    for each in np.unique(kind):
+        kept[kind == each] = order[kind[order] == each]
+    return kept
+
+
+def by_size(target: Target) -> bool:
+    """Whether switches are forbidden between states that only their order by size identifies."""
+    if not _routes(target) or labelled(target):
+        return False
+    sites = target.outline().sites
+    return not any(sites[name].state_axes for name in [*target.fixed, *target.priors])
+
+
+def unlabelled(target: Target) -> Target:
+    """With every label blank, and the same shapes, so that nothing is compiled again."""
+    made = target.data.derived[SITE]
+    derived = target.data.derived | {SITE: replace(made, rows=np.full_like(made.rows, np.nan))}
+    return replace(target, data=replace(target.data, derived=derived))
+
+
+def ranked_streams(data: Data, rows: np.ndarray) -> list[np.ndarray]:
+    """Each further stream's rank at these rows, from 0 to 1, with its gaps bridged."""
+    found = []
+    for values in (made.rows[0] for made in streams_in(data)):
+        if (seen := np.flatnonzero(~np.isnan(values))).size:
+            found.append(np.interp(rows, seen, stats.rankdata(values[seen]) / len(seen)))
+    return found
+
+
+def matching(data: Data, chances: np.ndarray) -> np.ndarray:
+    """The order of the columns of (row, state) `chances` that best suits the labels.
+
+    A column counts by its excess at a state's labels, or a common one would suit every state.
+    """
+    states = chances.shape[1]
+    if SITE not in data.derived or not (rows := data.derived[SITE].rows > 0).any():
+        return np.arange(states)
+    held = members(data.derived[SITE].rows[rows], states).T
+    excess = held @ (chances[rows] - chances.mean(axis=0)) / np.sqrt(1 + held.sum(axis=1))[:, None]
+    return optimize.linear_sum_assignment(excess + 1e-6 * np.eye(states), maximize=True)[1]
+
+
+def covering(target: Target, chosen: np.ndarray, each: int) -> np.ndarray:
+    """These numbers of stretches of `each` rows, with up to half exchanged to show every label."""
+    if not labelled(target):
+        return chosen
+    sets = target.data.derived[SITE].rows[: target.rows // each * each].reshape(-1, each)
+    chosen, kept = chosen.copy(), np.zeros(len(chosen), bool)
+    for kind in sorted(labelled(target), key=int.bit_count)[: len(chosen) // 2]:
+        counts = (sets == kind).sum(axis=1)
+        if counts.any() and not counts[chosen].any():
+            chosen[np.where(kept, np.inf, abs(chosen - counts.argmax())).argmin()] = counts.argmax()
+        kept[counts[chosen].argmax()] = True
+    return np.sort(chosen)

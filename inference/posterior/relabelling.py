@@ -1,0 +1,138 @@
+"""Which state is which."""
+
+import contextlib
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy import optimize
+
+from movezoo.inference import passes
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.optimise.objective import Objective
+from movezoo.inference.posterior import anchors, circles
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Tracks
+
+
+@jax.jit
+def _relabel(target: Target, point: Array, order: Array) -> Array:
+    run = target.run(point)
+    values = dict(run.values)
+    for name, site in run.sites.items():
+        for axis in site.state_axes:
+            values[name] = jnp.take(values[name], order, axis=axis)
+    return target.run(given=values).flatten(values)
+
+
+def relabel(target: Target, point: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The point whose state k is this one's state `order[k]`."""
+    return np.asarray(_relabel(target, point, order))
+
+
+def interchangeable(objective: Objective, point: np.ndarray, order: np.ndarray) -> bool:
+    """Whether this relabelling changes nothing. Priors and fixed values can tell states apart."""
+    if not anchors.survive(objective.target, order):
+        return False
+    other = relabel(objective.target, point, order)
+    if np.isclose(objective(point)[0], objective(other)[0], rtol=1e-10, atol=1e-6):
+        return True
+    # The wall is measured from draws, so it tells apart states that the priors do not.
+    return not objective.use_prior and interchangeable(
+        replace(objective, use_prior=True), point, order
+    )
+
+
+@jax.jit
+def _sizes(target: Target, point: Array) -> Array:
+    hidden = target.run(point).hidden
+    assert hidden
+    site, value = hidden.recursive or next(iter(hidden.streams.values()))
+    if site.remembers:
+        return jnp.broadcast_to(
+            site.emission.size(target.data.scales.interval), hidden.chain.states
+        )
+    try:
+        mean = site.emission.mean
+    except NotImplementedError:
+        return jnp.zeros(hidden.chain.states)
+    batch = (*site.emission.batch_shape[:-1], hidden.chain.states)
+    mean = jnp.broadcast_to(mean, batch + site.emission.event_shape)
+    first = mean.reshape(np.prod(batch[:-1], dtype=int), hidden.chain.states, -1)[..., 0].mean(0)
+    if not isinstance(target.data, Tracks) or value.shape != target.data.xy.shape:
+        return first
+    with contextlib.suppress(NotImplementedError):
+        moves = (mean - jnp.roll(value, 1, axis=0)[:, None]) ** 2 + site.emission.variance
+        scored = site.scored(value)[:, None]
+        squares = jnp.where(scored, moves.sum(axis=-1), 0.0).sum(axis=0)
+        # A model of the positions themselves has much the same mean in every state.
+        return jnp.where(jnp.array_equal(value, target.data.xy, equal_nan=True), squares, first)
+    return first
+
+
+def ranking(target: Target, point: np.ndarray) -> np.ndarray:
+    """The states from the smallest to the largest."""
+    return np.argsort(np.asarray(_sizes(target, point)), kind="stable")
+
+
+def ordering(objective: Objective, point: np.ndarray) -> np.ndarray | None:
+    """The order by a typical step's distance or the first column's mean, if new and allowed."""
+    if objective.evidence.shape[1] < 2:
+        return None
+    order = anchors.among_peers(objective.target, ranking(objective.target, point))
+    sorted_already = (np.diff(order) > 0).all()
+    return None if sorted_already or not interchangeable(objective, point, order) else order
+
+
+def anchored(objective: Objective, point: np.ndarray) -> np.ndarray:
+    """The point with its states matched to the user's labels, which a subsample may have missed."""
+    target, states = objective.target, objective.evidence.shape[1]
+    if not anchors.labelled(target) or states < 2:
+        return point
+    chances = passes.smoothed(anchors.unlabelled(target), point, states)
+    order = anchors.matching(target.data, np.nan_to_num(chances))
+    if (np.diff(order) > 0).all():
+        return point
+    return min(point, relabel(target, point, order), key=lambda each: objective(each)[0])
+
+
+def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
+    """The point with its states in order."""
+    order = ordering(objective, point)
+    return point if order is None else relabel(objective.target, point, order)
+
+
+def aligned(objective: Objective, estimate: Estimate) -> Estimate:
+    """Give each draw the labels under which its states lie nearest to those of `estimate.point`.
+
+    Sorting each draw would instead mix two states of much the same size.
+    """
+    states, sites = objective.evidence.shape[1], objective.target.outline().sites.values()
+    places = [
+        np.arange(site.free.start, site.free.stop).reshape(states, -1)
+        for site in sites
+        if site.free
+        and site.state_axes == (0,)
+        and (site.free.stop - site.free.start) % states == 0
+    ]
+    if states < 2 or not places:
+        return estimate
+    own, draws = np.hstack(places), estimate.draws.copy()  # own: (state, its entries)
+    weight = np.diag(estimate.from_data).clip(0) + np.diag(estimate.from_prior).clip(0)
+    weight, circular = weight[own].min(axis=0), circles.angles(objective.target)[own[0]]
+    orders = np.broadcast_to(np.arange(states), (*draws.shape[:2], states)).copy()
+    for index in np.ndindex(draws.shape[:2]):
+        gaps = circles.apart(draws[index][own], estimate.point[own][:, None], circular)
+        order = optimize.linear_sum_assignment(gaps**2 @ weight)[1]
+        if (order != orders[index]).any() and interchangeable(objective, draws[index], order):
+            draws[index], orders[index] = relabel(objective.target, draws[index], order), order
+    sequences = estimate.sequences
+    if sequences is not None:
+        kept = np.linspace(0, draws.shape[1] - 1, sequences.shape[1]).round().astype(int)
+        new = orders[:, kept].argsort(axis=-1).astype(sequences.dtype)
+        sequences = np.array(
+            [[a[b] for a, b in zip(*c, strict=True)] for c in zip(new, sequences, strict=True)]
+        )
+    return replace(estimate, draws=draws, sequences=sequences)

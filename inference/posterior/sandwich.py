@@ -1,0 +1,49 @@
+"""Intervals that allow for observations that depend on each other, by a sandwich estimator."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from movezoo.inference.effect_layout import layout_of
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.pointwise import shared_axes, slopes
+from movezoo.inference.posterior import blocks
+from movezoo.inference.posterior.blocks import Blocks, Cells
+
+_NOISE = 1.2  # a widening that independent scores reach by chance
+
+
+class Widening(NamedTuple):
+    """What allowing for dependence did."""
+
+    groupings: list[Blocks]
+    factors: np.ndarray  # (shared,) by which each standard deviation grew
+
+
+def widen(estimate: Estimate, cells: Cells) -> tuple[Estimate, Widening]:
+    """Stretch the draws to the sandwich covariance, and never narrow them.
+
+    The spread of the blocks' scores replaces the curvature as the measure of the data's noise.
+    """
+    base = estimate.plain or estimate
+    pooled, shape = layout_of(base.target) is not None, base.profile
+    shared, axes = shared_axes(base.target, shape.axes @ shape.axes.T if shape else base.spread)
+    if not len(shared):
+        return estimate, Widening(cells.ladder[:1], np.ones(1))
+    scores = np.nan_to_num(slopes(base.target, base.point, axes, cells.of_terms))
+    # Individual effects already allow for the differences between animals.
+    noise, groupings = blocks.variance(scores, cells._replace(animals=None) if pooled else cells)
+    ratios, directions = np.linalg.eigh(noise + axes.T @ base.from_prior @ axes)
+    root = directions * np.sqrt(ratios.clip(1.0)) @ directions.T
+    factors = np.linalg.norm(axes[shared] @ root, axis=1) / np.linalg.norm(axes[shared], axis=1)
+    if groupings[-1].by == "cell" and factors.max() < _NOISE:
+        return estimate, Widening(groupings, np.ones(len(shared)))
+
+    # Standardising the draws first keeps a long tail or a bend from being stretched as well.
+    z = np.concatenate(estimate.draws)[:, shared] @ np.linalg.inv(axes[shared]).T
+    variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(z.T)))
+    z = (z - z.mean(axis=0)) @ (vectors / np.sqrt(variances.clip(1e-12))) @ vectors.T
+    further = (z @ (axes @ root - axes).T).reshape(estimate.draws.shape)
+    wider = replace(estimate, draws=estimate.draws + further, plain=base)
+    return wider, Widening(groupings, factors)

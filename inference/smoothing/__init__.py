@@ -1,0 +1,1 @@
+"""Kalman smoothing and sampling of the path between fixes."""

@@ -1,0 +1,174 @@
+"""A Kalman smoother for position and velocity in the plane, on a block of nodes.
+
+A node is a moment, with or without a fix. Its state is east, north, and the velocity on each.
+Every array ends in a lane axis, and each lane has its own sequence of states. The way back is that
+of de Jong, which inverts only the 2 by 2 variance of a fix, so a step may have any length, even 0.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import ArrayLike, Bool, Float
+
+from movezoo.models.parts.emissions.integrated_ou import Process
+from movezoo.models.parts.emissions.kalman import Noise
+
+_ONE, _WHOLE, _SEEN = (np.eye(*shape)[..., None] for shape in ((2, 2), (4, 4), (4, 2)))
+
+
+class Nodes(NamedTuple):
+    """What is known of each node, and of the leg that ends at it."""
+
+    minutes: Float[ArrayLike, "node 1"]
+    tau: Float[ArrayLike, "node lane"]
+    sigma: Float[ArrayLike, "node lane"]
+    drift: Float[ArrayLike, "node 2 lane"]
+    fresh: Bool[ArrayLike, "node lane"]  # whether the leg starts with a velocity in equilibrium
+    opens: Bool[ArrayLike, "node 1"]  # whether nothing is known of the position before its fix
+    seen: Bool[ArrayLike, "node 1"]
+    fix: Float[ArrayLike, "node 2 1"]
+    error: Float[ArrayLike, "node 2 2 lane"]  # the fix's covariance
+    noise: Float[ArrayLike, "node 3 2 lane"]  # zeros give the mean, and standard normals a draw
+
+
+class Flips(NamedTuple):
+    """Another size of error for each fix, to be offered in place of its present one."""
+
+    variance: Float[ArrayLike, "node lane"]  # what it adds on each axis, or takes away
+    threshold: Float[ArrayLike, "node lane"]  # the gain in log likelihood above which it is taken
+
+
+class Moments(NamedTuple):
+    """A mean and covariance; on the way back, the slope and curvature of what later fixes say."""
+
+    first: Float[ArrayLike, "*node 4 1 lane"]
+    second: Float[ArrayLike, "*node 4 4 lane"]
+
+
+class _Filtered(NamedTuple):
+    belief: Moments
+    transition: Array
+    gain: Array
+    precision: Array  # of the fix's forecast, and 0 where that says nothing
+    surprise: Array
+
+
+def _dot(*matrices: ArrayLike) -> Array:
+    *others, last = map(jnp.asarray, matrices)
+    return (_dot(*others)[:, :, None] * last).sum(axis=1) if others else last
+
+
+def _turned(matrix: ArrayLike) -> Array:
+    return jnp.swapaxes(matrix, 0, 1)
+
+
+def _determinant(m: Any) -> Array:
+    return m[0, 0] * m[1, 1] - m[0, 1] * m[1, 0]
+
+
+def _inverse(m: Any) -> Array:
+    return ((m[0, 0] + m[1, 1]) * _ONE - m) / _determinant(m)
+
+
+def _root(a: Array, b: Array, c: Array) -> Array:
+    """(node, 2, 2, lane) Cholesky's factor of [[a, b], [b, c]], which may be singular."""
+    below = jnp.where(a > 0, b / jnp.sqrt(a), 0.0)
+    return _square(jnp.sqrt(a), 0.0, below, jnp.sqrt(jnp.maximum(c - below**2, 0.0)))
+
+
+def _square(*entries: ArrayLike) -> Array:
+    stacked = jnp.stack(jnp.broadcast_arrays(*entries), axis=1)
+    return stacked.reshape(len(stacked), 2, 2, -1)
+
+
+def _on_both_axes(matrix: Array) -> Array:
+    return (matrix[:, None, :, None] * _ONE[:, None]).reshape(4, 4, -1)
+
+
+def _legs(nodes: Nodes) -> tuple[Array, Array, Array]:
+    """On one axis, each leg's transition and noise; and on both, what it adds to the state."""
+    tau, sigma, exact = jnp.asarray(nodes.tau), jnp.asarray(nodes.sigma), Noise(jnp.zeros(()))
+    motion = Process(tau, sigma, None, exact, exact).motion(jnp.asarray(nodes.minutes))
+    reach, decay, pp, pv, vv, settled = motion[:6]
+    kept, new = jnp.where(nodes.fresh, 0.0, 1.0), jnp.where(nodes.fresh, settled, 0.0)
+    pp, pv, vv = pp + new * reach**2, pv + new * reach * decay, vv + new * decay**2
+    pull = jnp.stack([nodes.minutes - kept * reach, 1 - kept * decay], axis=1)
+    shaken = jax.vmap(_dot)(_root(pp, pv, vv), jnp.asarray(nodes.noise)[:, :2])
+    added = pull[:, :, None] * jnp.asarray(nodes.drift)[:, None] + shaken
+    transition = _square(1.0, kept * reach, 0.0, kept * decay)
+    return transition, _square(pp, pv, pv, vv), added.reshape(len(added), 4, 1, -1)
+
+
+def _filter(before: Moments, nodes: Nodes) -> tuple[Moments, _Filtered]:
+    """Noise on the legs and on the fixes turns the smoothed mean into a draw."""
+
+    def step(belief: Moments, node: tuple) -> tuple[Moments, _Filtered]:
+        transition, spread, added, fix, error, opens, seen = node
+        ahead = _on_both_axes(transition)
+        mean = _dot(ahead, belief.first) + added
+        variance = _dot(ahead, belief.second, _turned(ahead)) + _on_both_axes(spread)
+        precision = jnp.where(seen & ~opens, _inverse(variance[:2, :2] + error), 0.0)
+        gain = jnp.where(opens, _SEEN, _dot(variance[:, :2], precision))
+        left, surprise = _left(gain), fix - mean[:2]
+        variance = _dot(left, variance, _turned(left)) + _dot(gain, error, _turned(gain))
+        belief = Moments(mean + _dot(gain, surprise), variance)
+        return belief, _Filtered(belief, transition, gain, precision, surprise)
+
+    error, noise = jnp.asarray(nodes.error), jnp.asarray(nodes.noise)[:, 2, :, None]
+    shaken = jax.vmap(_dot)(_root(error[:, 0, 0], error[:, 0, 1], error[:, 1, 1]), noise)
+    fix = jnp.asarray(nodes.fix)[:, :, None] + shaken
+    return lax.scan(step, before, (*_legs(nodes), fix, error, nodes.opens, nodes.seen))
+
+
+def _left(gain: Array) -> Array:
+    """The part of a forecast that is left when its fix has been seen."""
+    return jnp.subtract(_WHOLE, jnp.pad(gain, ((0, 0), (0, 2), (0, 0))))
+
+
+@jax.jit
+def forward(before: Moments, nodes: Nodes) -> Moments:
+    """The belief after the block, from the one before it."""
+    return _filter(before, nodes)[0]
+
+
+@partial(jax.jit, static_argnames="spread")
+def backward(
+    before: Moments, after: Moments, nodes: Nodes, flips: Flips | None = None, spread: bool = False
+) -> tuple[Moments, Array | Moments]:
+    """Hand what later fixes say to the block before, and give one of three things for each node.
+
+    Plainly it is the smoothed state, and with `spread` its mean and covariance. With `flips` it is
+    whether each is taken. They are judged in turn with the path summed out, each given those taken
+    so far, which makes one sweep of Gibbs sampling.
+    """
+
+    def step(later: Moments, node: tuple[_Filtered, Flips | None]) -> tuple:
+        ((mean, variance), transition, gain, precision, surprise), flip = node
+        found: Any = mean + _dot(variance, later.first)
+        if spread:
+            found = Moments(found, variance - _dot(variance, later.second, variance))
+        left, ahead = _left(gain), _on_both_axes(transition)
+        pull = _dot(precision, surprise) - _dot(_turned(gain), later.first)
+        slope = later.first + _dot(_SEEN, pull)
+        curvature = _dot(_turned(left), later.second, left)
+        curvature += jnp.pad(precision, ((0, 2), (0, 2), (0, 0)))
+        if flip is not None:  # a change of rank 2 in the covariance of all the fixes
+            bent = _dot(later.second, gain)
+            firmness = precision + _dot(_turned(gain), bent)
+            ratio, cross = _ONE + flip.variance * firmness, _dot(_SEEN, firmness) - bent
+            change = flip.variance * _inverse(ratio)
+            gained = _dot(_turned(pull), change, pull)[0, 0] - jnp.log(_determinant(ratio))
+            found = gained / 2 > flip.threshold
+            moved = _dot(cross, jnp.where(found, change, 0.0))
+            slope, curvature = slope - _dot(moved, pull), curvature - _dot(moved, _turned(cross))
+        if spread or flip is not None:
+            return Moments(
+                _dot(_turned(ahead), slope), _dot(_turned(ahead), curvature, ahead)
+            ), found
+        return Moments(_dot(_turned(ahead), slope), later.second), found
+
+    return lax.scan(step, after, (_filter(before, nodes)[1], flips), reverse=True)

@@ -1,0 +1,190 @@
+"""Smooth and sample whole tracks, with doubt about their states, wild fixes and parameters.
+
+Tracks pass through the smoother in blocks of one shape. The way forward keeps only the belief
+before each block, and the way back filters the block again, so memory stays small.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+from scipy import special
+
+from movezoo.inference.progress import Counter
+from movezoo.inference.smoothing import kalman
+from movezoo.inference.smoothing.kalman import Flips, Moments, Nodes
+
+BLOCK, LANES = 1024, 8
+SWEEPS = 4  # of the wild fixes, which start from their own probabilities
+
+
+class Timeline(NamedTuple):
+    """(node,) the moments to visit, in order. Each burst starts and ends with a fix."""
+
+    fix: np.ndarray  # the fix at the node, or else the next one
+    minutes: np.ndarray  # since the node before, and 0 where a burst opens
+    seen: np.ndarray  # whether the fix is at the node
+
+
+@dataclasses.dataclass(frozen=True)
+class Movement:
+    """A fitted integrated OU process, in metres and minutes. Every array starts with the fix."""
+
+    xy: np.ndarray
+    step: np.ndarray  # the length of the step that ends at the fix, and 0 where a burst opens
+    sequences: np.ndarray  # (fix, sample) states drawn from their posterior, counted from 0
+    tau: np.ndarray  # (fix, state)
+    sigma: np.ndarray  # (fix, state)
+    drift: np.ndarray  # (fix, state, 2)
+    error: np.ndarray  # (fix, 3) covariance: east-east, east-north, north-north
+    wild_variance: np.ndarray  # what a wild fix adds on each axis
+    wild_share: np.ndarray  # the chance of being wild, before the fix is seen
+    wild: np.ndarray  # and after
+    observed: np.ndarray  # false at a row that only divides a step, and holds no fix
+    carries: bool  # whether the velocity outlasts a switch
+    variants: tuple[Self, ...] = ()  # at draws of the parameters, which the sequences take in turn
+
+    @cached_property
+    def opens(self) -> np.ndarray:
+        return self.step == 0
+
+    def take(self, fixes: slice) -> Self:
+        arrays = {f.name: getattr(self, f.name)[fixes] for f in dataclasses.fields(self)[:-2]}
+        arrays["variants"] = tuple(each.take(fixes) for each in self.variants)
+        return dataclasses.replace(self, **arrays | {"step": np.r_[0.0, arrays["step"][1:]]})
+
+    def step_of(self, fix: np.ndarray) -> np.ndarray:
+        """The row whose state and parameters a fix has. A burst's first has those of the next."""
+        after = np.minimum(fix + 1, len(self.opens) - 1)
+        return np.where(self.opens[fix] & ~self.opens[after], after, fix)
+
+
+class Lanes:
+    """`LANES` sequences of states, each with its own parameters and choice of wild fixes.
+
+    Args:
+        movement: the tracks.
+        number: lanes with the next number take the next sequences.
+        seed: whole numbers.
+    """
+
+    def __init__(self, movement: Movement, number: int, seed: Sequence[int]) -> None:
+        self.movement, self.seed = movement, (*seed, number)
+        samples, variants = LANES * number + np.arange(LANES), movement.variants or (movement,)
+        self.states = movement.sequences[:, samples % movement.sequences.shape[1]]
+        self.variants = [variants[k % len(variants)] for k in samples]
+        self.wild = np.zeros(self.states.shape, bool)
+        if movement.wild_share.any():
+            self._choose_wild()
+
+    def moments(self, timeline: Timeline) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Blocks from last to first, with means and (node, 4, 4, lane) covariances."""
+        for block, (mean, variance) in self._through(timeline, spread=True):
+            yield block, mean[:, :, 0], variance
+
+    def draws(self, timeline: Timeline) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks from last to first, with (node, 4, lane) states along one path in each lane."""
+        for block, drawn in self._through(timeline, noisy=True):
+            yield block, drawn[:, :, 0]
+
+    def _each(self, name: str, rows: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
+        """A parameter at these rows, and in these (row, lane) states, with the lane last."""
+        picks = [(rows,) if states is None else (rows, states[:, k]) for k in range(LANES)]
+        values = [getattr(m, name)[own] for m, own in zip(self.variants, picks, strict=True)]
+        return np.stack(values, axis=-1)
+
+    def _choose_wild(self) -> None:
+        m, rng = self.movement, np.random.default_rng([*self.seed, 1])
+        fixes = Timeline(np.arange(len(m.step)), m.step, np.ones(len(m.step), bool))
+        self.wild = rng.random(self.wild.shape, np.float32) < m.wild[:, None]
+
+        def flips(fix: np.ndarray, seen: np.ndarray) -> Flips:
+            sign = np.where(self.wild[fix], -1.0, 1.0)
+            odds = sign * special.logit(self._each("wild_share", fix))
+            threshold = np.where(seen[:, None], rng.logistic(size=sign.shape) - odds, np.inf)
+            return Flips(sign * self._each("wild_variance", fix), threshold)
+
+        for _ in range(SWEEPS):
+            for block, taken in self._through(fixes, flips=flips):
+                self.wild[block] ^= taken
+
+    def _through(
+        self,
+        timeline: Timeline,
+        noisy: bool = False,
+        spread: bool = False,
+        flips: Callable[[np.ndarray, np.ndarray], Flips] | None = None,
+    ) -> Iterator[tuple[slice, Any]]:
+        count = len(timeline.fix)
+        starts = range(0, count, BLOCK)
+        after = Moments(np.zeros((4, 1, LANES)), np.zeros((4, 4, LANES)))
+        beliefs = [after]
+        with jax.enable_x64():
+            for start in starts[:-1]:
+                belief = kalman.forward(beliefs[-1], self._nodes(timeline, start, noisy)[1])
+                beliefs.append(jax.tree.map(np.array, belief))
+        for start in reversed(starts):
+            fix, nodes = self._nodes(timeline, start, noisy)
+            offered = flips and flips(fix, np.asarray(nodes.seen)[:, 0])
+            with jax.enable_x64():
+                after, found = kalman.backward(beliefs.pop(), after, nodes, offered, spread)
+            real = slice(min(BLOCK, count - start))
+            found = jax.tree.map(lambda x, real=real: np.asarray(x)[real], found)
+            yield slice(start, start + real.stop), found
+
+    def _nodes(self, timeline: Timeline, start: int, noisy: bool) -> tuple[np.ndarray, Nodes]:
+        """A block and its nodes' fixes. Past the end, no time goes by and nothing is seen."""
+        m, index = self.movement, np.arange(start, start + BLOCK)
+        real, index = index < len(timeline.fix), np.minimum(index, len(timeline.fix) - 1)
+        fix, seen = timeline.fix[index], timeline.seen[index] & real
+        opens, step = seen & m.opens[fix], m.step_of(fix)
+        states = self.states[step]
+        may_reset = real & timeline.seen[index - 1] & ~m.opens[fix - 1] & (not m.carries)
+        wildness = (self.wild[fix] * self._each("wild_variance", fix))[:, None, None]
+        noise = np.zeros((BLOCK, 3, 2, LANES))
+        if noisy:
+            np.random.default_rng([*self.seed, 2, start]).standard_normal(out=noise)
+        return fix, Nodes(
+            minutes=(timeline.minutes[index] * real)[:, None],
+            tau=self._each("tau", step, states),
+            sigma=self._each("sigma", step, states),
+            drift=self._each("drift", step, states),
+            fresh=opens[:, None] | (may_reset[:, None] & (states != self.states[fix - 1])),
+            opens=opens[:, None],
+            seen=(seen & m.observed[fix])[:, None],
+            fix=m.xy[fix, :, None],
+            error=self._each("error", fix)[:, [[0, 1], [1, 2]]] + wildness * np.eye(2)[..., None],
+            noise=noise,
+        )
+
+
+def smooth(
+    movement: Movement, timeline: Timeline, wanted: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The moments at the `wanted` nodes, of the mixture over all the sequences.
+
+    Returns:
+        (node, 2, 2) means and (node, 2, 2, 2) covariances, of the position and of the velocity.
+    """
+    place = np.r_[0, np.cumsum(wanted)]
+    mean, covariance = np.zeros((place[-1], 2, 2)), np.zeros((place[-1], 2, 2, 2))
+    certain = movement.tau.shape[1] == 1 and not movement.wild_share.any()
+    samples = max(len(movement.variants), 1) if certain else movement.sequences.shape[1]
+    rounds = -(-samples // LANES)
+    counter = Counter("Smoothing", rounds * len(wanted))
+    for number in range(rounds):
+        for block, means, variances in Lanes(movement, number, [seed]).moments(timeline):
+            counter.reached((number + 1) * len(wanted) - block.stop)
+            rows, kept = slice(place[block.start], place[block.stop]), wanted[block]
+            means = means[kept].reshape(-1, 2, 2, LANES)
+            within = variances[kept].mean(axis=-1).reshape(-1, 2, 2, 2, 2)
+            centre = means.mean(axis=-1)
+            apart, shift = means - centre[..., None], centre - mean[rows]
+            own = np.einsum("nkikj->nkij", within) + apart @ apart.swapaxes(2, 3) / LANES
+            own += shift[..., None] * shift[..., None, :] * number / (number + 1)
+            mean[rows] += shift / (number + 1)
+            covariance[rows] += (own - covariance[rows]) / (number + 1)
+    return mean, covariance

@@ -1,0 +1,1 @@
+"""Chains of hidden states: Markov and semi-Markov, with their default priors."""

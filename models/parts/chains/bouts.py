@@ -1,0 +1,116 @@
+"""Default priors for how long states last and what follows them."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from jax.scipy.special import gammaln
+from numpyro.distributions.transforms import AffineTransform
+
+from movezoo.models.parts.chains.base import Chain, typical
+from movezoo.models.parts.chains.destinations import Destinations
+from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
+from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
+from movezoo.models.parts.data import Data
+from movezoo.models.parts.declare import about
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import observed_rows
+
+# Each family from its mean and shape, with the shape that examples use.
+_SHAPED: dict[str, tuple[Callable[[Array, Array], dist.Distribution], float]] = {
+    "gamma": (lambda mean, shape: dist.Gamma(shape, shape / mean), 4.0),
+    "lognormal": (lambda mean, shape: dist.LogNormal(jnp.log(mean) - shape**2 / 2, shape), 0.5),
+    "weibull": (lambda mean, k: dist.Weibull(mean * jnp.exp(-gammaln(1 + 1 / k)), k), 2.0),
+}
+_FAMILIES = (*_SHAPED, "exponential", "two-mode", "markov", "discrete")
+
+
+def bouts(
+    data: Data,
+    states: int,
+    dwell: str = "gamma",
+    shared_dwell: bool = False,
+    shortest_bout: float = 0.0,
+) -> Chain:
+    """Sample `dwell_mean`, `dwell_shape` and `transition`, and return their chain.
+
+    Args:
+        data: the tracks or series.
+        states: how many. With one there is nothing to sample.
+        dwell: "gamma", "lognormal", "weibull", "exponential", "two-mode", "markov" for a Markov
+            chain in continuous time, or "discrete" for one that moves at the usual interval.
+        shared_dwell: whether one dwell distribution serves every state.
+        shortest_bout: minutes that every bout lasts. `dwell_mean` includes them.
+    """
+    if dwell not in _FAMILIES:
+        raise InputError(f"dwell must be one of {', '.join(_FAMILIES)}, not {dwell!r}.")
+    if not 0 <= shortest_bout < np.inf:
+        raise InputError(f"shortest_bout must be 0 or more minutes, not {shortest_bout}.")
+    if dwell in ("markov", "discrete") and shortest_bout:
+        raise InputError("A Markov chain has no shortest bout. Use dwell=exponential with it.")
+    if states == 1:
+        return MarkovChain(jnp.ones((1, 1)), data.clock)
+
+    interval = data.scales.interval
+    least = interval if dwell == "discrete" else shortest_bout
+    usual = 20 * interval + shortest_bout
+    prior = dist.LogNormal(jnp.log(usual), 2.0)
+    if dwell == "discrete" or shortest_bout:
+        shift = AffineTransform(least, 1.0, domain=dist.constraints.positive)
+        prior = dist.TransformedDistribution(prior, shift)
+    with nullcontext() if shared_dwell else numpyro.plate("state", states):
+        with about("min", example=(shortest_bout + 180.0, shortest_bout + 120.0)):
+            excess = numpyro.sample("dwell_mean", prior) - least
+        varies = jnp.ndim(excess) > 1
+        length = _length(dwell, usual if varies else excess, shortest_bout)
+    transition = numpyro.sample("transition", Destinations(states))
+    if dwell == "discrete":
+        return _discrete(data, excess * jnp.ones(states), transition)
+    if dwell == "markov":
+        return ContinuousMarkovChain(excess, transition, data.clock)
+    stretch = excess / usual if varies else None
+    return SemiMarkovChain(length, transition, data.clock, shortest_bout, stretch=stretch)
+
+
+def _length(dwell: str, mean: Any, shortest: float) -> dist.Distribution:
+    """Sample the family's other parameters."""
+    if dwell not in (*_SHAPED, "two-mode"):
+        return dist.Exponential(1 / mean)
+    family, example = _SHAPED.get(dwell, (_SHAPED["gamma"][0], 8.0))
+    with about(example=(example, example)):
+        shape = numpyro.sample("dwell_shape", dist.LogNormal(0.0, 1.5))
+    if dwell != "two-mode":
+        return family(mean, shape)
+    above_one = AffineTransform(1.0, 1.0, domain=dist.constraints.positive)
+    with about(example=(6.0, 6.0)):
+        prior = dist.TransformedDistribution(dist.LogNormal(1.5, 1.0), above_one)
+        ratio = numpyro.sample("dwell_ratio", prior)
+    with about(example=(0.4, 0.4)):
+        share = numpyro.sample("dwell_long_share", dist.Beta(2.0, 2.0))
+    short = mean / (1 - share + share * ratio)
+    with about("min"):
+        numpyro.deterministic("dwell_short", shortest + short)
+        numpyro.deterministic("dwell_long", shortest + short * ratio)
+    modes = family(jnp.stack([short, short * ratio], axis=-1), shape[..., None])
+    return dist.MixtureSameFamily(dist.Categorical(jnp.stack([1 - share, share], axis=-1)), modes)
+
+
+def _discrete(data: Data, excess: Array, transition: Array) -> Chain:
+    """`excess` is the mean length of a bout beyond its first step."""
+    states, interval, usual = len(transition), data.scales.interval, typical(excess)
+    leave = (interval / (interval + usual))[:, None]
+    with numpyro.plate("state", states, dim=-2), numpyro.plate("next state", states, dim=-1):
+        matrix = leave * transition + (1 - leave) * jnp.eye(states)
+        matrix = numpyro.deterministic("step_transition", matrix)
+    initial = numpyro.sample("initial", dist.Dirichlet(jnp.ones(states)))
+    chain = MarkovChain(matrix, data.clock, initial=initial, interval=interval)
+    if observed_rows(data) is not None:  # a row may then last less than one move
+        chain = chain.at_midpoints()
+    if excess.ndim == 1:
+        return chain
+    return chain.driven_by(jnp.log(usual / excess)[..., None] * (1 - jnp.eye(states)))

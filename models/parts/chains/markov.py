@@ -1,0 +1,214 @@
+"""States with no memory, in continuous or discrete time."""
+
+import copy
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float, Int
+
+from movezoo.models.parts.chains.base import Chain, Law, safe_log, stationary, typical
+from movezoo.models.parts.clock import Clock
+
+_SQUARINGS, _DOUBLINGS = 24, 12
+
+
+class Memoryless(Chain):
+    """A chain that moves into each row by the identity matrix plus `change`."""
+
+    @property
+    def steady(self) -> bool:
+        """Whether `change` is the same for all rows that lie equally far apart."""
+        return self.shifts is None
+
+    def initial(self) -> Array:
+        """(state,) or (row, state), the probability of a burst's first state."""
+        raise NotImplementedError
+
+    def change(self, rows: Int[Array, "n"]) -> Float[Array, "n state state"]:
+        raise NotImplementedError
+
+    def apart(self, rows: Array) -> Array:
+        """How far the chain moves into each of these rows."""
+        raise NotImplementedError
+
+    def _law(self) -> Law:
+        def leaving(rows: Array) -> Array:
+            return self.change(rows) * (1 - jnp.eye(self.states))
+
+        def hazard(rows: Array) -> Array:
+            leave = jnp.minimum(leaving(rows).sum(axis=-1), 1.0)
+            stay = jnp.where(leave < 0.5, jnp.log1p(-jnp.minimum(leave, 0.5)), safe_log(1 - leave))
+            return jnp.where(self.clock.step[rows - 1, None] > 0, -stay, 0.0)
+
+        def destination(rows: Array) -> Array:
+            leave = leaving(rows)
+            total = leave.sum(axis=-1, keepdims=True)
+            return safe_log(leave / jnp.where(total > 0, total, 1.0))
+
+        initial = safe_log(self.initial())
+        return Law(initial, lambda rows, *_: hazard(rows)[:, None], hazard, destination)
+
+
+class ContinuousMarkovChain(Memoryless):
+    """A Markov chain in continuous time, seen at each step's midpoint and opening in equilibrium.
+
+    Args:
+        dwell_mean: the mean length of a bout in minutes: shared, (state,) or (row, state).
+        transition: (state, state) where each state leads, with a zero diagonal.
+        clock: the timing of the rows.
+    """
+
+    pytree_data_fields = ("dwell_mean",)
+
+    def __init__(
+        self, dwell_mean: Array, transition: Float[Array, "state state"], clock: Clock
+    ) -> None:
+        self.dwell_mean = jnp.asarray(dwell_mean) * jnp.ones(len(transition))
+        super().__init__(transition, clock)
+
+    @property
+    def steady(self) -> bool:
+        return super().steady and self.dwell_mean.ndim == 1
+
+    def bout_survival(self, minutes: Array) -> Array:
+        return jnp.exp(-minutes[:, None] / typical(self.dwell_mean))
+
+    def bout_mean(self, factors: Array, interval: Array) -> Array:
+        return typical(self.dwell_mean) / factors[:, None]
+
+    def initial(self) -> Array:
+        time_spent = stationary(self.transition) * self.dwell_mean
+        return time_spent / time_spent.sum(axis=-1, keepdims=True)
+
+    def apart(self, rows: Array) -> Array:
+        """Minutes between the midpoints of the steps."""
+        return (self.clock.step[rows - 1] + self.clock.step[rows]) / 2
+
+    def change(self, rows: Array) -> Array:
+        mean = self.dwell_mean[rows] if self.dwell_mean.ndim > 1 else self.dwell_mean
+        rates = self.weighted(self.transition, rows) / mean[..., None]
+        return _expm1(_balanced(rates), self.apart(rows))
+
+
+class MarkovChain(Memoryless):
+    """A Markov chain in discrete time. Shifts multiply the odds of each switch against staying.
+
+    Args:
+        transition: (state, state) the chance of each state after one move, staying included.
+        clock: the timing of the rows.
+        initial: (state,) the probability of a burst's first state. By default, the equilibrium.
+        interval: minutes between moves. By default it moves once a row, however long the step.
+    """
+
+    pytree_data_fields = ("opening", "interval")
+    pytree_aux_fields = ("midpoints",)
+
+    def __init__(
+        self,
+        transition: Float[Array, "state state"],
+        clock: Clock,
+        *,
+        initial: Float[Array, "state"] | None = None,
+        interval: float | None = None,
+    ) -> None:
+        self.opening, self.interval = initial, interval
+        self.midpoints = False
+        super().__init__(transition, clock)
+
+    def at_midpoints(self) -> Self:
+        """The same chain, seen at each step's midpoint. Part of a move is that chance of one."""
+        chain = copy.copy(self)
+        chain.midpoints = True
+        return chain
+
+    def bout_survival(self, minutes: Array) -> Array:
+        step = self.clock.step
+        usual = jnp.nanmedian(jnp.where(step > 0, step, jnp.nan))
+        steps = minutes / (usual if self.interval is None else self.interval)
+        return jnp.diag(self.transition) ** jnp.floor(steps[:, None] + 1e-9)
+
+    def bout_mean(self, factors: Array, interval: Array) -> Array:
+        stay = jnp.diag(self.transition)
+        return interval * (1 + stay / (1 - stay) / factors[:, None])
+
+    def initial(self) -> Array:
+        return stationary(self.transition) if self.opening is None else self.opening
+
+    def apart(self, rows: Array) -> Array:
+        """The number of moves."""
+        if self.interval is None:
+            return jnp.ones(len(rows))
+        step, most = self.clock.step, 2**_DOUBLINGS - 1
+        if self.midpoints:
+            return jnp.minimum((step[rows - 1] + step[rows]) / 2 / self.interval, most)
+        return jnp.round(step[rows] / self.interval).clip(1, most)
+
+    def change(self, rows: Array) -> Array:
+        matrix = self.weighted(self.transition, rows)
+        once = _balanced(matrix / matrix.sum(axis=-1, keepdims=True))
+        each, moves = jnp.broadcast_to(once, (len(rows), *once.shape[-2:])), self.apart(rows)
+        if self.interval is None:
+            return each
+        times = moves.astype(int)
+        if self.steady:
+            whole = _tabulated(once, times)
+        else:
+            often = jax.checkpoint(lambda: _repeated(each, times), prevent_cse=False)
+            whole = lax.cond((times > 1).any(), often, lambda: each * times[:, None, None])
+        if not self.midpoints:
+            return whole
+        return _followed(whole, (moves - times)[:, None, None] * each)
+
+
+def _balanced(matrices: Float[Array, "*n state state"]) -> Array:
+    """With a diagonal that makes each row sum to 0."""
+    eye = jnp.eye(matrices.shape[-1])
+    return matrices * (1 - eye) - eye * (matrices * (1 - eye)).sum(axis=-1, keepdims=True)
+
+
+def _product(a: Float[Array, "state state n"], b: Float[Array, "state state n"]) -> Array:
+    return sum((a[:, k, None] * b[k] for k in range(1, len(a))), a[:, 0, None] * b[0])
+
+
+def _repeated(change: Float[Array, "n state state"], times: Int[Array, "n"]) -> Array:
+    """(I + change) ** times - I, by squaring."""
+
+    def digit(now: tuple[Array, Array], place: Array) -> tuple:
+        total, power = now
+        total += (times >> place & 1) * (power + _product(total, power))
+        return (total, 2 * power + _product(power, power)), None
+
+    change = jnp.moveaxis(change, 0, -1)
+    return jnp.moveaxis(lax.scan(digit, (0 * change, change), jnp.arange(_DOUBLINGS))[0][0], -1, 0)
+
+
+def _tabulated(change: Float[Array, "state state"], times: Int[Array, "n"]) -> Array:
+    """As `_repeated` for one matrix, from a table for each half of the binary digits."""
+    base = 2 ** (_DOUBLINGS // 2)
+    counts = jnp.r_[jnp.arange(base), base * jnp.arange(base)]
+    table = _repeated(jnp.broadcast_to(change, (2 * base, *change.shape)), counts)
+    return _followed(table[times % base], table[base + times // base])
+
+
+def _followed(first: Float[Array, "n state state"], then: Float[Array, "n state state"]) -> Array:
+    """(I + first) (I + then) - I."""
+    product = _product(jnp.moveaxis(first, 0, -1), jnp.moveaxis(then, 0, -1))
+    return first + then + jnp.moveaxis(product, -1, 0)
+
+
+def _expm1(generator: Float[Array, "*n state state"], time: Float[Array, "n"]) -> Array:
+    """exp(generator * time) - I for each time, by scaling and squaring.
+
+    Leaving out the identity keeps the digits of small probabilities. A fixed number of squarings
+    vectorises over the times, which `jax.scipy.linalg.expm` does not. After some 800,000 of the
+    shortest bouts, where the series would fail, time is cut short.
+    """
+    generator = jnp.moveaxis(generator.reshape(-1, *generator.shape[-2:]), 0, -1)
+    limit = 0.05 / jnp.maximum(jnp.abs(generator).max(axis=(0, 1)), 1e-30)
+    x = generator * jnp.minimum(time / 2**_SQUARINGS, limit)
+    square = _product(x, x)
+    series = x + square / 2 + _product(square, x) / 6
+    result, _ = lax.scan(lambda y, _: (2 * y + _product(y, y), None), series, length=_SQUARINGS)
+    return jnp.moveaxis(result, -1, 0)

@@ -1,0 +1,1 @@
+"""Conjugate priors for the models that choose their number of states."""

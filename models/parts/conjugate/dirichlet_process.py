@@ -1,0 +1,150 @@
+"""A hierarchical Dirichlet process over finitely many outcomes: next states, or bout lengths."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import gammaln, xlogy
+from jaxtyping import Float
+from numpyro.distributions import constraints
+
+from movezoo.models.parts.conjugate.base import LEAST, Conjugate, Tally, dirichlet, log_gamma
+
+type Kind = Literal["lengths", "stays", "drops", "rescales"]
+"""What the outcomes are. In all but the first they are states, and the weights open each burst.
+
+Under "drops" and "rescales" no state follows itself. The first removes a state's own weight from
+its row's prior, and the second shares it out among the others.
+"""
+_MOST_HIDDEN = 1e9  # tables: with more, the log gamma function has no digits left
+
+
+class Seating(NamedTuple):
+    """Counts, and the tables of the Chinese restaurant franchise (Teh et al. 2006)."""
+
+    counts: Float[Any, "state outcome"]
+    by_state: Float[Any, "state"]  # tables that the weights served
+    by_outcome: Float[Any, "outcome"]
+    sticky: Float[Any, "state"]  # tables that the stickiness served
+    log_left: Float[Any, "state"]  # for "drops", which needs one more auxiliary variable
+
+
+class Hierarchy(Conjugate):
+    """A first row of weights that the states share, then a row for each state drawn about them.
+
+    Args:
+        shared: the concentration of the weights about `base`.
+        base: their mean.
+        own: (state,) the concentration of each state's row about the weights.
+        kind: see `Kind`.
+        stickiness: what each row adds for staying.
+    """
+
+    pytree_data_fields = ("shared", "base", "own", "stickiness")
+    pytree_aux_fields = ("kind",)
+    support = constraints.independent(constraints.simplex, 1)
+
+    def __init__(self, shared: Any, base: Any, own: Any, kind: Kind, stickiness: Any = 0.0) -> None:
+        self.shared, self.base, self.own, self.kind = shared, base, own, kind
+        self.stickiness = stickiness * jnp.ones_like(own)
+        super().__init__(event_shape=(1 + len(own), len(base)))
+
+    def __str__(self) -> str:
+        return "a hierarchical Dirichlet process"
+
+    @property
+    def _eye(self) -> np.ndarray:
+        return np.eye(self.event_shape[0] - 1, self.event_shape[1]) * (self.kind != "lengths")
+
+    @property
+    def _allowed(self) -> np.ndarray:
+        return 1 - self._eye * (self.kind != "stays")
+
+    def about(self, weights: Any) -> Any:
+        """(..., state, outcome) the parameters of each row's Dirichlet, given the weights."""
+        shares = weights[..., None, :] * self._allowed
+        if self.kind == "rescales":
+            shares = shares / shares.sum(axis=-1, keepdims=True)
+        return self.own[:, None] * shares + self.stickiness[:, None] * self._eye
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        def drawn(key: Array, counts: Array) -> Array:
+            logs = jnp.where(counts > 0, jax.random.loggamma(key, counts.clip(1e-30)), -jnp.inf)
+            return jax.nn.softmax(logs) + LEAST * (counts > 0)
+
+        first, second = jax.random.split(key)
+        weights = drawn(first, self.shared * self.base * jnp.ones((*sample_shape, 1)))
+        return jnp.concatenate([weights[..., None, :], drawn(second, self.about(weights))], -2)
+
+    def log_prob(self, value: Array) -> Array:
+        def density(counts: Array, x: Array) -> Array:
+            terms = jnp.where(counts > 0, xlogy(counts - 1, x) - gammaln(counts), 0.0)
+            return gammaln(counts.sum(axis=-1)) + terms.sum(axis=-1)
+
+        weights = value[..., 0, :]
+        rows = density(self.about(weights), value[..., 1:, :])
+        return density(self.shared * self.base, weights) + rows.sum(axis=-1)
+
+    def neutral(self) -> np.ndarray:
+        rows = np.vstack([np.ones(self.event_shape[1]), self._allowed])
+        return rows / rows.sum(axis=1, keepdims=True).clip(1)
+
+    def tables(
+        self, counts: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Seat the counts. Gives the (state, outcome) tables from the weights and the sticky."""
+        flat = counts.ravel().astype(int)
+        cells = np.flatnonzero(flat)
+        cell, before = cells.repeat(flat[cells]), np.cumsum(flat[cells]) - flat[cells]
+        earlier = np.arange(len(cell)) - before.repeat(flat[cells])
+        prior = self.about(weights).ravel()[cell]
+        place = rng.random(len(cell)) * (prior + earlier)
+        sticky = place < (self.stickiness[:, None] * self._eye).ravel()[cell]
+        shared, stuck = (
+            np.bincount(cell, new, flat.size).reshape(counts.shape).astype(float)
+            for new in ((place < prior) & ~sticky, sticky)
+        )
+        return shared, stuck
+
+    def summary(self, tally: Tally, value: np.ndarray, rng: np.random.Generator) -> Seating:
+        weights, of_states = value[0], self.kind != "lengths"
+        counts = tally.switches if of_states else tally.lengths
+        tables, sticky = self.tables(counts, weights, rng)
+        by_state, by_outcome = tables.sum(axis=1), tables.sum(axis=0)
+        log_left = np.zeros(len(counts))
+        if self.kind in ("drops", "rescales"):
+            # Unseen tables at which a state would have followed itself make the weights conjugate.
+            others, left = self._allowed @ weights, counts.sum(axis=1)
+            if self.kind == "drops":
+                new, old = log_gamma(self.own * others, rng), log_gamma(left, rng)
+                log_left = np.where(left > 0, new - np.logaddexp(new, old), 0.0)
+                rate = -self.own * log_left
+            else:
+                rate = rng.gamma(by_state) / others
+            hidden = rng.poisson((rate * weights).clip(0, _MOST_HIDDEN))
+            by_state, by_outcome = by_state + hidden * (self.kind == "drops"), by_outcome + hidden
+        by_outcome = by_outcome + tally.firsts if of_states else by_outcome
+        return Seating(counts, by_state, by_outcome, sticky.sum(axis=1), log_left)
+
+    def evidence(self, summary: Seating) -> Array:
+        def rising(start: Array, count: Array) -> Array:
+            return (gammaln(start + count) - gammaln(start)).sum()
+
+        total = (xlogy(summary.by_state, self.own) + xlogy(summary.sticky, self.stickiness)).sum()
+        if self.kind == "drops":
+            total += self.own @ summary.log_left
+        else:
+            total -= rising(self.own + self.stickiness, summary.counts.sum(axis=1))
+        served = summary.by_outcome
+        return total + rising(self.shared * self.base, served) - rising(self.shared, served.sum())
+
+    def posterior(self, summary: Seating, rng: np.random.Generator | None) -> np.ndarray:
+        weights = dirichlet(self.shared * self.base + summary.by_outcome, rng)
+        return np.vstack([weights, dirichlet(self.about(weights) + summary.counts, rng)])
+
+    def cut(self, value: np.ndarray, states: int) -> np.ndarray:
+        if self.kind == "lengths":
+            return value[: 1 + states]
+        return dirichlet(value[: 1 + states, :states] + (states == 1), None)

@@ -1,0 +1,73 @@
+"""Priors for the number of rows that a bout holds: from a family, or of any shape."""
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from jax import Array
+from jaxtyping import Float
+from numpyro.distributions import LogNormal, Normal, Poisson
+
+from movezoo.models.parts.conjugate.base import LEAST
+from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.presets import Preset, for_states
+from movezoo.models.parts.declare import about
+from movezoo.models.parts.errors import InputError
+
+MOST_STEPS = 2000
+_BEYOND = 0.02  # the base measure's share for bouts longer than `most_steps`
+_BASES, _FAMILIES = ("uniform", "poisson", "mixture"), ("negative-binomial", "poisson", "geometric")
+
+
+def _steps(preset: Preset, fewest: int, most: int) -> tuple[np.ndarray, int]:
+    """The lengths that are told apart, and the least allowed. 0 asks for the preset's."""
+    fewest, most = fewest or preset.fewest_steps, most or preset.most_steps
+    if not (isinstance(fewest + most, int) and 1 <= fewest <= most <= MOST_STEPS):
+        raise InputError(
+            f"fewest_steps and most_steps must be whole numbers in that order, from 1 to "
+            f"{MOST_STEPS:,}, not {fewest} and {most}."
+        )
+    return 1.0 + np.arange(most), fewest
+
+
+def any_lengths(
+    states: int, preset: Preset, base: str, fewest: int, most: int, stateful: bool
+) -> Float[Array, "state length"]:
+    """A hierarchical Dirichlet process, through which the states share their usual lengths."""
+    steps, fewest = _steps(preset, fewest, most)
+    base = preset.base if base == "preset" else base
+    if base not in _BASES:
+        raise InputError(f"base must be one of {', '.join(_BASES)}, not {base!r}.")
+    measure, usual = jnp.ones(len(steps)), LogNormal(np.log((fewest + steps[-1]) / 4), 1.0)
+    with about("steps"):
+        if base != "uniform":
+            measure = jnp.exp(Poisson(numpyro.sample("base_rate", usual)).log_prob(steps))
+        if base == "mixture":
+            normal = Normal(*(numpyro.sample(f"base_{name}", usual) for name in ("mean", "sd")))
+            measure += jnp.exp(normal.log_prob(steps))
+    measure = (measure + LEAST) * (steps >= fewest)
+    measure = jnp.append((1 - _BEYOND) * measure / measure.sum(), _BEYOND) + LEAST
+    shared = numpyro.sample("length_concentration", preset.length_concentration)
+    own = for_states("dwell_concentration", preset.dwell_concentration, states, stateful)
+    return numpyro.sample("lengths", Hierarchy(shared, measure, own, "lengths"))[1:]
+
+
+def family_lengths(
+    states: int, preset: Preset, dwell: str, most: int
+) -> Float[Array, "state length"]:
+    """One row, and then a number more from the family `dwell`."""
+    if dwell not in _FAMILIES:
+        raise InputError(f"dwell must be one of {', '.join(_FAMILIES)}, not {dwell!r}.")
+    steps, _ = _steps(preset, 1, most)
+    with numpyro.plate("state", states):
+        with about("steps"):
+            mean = numpyro.sample("dwell_excess", LogNormal(np.log(steps[-1] / 8), 1.5))[:, None]
+        shape = jnp.ones(states)
+        if dwell == "negative-binomial":
+            shape = numpyro.sample("dwell_shape", LogNormal(1.0, 1.5))
+    # Each chance over the one before: log gamma functions would be most of a sweep's cost.
+    shape, first, ratios = shape[:, None], -mean, mean / steps[:-1]
+    if dwell != "poisson":
+        first = -shape * jnp.log1p(mean / shape)
+        ratios *= (steps[:-1] - 1 + shape) / (mean + shape)
+    chances = jnp.exp(jnp.cumsum(jnp.hstack([first, jnp.log(ratios)]), axis=1)) + LEAST
+    return jnp.hstack([chances, (1 - chances.sum(axis=1, keepdims=True)).clip(1e-12)])

@@ -1,0 +1,1 @@
+"""The distributions of observations given the state, with their default priors."""

@@ -1,0 +1,158 @@
+"""Observations whose distribution depends on a hidden state."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float, Int
+from numpyro.distributions import Distribution, Independent, MultivariateNormal, Normal, constraints
+
+from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU, Path
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.missing import has_marginals, log_prob_of_present
+
+
+class SummedOut:
+    """Stands in for states that are being summed out. Only `Switching` can use it."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "The hidden states have no value while they are summed out, so a model can only pass "
+            "them to Switching. In place of Poisson(rate[z]), write Switching(z, Poisson(rate), "
+            "clock)."
+        )
+
+    __jax_array__ = property(_refuse)  # JAX looks this up, and then raises its own error
+    __array__ = __index__ = __getitem__ = __bool__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
+    __eq__ = __ne__ = __le__ = __ge__ = _refuse
+    __hash__ = object.__hash__
+
+
+jax.tree_util.register_pytree_node(SummedOut, lambda _: ((), None), lambda *_: SummedOut())
+
+
+class Switching(Distribution):
+    """One observation for each row, drawn from the emission of that row's state.
+
+    Rows where no step ends, and observations that are NaN, are not scored. Of several columns,
+    those that are present count if the emission is a `.to_event(1)` or a multivariate normal.
+
+    Args:
+        states: (row,) the value of a chain's site.
+        emission: any distribution with batch shape (state,) or (row, state), or an `IntegratedOU`.
+        clock: the timing of the rows.
+    """
+
+    pytree_data_fields = ("states", "emission", "clock")
+
+    def __init__(self, states: Int[Array, "row"], emission: Distribution, clock: Clock) -> None:
+        self.states, self.emission, self.clock = states, emission, clock
+        each = (2,) if self.remembers else emission.event_shape
+        super().__init__(event_shape=(len(clock.step), *each))
+
+    @property
+    def remembers(self) -> bool:
+        """Whether an observation depends on earlier ones, given the states."""
+        return isinstance(self.emission, IntegratedOU)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        if self.remembers:
+            return constraints.real_matrix
+        return constraints.independent(self.emission.support, 1)
+
+    def scored(self, value: Array) -> Array:
+        """(row,) whether each row adds to the likelihood."""
+        present = ~jnp.isnan(value).reshape(len(value), -1)
+        enough = present.any(axis=1) if self._by_column(value) else present.all(axis=1)
+        return (self.clock.step > 0) & enough
+
+    def _by_column(self, value: Array) -> bool:
+        return has_marginals(self.emission) and value.size > len(value)
+
+    def scores(self, value: Array) -> Float[Array, "row state"]:
+        """Each row's log density under each state, for an emission with no memory."""
+        scored = self.scored(value)
+
+        def shielded(x: Any) -> Any:  # from the NaN gradient that comes back if all is missing
+            return jnp.where(scored.any(), x, lax.stop_gradient(x)) if isinstance(x, Array) else x
+
+        emission, value = _mapped(shielded, (self.emission, value))
+        score = (
+            partial(log_prob_of_present, emission) if self._by_column(value) else emission.log_prob
+        )
+        return jnp.where(scored[:, None], score(self._against_states(value)), 0.0)
+
+    def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
+        """Where each row falls in each state's emission, if that is continuous and has a cdf."""
+        parts = self.emission.base_dist if isinstance(self.emission, Independent) else self.emission
+        if isinstance(parts, MultivariateNormal):  # each column alone
+            parts = Normal(parts.mean, jnp.sqrt(parts.variance))
+        if parts.event_shape or parts.support.is_discrete:
+            return None
+        against = self._against_states(value)
+        try:
+            quantiles = parts.cdf(jnp.where(jnp.isnan(against), jnp.nanmax(value, 0), against))
+        except NotImplementedError:
+            return None
+        quantiles = quantiles.reshape(*quantiles.shape[:2], -1)
+        seen = self.scored(value)[:, None] & ~jnp.isnan(value).reshape(len(value), -1)
+        return jnp.where(seen[:, None], quantiles, jnp.nan)
+
+    def _against_states(self, value: Array) -> Array:
+        scored = self.scored(value).reshape(-1, *(1,) * (value.ndim - 1))
+        # An unscored row borrows a scored value, so that its gradient is not NaN.
+        return jnp.where(scored, value, jnp.asarray(value)[jnp.argmax(scored)])[:, None]
+
+    def follow(self, states: Int[Array, "row"], moves: Array) -> Path:
+        """Run an emission with memory along one sequence of states."""
+        return self.emission.follow(states, self.clock, moves)
+
+    def terms(self, value: Array) -> Float[Array, "row"]:
+        """Each row's log density, given the states and the rows before it."""
+        if self.remembers:
+            return self.follow(self.states, self.emission.moves(value, self.clock)).log_density
+        return _of_states(self.scores(value), self.states)
+
+    def log_prob(self, value: Array) -> Array:
+        value = jnp.asarray(value)
+        terms = jax.vmap(self.terms)(value.reshape(-1, *self.event_shape))
+        return terms.sum(axis=-1).reshape(value.shape[: -self.event_dim])
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        def one(key: Array) -> Array:
+            if self.remembers:
+                return self.emission.walk(self.states, self.clock, key)
+            shape = (self.event_shape[0], *(self.emission.batch_shape[-1:] or (1,)))
+            return _of_states(self.emission.expand(shape).sample(key), self.states)
+
+        draws = jax.vmap(one)(jax.random.split(key, math.prod(sample_shape)))
+        return draws.reshape(self.shape(sample_shape))
+
+
+def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    """`jax.tree.map`, through each distribution's fields in the order of their names.
+
+    NumPyro's own order differs between processes, so no run could reuse another's compiled code.
+    """
+
+    def visit(x: Any) -> Any:
+        if not isinstance(x, Distribution):
+            return function(x)
+        x = jax.tree.map(lambda leaf: leaf, x)  # a copy
+        for name in sorted(vars(x).keys() & set(x.gather_pytree_data_fields())):
+            vars(x)[name] = _mapped(function, vars(x)[name])
+        return x
+
+    return jax.tree.map(visit, tree, is_leaf=lambda x: isinstance(x, Distribution))
+
+
+def _of_states(table: Array, states: Array) -> Array:
+    """From (row, state, ...), each row's entry for its state. One column serves every state."""
+    return table[jnp.arange(len(table)), jnp.minimum(states, table.shape[1] - 1)]

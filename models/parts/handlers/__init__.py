@@ -1,0 +1,1 @@
+"""What wraps any model: covariates, partial pooling, known states and further streams."""

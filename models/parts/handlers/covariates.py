@@ -1,0 +1,81 @@
+"""Effects of covariates on the rates of switching, and on any parameter of an emission."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from jax import Array
+from numpyro.distributions import Normal
+
+from movezoo.models.parts.chains.markov import MarkovChain
+from movezoo.models.parts.chains.routes import Routes
+from movezoo.models.parts.chains.switch_effects import SwitchEffects
+from movezoo.models.parts.data import Data
+from movezoo.models.parts.declare import about
+from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers.design import design
+from movezoo.models.parts.handlers.varying import SWITCHING, Declared, Parameter
+
+_PRIOR = 1.5  # the prior's standard deviation for the effect of one standard deviation of a term
+_OF_FIXES = "error", "wild_error", "wild_share", "argos_scale", "argos_error"
+
+
+def effect_of(name: str) -> str:
+    """The site that holds a formula's coefficients, and the name of its derived terms."""
+    return f"{name}_effect"
+
+
+def covariates(data: Data, declared: Declared, formulas: Mapping[str, str]) -> dict[str, Array]:
+    """Sample each formula's effects, in the covariates' own units, and give the shifts."""
+    shifts = {}
+    for name, text in formulas.items():
+        if name.startswith("dwell_") or name in ("transition", "initial"):
+            raise InputError(f'Covariates act on bouts through --set switching="{text}".')
+        terms = derive(data, effect_of(name), partial(design, text, of_fixes=name in _OF_FIXES))
+        if name == SWITCHING:
+            effect = _on_switching(terms, declared)
+            shifts[name] = jnp.einsum("rt,ijt->rij", terms.rows, effect)
+        else:
+            effect = _on_parameter(name, terms, declared[name])
+            shifts[name] = shifted_by(terms.rows, effect, jnp.shape(declared[name].value))
+    return shifts
+
+
+def shifted_by(terms: Array, effect: Array, shape: tuple[int, ...]) -> Array:
+    """(row, *shape) from (row, term) centred terms."""
+    return jnp.tensordot(terms, effect.reshape(*shape, -1), (-1, -1))
+
+
+def _on_switching(terms: Derived, declared: Declared) -> Array:
+    if declared.states < 2:
+        raise InputError("With one state there is no switching for covariates to act on.")
+    allowed = ~np.eye(declared.states, dtype=bool)
+    for each in declared.parameters.values():
+        if isinstance(each.prior, Routes):
+            allowed &= each.prior.allowed
+    prior = SwitchEffects(_PRIOR / terms.constants, tuple(map(tuple, allowed.tolist())))
+    scale = "odds" if isinstance(declared.chain, MarkovChain) else "rate"
+    with about(f"log {scale} per unit", terms=terms.labels, example=(0.0, 0.0)):
+        return numpyro.sample(effect_of(SWITCHING), prior)
+
+
+def _on_parameter(name: str, terms: Derived, own: Parameter) -> Array:
+    if own.link.codomain.event_dim and not hasattr(own.prior.support, "base_constraint"):
+        raise InputError(f"The entries of {name} depend on each other, so it takes no formula.")
+    count, labels = math.prod(own.prior.event_shape), terms.labels
+    if count > 1:
+        parts = own.about.get("terms") or range(1, count + 1)
+        labels = tuple(f"{part}: {label}" for part in parts for label in labels)
+    size, unit = jnp.ones(count), "log per unit"
+    if own.unbounded:
+        size = (own.scale * jnp.ones(jnp.shape(own.value))).reshape(-1, count).mean(axis=0)
+        unit = f"{own.about.get('unit', '')} per unit".strip()
+    elif hasattr(getattr(own.prior.support, "base_constraint", own.prior.support), "upper_bound"):
+        unit = "logit per unit"
+    prior = Normal(0.0, _PRIOR * jnp.outer(size, 1 / terms.constants).ravel()).to_event(1)
+    with own.in_plates(), about(unit, terms=labels, example=(0.0, 0.0)):
+        return numpyro.sample(effect_of(name), prior)

@@ -1,0 +1,135 @@
+"""Drift F and diffusion D from increments, by a chained sparse GP (Saul et al. 2016).
+
+    U(t + dt) - U(t) ~ Normal(F(U) dt, D(U) dt)        F ~ GP        log D ~ GP
+
+The variational bound sees the increments only through sums in fine bins of U. Given D, the best F
+is a weighted regression. Given F, a natural-gradient step for log D is another. The two alternate,
+while Adam moves the kernels' amplitudes and lengths up the same bound.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jaxtyping import Float
+from tinygp.kernels import ExpSquared, Kernel
+
+from movezoo.models.parts.simulators.sparse_gp import SparseGP, condition
+
+_BINS, _INDUCING = 128, 20
+_ADAM = optax.adam(0.15, b1=0.5, b2=0.9)
+
+
+class Dynamics(NamedTuple):
+    """F and D on an even `grid`. Row 0 is the estimate, and the others are posterior draws."""
+
+    grid: Float[Array, "cell"]
+    drift: Float[Array, "draw cell"]
+    diffusion: Float[Array, "draw cell"]
+    skewness: Float[Array, "draw cell"]  # of a step
+
+
+class _Mirrored(Kernel):
+    """Of functions that are even about `origin` if `sign` is 1, odd if it is -1, and free if 0."""
+
+    kernel: Kernel
+    origin: Array
+    sign: Array
+
+    def evaluate(self, a: Array, b: Array) -> Array:
+        return self.kernel.evaluate(a, b) + self.sign * self.kernel.evaluate(a, 2 * self.origin - b)
+
+
+def binned(x: Array, columns: list[Any], bins: int) -> Float[Array, "column bin"]:
+    """Sums of each column over equal bins of x, which lies from 0 to 1."""
+    index = jnp.clip((x * bins).astype(int), 0, bins - 1)
+    rows = jnp.stack([jnp.broadcast_to(column, x.shape) for column in columns], axis=-1)
+    return jax.ops.segment_sum(rows, index, bins).T
+
+
+def learn(
+    key: Array,
+    before: Float[Array, "n"],
+    after: Float[Array, "n"],
+    dt: Array | float = 1.0,
+    *,
+    symmetric: bool = False,
+    draws: int = 8,
+    steps: int = 25,
+) -> Dynamics:
+    """From pairs of values `dt` apart, over the range that they start from.
+
+    If `symmetric`, F is odd and D is even, and the grid holds the positive half.
+    """
+    return _from_sums(key, *_sums(before, after, dt, symmetric), symmetric, draws, steps)
+
+
+@jax.jit
+def _sums(before: Array, after: Array, dt: Array, symmetric: bool) -> tuple[Array, ...]:
+    """All that the bound needs, in units that make F and D of order 1, and then those units."""
+    flip = jnp.where(symmetric & (before < 0), -1.0, 1.0)
+    before, change = flip * before, flip * (after - before)
+    low, width, usual = before.min(), jnp.ptp(before), jnp.mean(dt)
+    x, size = (before - low) / width, jnp.sqrt(jnp.mean(change**2 / dt) * usual)
+    change, dt = change / size, dt / usual
+    columns = [1.0, x, dt, change, change**2 / dt, change**3 / dt**2]
+    return binned(x, columns, _BINS), jnp.r_[low, width, size, usual]
+
+
+@partial(jax.jit, static_argnames=("draws", "steps"))
+def _from_sums(
+    key: Array, sums: Array, units: Array, symmetric: bool, draws: int, steps: int
+) -> Dynamics:
+    (count, place, time, total, squares, cubes), (low, width, size, usual) = sums, units
+    x, mirror = place / count.clip(1), (-low / width, jnp.array([-1.0, 1.0]) * symmetric)
+    gps = _chained(x, count, time, total, squares, mirror, steps)
+    cells = (jnp.arange(_BINS) + 0.5) / _BINS
+    noise = jax.random.normal(key, (3, 1 + draws, _INDUCING)).at[:, 0].set(0.0)
+
+    def drawn(gp: SparseGP, noise: Array) -> Array:
+        return gp.coefficients(noise) @ gp.kernel(gp.inducing, cells)
+
+    f, g = jax.vmap(drawn)(gps, noise[:2])
+    # Each bin's third moment about its own mean, which has variance 6 / count if steps are normal.
+    rate = total / time.clip(1e-12)
+    third = (cubes - 3 * rate * squares + 2 * rate**2 * total) / count.clip(1)
+    kernel = _Mirrored(0.25 * ExpSquared(0.2), mirror[0], mirror[1][0])
+    skew, _ = condition(
+        kernel, gps.inducing[0], x, third * jnp.exp(-1.5 * g[0]), (count - 2).clip(0) / 6
+    )
+    drift, diffusion = f * size / usual, jnp.exp(g) * size**2 / usual
+    return Dynamics(low + width * cells, drift, diffusion, drawn(skew, noise[2]))
+
+
+def _chained(
+    x: Array, count: Array, time: Array, total: Array, squares: Array, mirror: tuple, steps: int
+) -> SparseGP:
+    """F and log D, stacked. The sums are of 1, dt, the change, and its square over dt."""
+    inducing, rate = (jnp.arange(_INDUCING) + 0.5) / _INDUCING, total / time.clip(1e-12)
+    origin, signs = mirror
+
+    def bound(logs: Array, sign: Array, y: Array, precision: Array) -> tuple[Array, SparseGP]:
+        kernel = jnp.exp(2 * logs[0]) * ExpSquared(0.2 * jnp.exp(logs[1]))
+        gp, value = condition(_Mirrored(kernel, origin, sign), inducing, x, y, precision)
+        return logs @ logs / 4 - value, gp  # a weak prior settles what few data cannot
+
+    def step(carried: tuple, _: None) -> tuple[tuple, SparseGP]:
+        logs, adam, y, precision = carried  # of both functions, F first
+        slopes, gps = jax.vmap(jax.grad(bound, has_aux=True))(logs, signs, y, precision)
+        (f, g), (f_variance, g_variance) = jax.vmap(lambda gp: gp.at(x))(gps)
+        inverse = jnp.exp(g_variance.clip(max=4.0) / 2 - g)  # the expectation of 1 / D
+        residual = squares - 2 * f * total + (f**2 + f_variance) * time
+        weight = residual * inverse / 2
+        # Half of a natural-gradient step: a whole one can overshoot where a bin holds little.
+        mixed = (precision[1] + weight) / 2
+        g = (precision[1] * y[1] + weight * (g + 1) - count / 2) / (2 * mixed).clip(1e-12)
+        moves, adam = _ADAM.update(slopes, adam)
+        return (logs + moves, adam, jnp.stack([rate, g]), jnp.stack([time * inverse, mixed])), gps
+
+    logs, scatter = jnp.zeros((2, 2)), (squares - rate * total + 0.5) / count.clip(1)
+    first = jnp.stack([rate, jnp.log(scatter)]), jnp.stack([time / scatter, count / 2])
+    _, gps = jax.lax.scan(step, (logs, _ADAM.init(logs), *first), length=steps)
+    return jax.tree.map(lambda a: a[-1], gps)

@@ -1,0 +1,59 @@
+"""Short bursts of a simulator, started all over the range of its summary.
+
+Left alone, groups would seldom visit the values that matter most for the tails. So each is lifted:
+nudged to a chosen value of the summary. Both ways record at least `steps` steps of each group, and
+give the (step, burst, group) summaries.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from movezoo.models.parts.simulators.simulator import Groups, Simulator, each, run
+
+_HEALING, _RECORDED, _THESIS_RECORDED = 5, 25, 10
+
+
+def _targets(simulator: Simulator, key: Array, count: int) -> Array:
+    low, high = simulator.span
+    return low + (high - low) * (jnp.arange(count) + jax.random.uniform(key)) / count
+
+
+def _lift(simulator: Simulator, groups: Groups, targets: Array) -> Groups:
+    lifted = each(simulator.lift)(groups, targets)
+    return jax.tree.map(lambda new, old: new.astype(old.dtype), lifted, groups)
+
+
+def healed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
+    """Groups meet targets by rank, so each is used once. Their first steps are not recorded.
+
+    A nudged group is not like one that reached the value by itself, and those steps let it heal.
+    """
+
+    def burst(groups: Groups, key: Array) -> tuple[Groups, Array]:
+        first, second = jax.random.split(key)
+        ranks = each(simulator.summary)(groups).argsort().argsort()
+        groups = _lift(simulator, groups, _targets(simulator, first, len(ranks))[ranks])
+        groups, summaries = run(simulator, second, groups, _HEALING + _RECORDED)
+        return groups, summaries[_HEALING - 1 :]
+
+    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _RECORDED)))[1].swapaxes(
+        0, 1
+    )
+
+
+def nearest(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
+    """As in the thesis: each target takes a copy of the nearest group, and every step counts."""
+
+    def burst(groups: Groups, key: Array) -> tuple[Groups, Array]:
+        first, second = jax.random.split(key)
+        now = each(simulator.summary)(groups)
+        targets = _targets(simulator, first, len(now))
+        chosen = abs(targets[:, None] - now).argmin(axis=1)
+        lifted = _lift(simulator, jax.tree.map(lambda x: x[..., chosen], groups), targets)
+        groups, summaries = run(simulator, second, lifted, _THESIS_RECORDED)
+        return groups, jnp.vstack([each(simulator.summary)(lifted), summaries])
+
+    return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _THESIS_RECORDED)))[
+        1
+    ].swapaxes(0, 1)

@@ -1,0 +1,1 @@
+"""Bind a model to its data, options, fixed values and priors."""

@@ -1,0 +1,288 @@
+"""Bind a model to its data and to the user's options, fixed values and priors."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpyro.distributions import Distribution
+
+from movezoo.binding import knowledge, thinning, usable_rows
+from movezoo.binding.prior_text import parse_prior
+from movezoo.catalogue import Model, blame
+from movezoo.inference.locality import is_local
+from movezoo.inference.target import Run, Target
+from movezoo.models.parts.data import Series, Tracks
+from movezoo.models.parts.derived import BINDING, Underived
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers import extras
+from movezoo.reading.options import SeriesOptions, TrackOptions, flag
+
+MOST_STATES = 12
+THIN = "thin"
+_AXES = (
+    "axis",
+    "block",
+    "chain",
+    "column",
+    "destination",
+    "draw",
+    "observation",
+    "state",
+    "switch",
+)
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def bind(
+    model: Model,
+    data: Any,
+    settings: Mapping[str, Any],
+    priors: Mapping[str, Distribution | str] | None = None,
+    memories: Mapping[str, Any] | None = None,
+) -> Target:
+    """A setting is an argument of the model, a value for a parameter, or else one of the extras.
+
+    `memories` are those of an earlier fit's derived arrays. The target holds the rows of a series
+    that the model can use, which for a simulator are those that the setting `thin` leaves.
+    """
+    every = None if THIN in model.defaults else settings.get(THIN)
+    own = {name: value for name, value in settings.items() if name != THIN or every is None}
+    target = _bind(model, data, own, priors, memories)
+    read = isinstance(data, Series) and bool(data.record)
+    simulated = read and thinning.site_of(target.outline())
+    if every is not None:
+        if not simulated:
+            raise InputError(f"{THIN} is for a simulator's model of a series, such as spp-fpe.")
+        if not isinstance(every := _option(THIN, 1, every), int) or every < 1:
+            raise InputError(f"{THIN} must be a whole number, 1 or more, not {settings[THIN]!r}.")
+    steps: list[Callable[[Series, Target], Series]] = []
+    if simulated or (read and model.own):
+        steps.append(usable_rows.without_unusable_gaps)
+    if simulated:
+        steps.append(partial(thinning.thinned, every=every))
+    for step in steps:
+        if (fewer := step(data, target)) is not data:
+            data, target = fewer, _bind(model, fewer, own, priors, memories)
+    return target
+
+
+def _bind(
+    model: Model,
+    data: Any,
+    settings: Mapping[str, Any],
+    priors: Mapping[str, Distribution | str] | None,
+    memories: Mapping[str, Any] | None,
+) -> Target:
+    if memories is None:  # a stored fit's settings never open a file
+        data, settings = knowledge.spanned(model, data, settings)
+    settings = knowledge.counted(model, settings)
+    options = {name: _option(name, d, settings.get(name, d)) for name, d in model.defaults.items()}
+    states = options.get("states", 1)
+    if not (isinstance(states, int) and 1 <= states <= MOST_STATES):
+        raise InputError(f"The number of states must be from 1 to {MOST_STATES}, not {states}.")
+    target = _supplied(model, Target(model.function, data, tuple(options.items())), memories)
+    run = _outline(model, target)
+    if run.conjugates:
+        _refuse_for_conjugates(model, run, settings, priors or {})
+    if added := _extras(settings, options, run):
+        options |= added
+        extended = extras.Extended(model.function, tuple(added))
+        target = _supplied(model, Target(extended, target.data, tuple(options.items())), memories)
+        run = _outline(model, target)
+
+    fixed = {name: value for name, value in settings.items() if name not in options}
+    priors = priors or {}
+    for name in [*fixed, *priors]:
+        if name in fixed and name in priors:
+            raise InputError(f"{name} cannot both be fixed and have a prior.")
+        if name in run.sites and name not in run.priors:
+            raise InputError(f"{name} is derived from other parameters. Set those in its place.")
+        if (
+            name not in run.priors
+            and name in TrackOptions.__annotations__ | SeriesOptions.__annotations__
+        ):
+            raise InputError(f"{name} is an option for reading: use {flag(name)}, or read_tracks.")
+        if name not in run.priors:
+            settable = ", ".join(each for each in run.priors if each not in run.conjugates)
+            raise InputError(
+                f"{model.name} has no option or parameter {name!r} here. Its options are "
+                f"{', '.join(options) or 'none'}; its parameters are {settable}."
+                + f" Every model also takes {', '.join(extras.DEFAULTS)}."
+                * bool(run.hidden and not run.conjugates)
+            )
+    if not fixed and not priors:
+        return _in_parts(model, target)
+    target = replace(
+        target,
+        fixed={name: _numbers(name, value) for name, value in fixed.items()},
+        priors={name: parse_prior(name, prior) for name, prior in priors.items()},
+    )
+    _outline(model, target)
+    for name, (allowed, support) in jax.device_get(_allowed(target)).items():
+        if not allowed:
+            what = f"{name}={settings[name]}" if name in fixed else f"The prior for {name}"
+            raise InputError(f"{what} is outside what {name} can be: {_in_words(support)}.")
+    return _in_parts(model, target)
+
+
+def _refuse_for_conjugates(
+    model: Model, run: Run, settings: Mapping[str, Any], priors: Mapping[str, Any]
+) -> None:
+    """Their updates hold only for the model as it is declared."""
+    for name in [*settings, *priors]:
+        if name == "states":
+            raise InputError(
+                f"{model.name} chooses its own number of states. To limit it, give --set "
+                "most_states= in place of --states."
+            )
+        if name in run.conjugates or (name in run.sites and name not in run.priors):
+            others = ", ".join(k for k in run.priors if k not in run.conjugates)
+            raise InputError(
+                f"{name} follows from a conjugate prior, which only these can change: {others}."
+            )
+        if name in extras.DEFAULTS or _is_formula(settings.get(name)):
+            hint = " To score the states against labels, use --labels." * (name == "known")
+            raise InputError(
+                f"This use of {name} needs a model with a set number of states, as gaussian-hsmm "
+                f"has.{hint}"
+            )
+
+
+def _extras(settings: Mapping[str, Any], options: dict[str, Any], run: Run) -> dict[str, Any]:
+    """The settings for `extras`, where the model has no use of its own for their names."""
+    free = [name for name in extras.DEFAULTS if name not in options and name not in run.sites]
+    added = {k: _extra(k, settings[k]) for k in free if k in settings}
+    added |= {k: v for k, v in settings.items() if k not in options and _is_formula(v)}
+    if added and not run.hidden:
+        raise InputError(f"{next(iter(added))} needs a model with hidden states.")
+    return added
+
+
+def _extra(name: str, value: Any) -> Any:
+    """As `_option`, but the items of a list stay text where the setting is text."""
+    if isinstance(extras.DEFAULTS[name], str) and isinstance(value, list | tuple | np.ndarray):
+        return tuple(map(str, value))
+    return _option(name, extras.DEFAULTS[name], value)
+
+
+def _is_formula(value: Any) -> bool:
+    return isinstance(value, str) and value.lstrip().startswith("~")
+
+
+def _supplied(model: Model, target: Target, memories: Mapping[str, Any] | None) -> Target:
+    """The target with every array that its parts derive from the table."""
+    while True:
+        token = BINDING.set(True)
+        try:
+            _outline(model, target)
+            return target
+        except Underived as asked:
+            made = asked.make(
+                target.data, None if memories is None else memories.get(asked.name, {})
+            )
+            derived = target.data.derived | {asked.name: made}
+            target = replace(target, data=replace(target.data, derived=derived))
+        finally:
+            BINDING.reset(token)
+
+
+def _in_parts(model: Model, target: Target) -> Target:
+    """Finding out takes some compiling, so the tests do it for the catalogue's models."""
+    return replace(target, local=is_local(target) if model.own else bool(target.outline().hidden))
+
+
+def check_seed(seed: Any) -> None:
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
+        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+
+
+def _outline(model: Model, target: Target) -> Run:
+    try:
+        run = target.outline()
+    except (InputError, Underived):
+        raise
+    except Exception as error:
+        path = getattr(getattr(model.function, "__code__", None), "co_filename", "")
+        raise InputError(f"The model {model.name} fails: {blame(error, path)}") from error
+    for name in [*run.sites, *run.observed, *(run.hidden.streams if run.hidden else ())]:
+        if "/" in name or name in _AXES:
+            raise InputError(
+                f"A site called {name!r} cannot be stored. Give it a name with no slash, and none "
+                f"of {', '.join(_AXES)}."
+            )
+    if not run.hidden and not run.observed:
+        raise InputError(f"The model {model.name} observes nothing. Give a sample site obs=.")
+    if run.hidden and not isinstance(target.data, Tracks | Series):
+        raise InputError("A model with hidden states takes what read_tracks or read_series gives.")
+    return run
+
+
+def _option(name: str, default: Any, value: Any) -> Any:
+    """The value as the type of its default. Text comes from the command line."""
+    if value is inspect.Parameter.empty:
+        raise InputError(f"The option {name} has no default. Give it with --set {name}=VALUE.")
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    try:
+        if isinstance(default, bool):
+            return _TRUTH[str(value).strip().lower()]
+        if isinstance(default, int) and float(value).is_integer():
+            return int(float(value))
+        if isinstance(default, int | float):
+            return float(value)
+    except (KeyError, TypeError, ValueError):
+        kind = "true or false" if isinstance(default, bool) else "a number"
+        raise InputError(f"{name} must be {kind}, not {value!r}.") from None
+    if isinstance(value, list | tuple):
+        return tuple(_option(name, None, item) for item in value)
+    if isinstance(value, str) and not isinstance(default, str):
+        try:
+            numbers = [int(x) if x.is_integer() else x for x in _numbers(name, value).tolist()]
+            return tuple(numbers) if "," in value else numbers[0]
+        except InputError:
+            return _TRUTH.get(value.lower(), value)
+    if not isinstance(value, str | int | float | None):
+        raise InputError(
+            f"The option {name} must be a number, text or a list of them, so that it can be stored "
+            "with the fit. Define anything else inside the model."
+        )
+    return value
+
+
+def _numbers(name: str, value: Any) -> np.ndarray:
+    try:
+        items = [x.strip("[]() ") for x in value.split(",")] if isinstance(value, str) else value
+        numbers = np.asarray(items, dtype=float)
+        if numbers.size and np.isfinite(numbers).all():
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} takes a number, or one for each state as in 5,20, not {value!r}.")
+
+
+@jax.jit
+def _allowed(target: Target) -> dict[str, tuple[Array, Any]]:
+    """Whether each fixed value, and some of each new prior, lies where the model allows."""
+    run, own = target.run(), replace(target, priors={}).run().supports
+    allowed = {name: own[name](run.values[name]).all() for name in target.fixed}
+    for name in target.priors:
+        try:
+            draws = run.priors[name].sample(jax.random.key(0), (256,))
+        except NotImplementedError:  # an improper prior
+            continue
+        allowed[name] = own[name](draws.reshape(256, *run.sites[name].shape)).any(axis=0).all()
+    return {name: (each, own[name]) for name, each in allowed.items()}
+
+
+def _in_words(support: Any) -> str:
+    base = getattr(support, "base_constraint", support)
+    ends = {"above": "lower_bound", "below": "upper_bound"}
+    bounds = [
+        f"{w} {np.max(getattr(base, end)):g}" for w, end in ends.items() if hasattr(base, end)
+    ]
+    return " and ".join(bounds) or repr(support)

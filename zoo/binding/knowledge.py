@@ -1,0 +1,88 @@
+"""What the user already knows of the states: from their settings, and into the fit's record."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from movezoo.catalogue import Model
+from movezoo.inference.posterior import anchors, relabelling
+from movezoo.inference.target import Target
+from movezoo.models.parts import columns
+from movezoo.models.parts.data import Series, Tracks
+from movezoo.models.parts.handlers.known import SITE, members
+from movezoo.models.parts.handlers.streams import streams_in
+from movezoo.models.parts.naming import items
+from movezoo.reading.side_tables.spans import with_spans
+
+_FILE = re.compile(r"[/\\]|\.\w{2,7}$")  # what tells a missing file from a missing column
+
+
+def spanned(model: Model, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+    """The data and settings, with a column in place of any table of spans that `known` gives."""
+    known = settings.get("known") if "known" not in model.defaults else None
+    if known is None or not (isinstance(data, Tracks | Series) and data.record):
+        return data, settings
+    if isinstance(known, str) and not (_FILE.search(known) and columns.column(data, known) is None):
+        return data, settings
+    data, name = with_spans(data, known)
+    return data, {**settings, "known": name}
+
+
+def counted(model: Model, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The settings, where `names` gives the number of states if nothing else does."""
+    names = settings.get("names") if "names" not in model.defaults else None
+    if isinstance(names, str | list | tuple) and names and "states" in model.defaults:
+        return {"states": len(items(names)), **settings}
+    return settings
+
+
+def state_names(model: Model, target: Target) -> dict[str, list[str]]:
+    """The entry for the summary, if the states have names."""
+    names = dict(target.options).get("names") if "names" not in model.defaults else None
+    return {"state_names": items(names)} if names else {}
+
+
+def named(warning: str, summary: dict[str, Any]) -> str:
+    """With the name of each state after its number."""
+    names = {str(k): f" ({name})" for k, name in enumerate(summary.get("state_names", ()), 1)}
+    return re.sub(r"\b[Ss]tate (\d+)\b", lambda found: found[0] + names.get(found[1], ""), warning)
+
+
+def label_count(target: Target) -> dict[str, int]:
+    """The entry for the summary, if the model takes labels."""
+    made = getattr(target.data, "derived", {}).get(SITE)
+    return {"known_states": int((made.rows > 0).sum())} if made else {}
+
+
+def cautions(target: Target, point: np.ndarray, summary: dict, decoded: xr.Dataset) -> list[str]:
+    found = [
+        f"These data have no values of {made.labels.column!r}, so that stream played no part."
+        for made in streams_in(target.data)
+        if not made.labels.present
+    ]
+    if anchors.by_size(target) and (np.diff(relabelling.ranking(target, point)) < 0).any():
+        found.append(
+            "Under forbid the states did not keep their order from least to greatest, so it may "
+            "not bar the switches that you meant. The data may hold those switches: fit without "
+            "it to see, or pin the states with known."
+        )
+    made = target.data.derived.get(SITE)
+    if made and made.labels:
+        rows, name = np.flatnonzero(made.rows > 0), made.memory["column"]
+        held = members(made.rows[rows], decoded.sizes["state"])
+        broken = rows[~held[np.arange(len(rows)), decoded["best_state"].values[rows] - 1]]
+        if len(broken):
+            found.append(
+                f"The model cannot obey {len(broken):,} label(s) in {name!r}, the first at row "
+                f"{target.data.table['row'].iloc[broken[0]]}, so do not trust this fit. Check them "
+                "against any fixed values and the shortest bout."
+            )
+        if "fitted_to" in summary:
+            found.append(
+                f"The states obey the {len(rows):,} label(s) in {name!r}. To test the model "
+                "against those labels, rename the column."
+            )
+    return found

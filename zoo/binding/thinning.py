@@ -1,0 +1,68 @@
+"""Thin a series for a simulator, whose likelihood takes the observations as independent."""
+
+import jax
+import numpy as np
+from jax import Array
+from scipy import signal, stats
+
+from movezoo.inference.target import Run, Target
+from movezoo.models.parts.data import Series
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.simulators.stationary import Stationary
+from movezoo.reading.series import only_rows
+
+FEWEST, MOST = 10, 20_000  # observations
+
+
+def site_of(run: Run) -> str | None:
+    """The first observed site that a simulator explains."""
+    return next((k for k, (part, *_) in run.observed.items() if isinstance(part, Stationary)), None)
+
+
+def thinned(series: Series, target: Target, every: int | None) -> Series:
+    """The series with one row in `every`.
+
+    By default that is the first lag at which they are nearly unrelated.
+    """
+    if every is None:
+        seen = np.asarray(_observations(target))
+        every = _spacing(seen) if len(seen) == target.rows else 1
+    if every == 1:
+        return series
+    keep = np.arange(target.rows) % every == 0
+    note = (
+        f"The likelihood takes the observations as independent, so one in every {every:,} was "
+        f"kept: {keep.sum():,} of {target.rows:,}. --set thin=1 keeps them all."
+    )
+    if keep.sum() < FEWEST:
+        raise InputError(
+            f"Thinning to one in every {every:,} leaves {keep.sum()} independent observation(s), "
+            f"and a simulator needs {FEWEST}. Give a longer series."
+        )
+    return only_rows(series, keep, "thinning", note)
+
+
+def thinning(values: np.ndarray) -> int:
+    """1 if neighbours are unrelated, and else the first lag at which they nearly are."""
+    centred = stats.rankdata(values) - (len(values) + 1) / 2
+    products = signal.correlate(centred, centred)[len(values) - 1 :]
+    correlation = np.r_[products / max(products[0], 1e-300), 0.0]
+    if correlation[1] < max(0.1, 3 / np.sqrt(len(values))):
+        return 1
+    return int(np.argmax(correlation < 0.1))
+
+
+@jax.jit
+def _observations(target: Target) -> Array:
+    """As the simulator's likelihood sees them: with no sign, if that is arbitrary."""
+    run = target.run()
+    part, value, _ = run.observed[site_of(run) or ""]
+    return abs(value.ravel()) if part.simulator.symmetric else value.ravel()
+
+
+def _spacing(values: np.ndarray) -> int:
+    """One in every so many of the values are nearly unrelated, and few enough to simulate for."""
+    every = max(thinning(values), -(-len(values) // MOST))
+    while len(values[::every]) >= FEWEST and thinning(values[::every]) > 1:
+        every += -(-every // 4)
+    return every

@@ -1,0 +1,107 @@
+"""Bind a model with the defaults that depend on the data. Short trial fits settle two of them."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from movezoo.binding import knowledge
+from movezoo.binding.bind import bind
+from movezoo.catalogue import Model
+from movezoo.cautions.of_states import refuse_unfit_data
+from movezoo.gaps.choice import candidates
+from movezoo.gaps.filling import PARTS
+from movezoo.inference import passes
+from movezoo.inference.decoding import sequences_each
+from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.windows import SHORTEST
+from movezoo.inference.optimise import starts
+from movezoo.inference.optimise.mode import objective_for
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.emissions.wild_fixes import WILD_FIXES, with_wild_fixes
+from movezoo.models.parts.unobserved import holds_fix
+
+_STRETCHES = 4
+_CLEARLY = 3.0  # nats
+
+
+def bound(
+    model: Model, data: Any, settings: Mapping[str, Any], priors: Any, seed: int | None = None
+) -> Target:
+    """`bind`, with any rows that `fill_gaps` adds. Trial fits are only made with a `seed`."""
+    data, settings = knowledge.spanned(model, data, settings)
+    chooses = not model.own and {**model.defaults, **settings}.get("errors") == "auto"
+    if chooses and _names_wild(settings, priors):
+        settings = {**settings, "errors": "heavy"}
+    binding = partial(bind, model, settings=settings, priors=priors)
+    data, finer = candidates(model, data, settings)
+    target = binding(data)
+    run = target.outline()
+    if seed is None or model.own or not (run.hidden and run.hidden.recursive and run.size):
+        return target
+    refuse_unfit_data(target)
+    tested = target.data.derived.get(WILD_FIXES)
+    if tested and not tested.labels and _errors_are_heavy(target, binding, seed):
+        target, finer = binding(with_wild_fixes(data)), finer and with_wild_fixes(finer)
+    if finer is None:
+        return target
+    announce("Checking whether behaviour changes within steps")
+    cut = binding(finer)
+    whole, parts = (_trial(_sample(each, SHORTEST // PARTS), seed)[1] for each in (target, cut))
+    # Animals do not wait for a fix to switch, so whole steps must fit clearly better.
+    return target if whole > parts + _CLEARLY else cut
+
+
+def _names_wild(settings: Mapping[str, Any], priors: Any) -> bool:
+    """Whether a parameter of heavy errors is fixed or pooled, or has a prior or a formula."""
+    names = {*settings, *(priors or ()), *re.findall(r"\w+", str(settings.get("pooled")))}
+    return bool(names & {"wild_error", "wild_share", "argos_wild_error"})
+
+
+def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: int) -> bool:
+    """Whether normal errors leave outliers among the forecasts, and heavy ones fit far better."""
+    announce("Checking the location errors")
+    fixes = SHORTEST * len(_fixes(target)) // target.rows
+    sample = _sample(target, fixes)
+    point, normal = _trial(sample, seed)
+    if not np.isfinite(normal):
+        return False
+    found = passes.sequences(sample, point, seed, sequences_each(target))
+    assert found.forecasts.quantiles is not None
+    rows = np.intersect1d(_fixes(sample), np.flatnonzero(found.scored))
+    outliers = (abs(special.ndtri(found.forecasts.quantiles[rows, :2])) > 4).any(axis=1).sum()
+    if outliers <= 2 + len(rows) / 1000:
+        return False
+    heavy = _sample(binding(with_wild_fixes(target.data)), fixes)
+    return _trial(heavy, seed)[1] > normal + 2 * _CLEARLY
+
+
+def _fixes(target: Target) -> np.ndarray:
+    return np.flatnonzero(holds_fix(target.data))
+
+
+def _sample(target: Target, most: int) -> Target:
+    """A few stretches that hold at most so many fixes, the same ones however steps are cut."""
+    if len(fixes := _fixes(target)) <= most:
+        return target
+    length = most // _STRETCHES
+    firsts = np.linspace(0, len(fixes) - length, _STRETCHES).astype(int)
+    spans = [np.arange(fixes[first], fixes[first + length - 1] + 1) for first in firsts]
+    return target.take(np.concatenate(spans))
+
+
+def _trial(target: Target, seed: int) -> tuple[np.ndarray, float]:
+    """The better of two climbs towards the mode, and its log likelihood."""
+    objective = objective_for(target, use_prior=True)
+    scale = np.diag(objective.box.spread / 4)
+
+    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
+        return objective.descend(starts.hinted(objective, *start), scale, 100, 0.05)
+
+    climbs = side_by_side(climb, enumerate(np.random.default_rng(seed).spawn(2)))
+    point, _ = min(climbs, key=lambda each: each[1])
+    return point, objective.log_likelihood(point)

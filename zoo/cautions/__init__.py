@@ -1,0 +1,1 @@
+"""Warnings and notes about the data, the estimates and the decoded states."""

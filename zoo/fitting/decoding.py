@@ -1,0 +1,166 @@
+"""The states of new animals under a stored fit."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from movezoo.binding.bind import bind, check_seed
+from movezoo.binding.inputs import data_for, time_unit
+from movezoo.catalogue import MODELS, Model, find_model
+from movezoo.cautions import of_estimates, of_states
+from movezoo.fitting import new_individuals
+from movezoo.gaps.choice import as_fitted
+from movezoo.gaps.stored import by_fix
+from movezoo.groups import decoding_draws, nonparametric
+from movezoo.groups.finish import assemble
+from movezoo.groups.parameters import Parameters
+from movezoo.inference import cutoffs
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.target import Target
+from movezoo.messages import showing
+from movezoo.models.parts.data import Series
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers import extras
+from movezoo.models.parts.handlers.varying import SWITCHING
+from movezoo.paths.regular import RegularPaths
+from movezoo.results.fit import COLUMNS, Fit, load
+from movezoo.results.switching import typed_again
+
+
+def decode(
+    fit: Fit | str | os.PathLike[str],
+    data: Any,
+    *,
+    model: str | Callable[..., Any] | None = None,
+    formulas: Mapping[str, str] | None = None,
+    seed: int = 0,
+    progress: bool = True,
+    **reading: Any,
+) -> Fit:
+    """Decode other data with a fit's estimates and their doubt, which stay as they are.
+
+    Args:
+        fit: a fit, or its folder.
+        data: what `read_tracks` or `read_series` returns, or anything that they read.
+        model: needed if the fit was of your own model, because a stored fit holds no code.
+        formulas: the fit's formulas again, if it has any, for the same reason.
+        seed: for the sampled state sequences.
+        progress: whether to say on standard error what is being done.
+        reading: options for reading `data`. `max_gap`, `window`, `columns` and `keep` are the
+            fit's.
+    """
+    began = time.perf_counter()
+    fit = fit if isinstance(fit, Fit) else load(fit)
+    check_seed(seed)
+    with showing(progress), jax.enable_x64():
+        target = rebind(fit, data, model, formulas, **reading)
+        of_states.refuse_unfit_data(target)
+        point = np.zeros(0)
+        target, check = cutoffs.settle(cutoffs.first_guess(target), point)
+        summary = fit.summary
+        doubt = [] if fit.converged else ["The fit whose estimates are used did not converge."]
+        summary |= {
+            "seed": int(seed),
+            "warnings": doubt + check.warnings() + _other_interval(summary, target),
+            "notes": of_estimates.notes_on(fit.parameters),
+            "fitted_to": summary.get("fitted_to") or _fitted_to(fit),
+            "cluster": None,
+        }
+        stale = "aic", "bic", "note", "agreement"
+        summary = {key: value for key, value in summary.items() if key not in stale}
+        posterior = fit.tree["posterior"].dataset if "posterior" in fit.tree else xr.Dataset()
+        shares = fit.tree["parameters"]["prior_share"].values
+        table = fit.parameters[COLUMNS].assign(prior_share=shares)
+        summary["warnings"] += of_estimates.about_priors(table, summary["method"])
+        parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
+        target, parameters, more, doubt = new_individuals.welcomed(
+            target, parameters, summary, seed
+        )
+        summary["warnings"] += doubt
+        variants, more[decoding_draws.GROUP] = decoding_draws.of_fit(
+            fit.tree, target, summary["method"]
+        )
+        fit = assemble(target, point, parameters, summary, began, more, variants=variants)
+        return by_fix(fit, target.data)
+
+
+def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any) -> Target:
+    """The fit's model on other data, with every parameter fixed at its estimate."""
+    summary = fit.summary
+    if not summary["states"]:
+        raise InputError(f"{summary['model']} has no hidden states to decode.")
+    found, stored = _same_model(summary, model), summary["data"]
+    formulas = typed_again(fit, formulas)
+    for name in stored["options"].keys() & {"max_gap", "window"}:
+        reading.setdefault(name, float(stored["options"][name]))
+    if stored["kind"] == "tracks" or "tracks" in stored:
+        reading.setdefault("keep", stored.get("tracks", stored).get("keep", "all") or None)
+    if stored["kind"] == "series":
+        reading.setdefault("columns", stored["columns"]["values"])
+    if isinstance(data, RegularPaths):
+        raise InputError("Regular paths are for fit. Decode tracks, such as one path from predict.")
+    data = data_for(found, data, **reading)
+    if type(data).__name__.lower() != stored["kind"] or time_unit(data) != stored["time_unit"]:
+        timed = "with" if stored["time_unit"] == "min" else "without"
+        raise InputError(
+            f"The fit was made on {stored['kind']} {timed} times. Give the same kind. Numbers that "
+            "count steps are times only with --time-unit."
+        )
+    if isinstance(data, Series):
+        given, fitted = data.record["columns"]["values"], stored["columns"]["values"]
+        if len(given) != len(fitted) or (given != fitted and set(given) & set(fitted)):
+            raise InputError(f"The fit's columns are {fitted}, in that order, not {given}.")
+    # The rounding belongs to the new file. The other scales are part of the model as fitted.
+    scales = {k: np.asarray(v) for k, v in summary["scales"].items() if k != "rounding"}
+    known = (found.defaults | extras.DEFAULTS).keys() - ({SWITCHING} - found.defaults.keys())
+    options = {name: value for name, value in summary["options"].items() if name in known}
+    if "state_counts" in summary:
+        options = nonparametric.with_states(options, summary["states"])
+    data = as_fitted(replace(data, scales=data.scales._replace(**scales)), summary)
+    target = bind(found, data, options | formulas, memories=summary.get("derived", {}))
+
+    run, estimate = target.outline(), fit.tree["estimate"].dataset
+    fixed = {  # the offsets of a new individual are zero
+        name: new_individuals.carried(run.sites[name], estimate[name]).fillna(0.0).values
+        for name in run.priors
+        if name in estimate
+    }
+    if run.sites.keys() != estimate.data_vars.keys() or any(
+        value.shape != run.sites[name].shape for name, value in fixed.items()
+    ):
+        raise InputError(f"{found.name} does not have the parameters of {summary['model']}.")
+    return replace(target, fixed=fixed, cutoffs=Cutoffs(**summary["cutoffs"]))
+
+
+def _same_model(summary: dict[str, Any], model: Any) -> Model:
+    if model is None and (summary["own_model"] or summary["model"] not in MODELS):
+        raise InputError(
+            f"The fit is of your own model, {summary['model']}, and holds no code. Pass the model "
+            "again with --model file.py:function."
+        )
+    found = find_model(model or summary["model"])
+    if not summary["own_model"] and found.name != summary["model"]:
+        raise InputError(f"The fit is of {summary['model']}, not {found.name}.")
+    return found
+
+
+def _fitted_to(fit: Fit) -> dict[str, Any]:
+    record, ids = fit.summary["data"], fit.tree["constant_data"].to_dataset()["id"].values.tolist()
+    kept = {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
+    return kept | {"ids": ids, "cluster": fit.summary["cluster"]}
+
+
+def _other_interval(summary: dict[str, Any], target: Target) -> list[str]:
+    fitted, new = summary["scales"]["interval"], of_states.usual_step(target.data)
+    if 0.5 <= new / fitted <= 2:
+        return []
+    return [
+        f"These data's usual step is {new:.3g} minutes, and the fit's was {fitted:.3g}. Dwell "
+        "parameters describe bouts as seen at the fit's interval, and may not carry over."
+    ]

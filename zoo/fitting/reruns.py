@@ -1,0 +1,47 @@
+"""Run a sampler again for longer, where that is all that it needs."""
+
+import math
+from typing import Any
+
+from movezoo.groups import nonparametric
+from movezoo.groups.parameters import name_parameters, quantities
+from movezoo.inference.backends import smc
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.posterior import diagnostics
+
+_MOST_TIMES = 4
+_HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow
+_MOST_STATES = 5_000_000  # rows times draws, for models that keep every draw's states
+
+
+def particles_needed(estimate: Estimate) -> int | None:
+    """How many should settle a marginal likelihood that is rough, if that is in reach."""
+    if not (record := estimate.record).get("log_evidence_rough"):
+        return None
+    more, spread = _MOST_TIMES * record["particles"], record["log_evidence_spread"]
+    helps = spread / math.sqrt(_MOST_TIMES) < smc.NOISY
+    return more if helps and more * estimate.target.rows <= smc.MOST_CELLS else None
+
+
+def draws_needed(estimate: Estimate, seed: int) -> int | None:
+    """How many draws for each chain should pass the checks, if these fail and that is in reach."""
+    target, had = estimate.target, estimate.draws.shape[1]
+    record: dict[str, Any]
+    if not estimate.sampled or estimate.emulation:
+        return None
+    if target.outline().conjugates:
+        most = min(_MOST_TIMES * had, _MOST_STATES // target.rows)
+        if most < 2 * had:
+            return None
+        record = nonparametric.matched(estimate, seed).verdict.record
+    elif len(estimate.point):
+        most = _MOST_TIMES * had
+        named = name_parameters(estimate, estimate.draws.shape[:2], "min").posterior
+        if not (draws := quantities(named)):  # the chains never moved
+            return None
+        record = diagnostics.mixing(draws)
+    else:
+        return None
+    r_hat, ess = record.get("r_hat", 1.0), record.get("ess", math.inf)
+    short = max((r_hat - 1) / (diagnostics.MOST_R_HAT - 1), diagnostics.LEAST_ESS / max(ess, 1.0))
+    return min(had * math.ceil(2 * short), most) if short > 1 and r_hat < _HOPELESS else None

@@ -1,0 +1,58 @@
+"""How a fit's states line up with labels that it was never shown."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.optimize import linear_sum_assignment
+
+from movezoo.inference.target import Target
+from movezoo.models.parts import columns
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import holds_fix
+
+GROUP = "agreement"
+_MOST_LABELS = 200
+
+
+def labels_in(target: Target, name: Any) -> pd.Series:
+    """(observation,) the column's texts, which are missing where it is empty."""
+    if not target.outline().hidden:
+        raise InputError("--labels needs a model with hidden states.")
+    if (column := columns.column(target.data, str(name))) is None:
+        raise columns.lacking(target.data, str(name), "--labels")
+    if column.equals(columns.column(target.data, str(dict(target.options).get("known")))):
+        raise InputError(
+            f"known gives the fit column {column.name!r}, so that cannot also test it. Give "
+            "--labels a column of other labels."
+        )
+    column = column[holds_fix(target.data)]
+    labels = column.convert_dtypes().astype("str").str.strip().replace("", np.nan)
+    if not 0 < labels.nunique() <= _MOST_LABELS:
+        raise InputError(
+            f"Column {column.name!r} holds {labels.nunique():,} different labels, and --labels "
+            f"takes 1 to {_MOST_LABELS}. Name a column of behaviours."
+        )
+    return labels
+
+
+def add_to(tree: xr.DataTree, labels: pd.Series) -> None:
+    """Store the confusion table, and the share of labels missed under the best matching."""
+    states = tree["decoded"].dataset["state"].values
+    table = pd.crosstab(labels.to_numpy(), tree["decoded"]["best_state"].values)
+    counts = table.reindex(columns=states, fill_value=0).to_numpy()
+    rows, columns = linear_sum_assignment(counts, maximize=True)
+    matched = np.zeros(len(counts), int)
+    matched[rows] = states[columns] * (counts[rows, columns] > 0)
+    tree[GROUP] = xr.Dataset(
+        {"count": (("label", "state"), counts), "matched": ("label", matched)},
+        {"label": table.index.to_numpy(str), "state": states},
+    )
+    record = {
+        "column": labels.name,
+        "labelled": int(counts.sum()),
+        "hamming_error": float(1 - counts[rows, columns].sum() / counts.sum()),
+    }
+    tree.attrs["summary"] = json.dumps(json.loads(tree.attrs["summary"]) | {GROUP: record})

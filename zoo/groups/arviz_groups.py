@@ -1,0 +1,134 @@
+"""The groups of a fit's DataTree with which ArviZ checks it and compares it with others."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from movezoo.groups import emulation
+from movezoo.groups.parameters import Parameters, labelled_draws, quantities
+from movezoo.inference import passes, pointwise
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.posterior import diagnostics
+from movezoo.inference.predictive import draw_data
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.unobserved import holds_fix
+from movezoo.results import grouping
+
+_DRAWS = "chain", "draw"
+
+
+def _sampled(values: dict[str, Any], **coords: Any) -> xr.Dataset:
+    dataset = xr.Dataset(values, coords)
+    return dataset.assign_coords({d: np.arange(dataset.sizes[d]) for d in _DRAWS})
+
+
+def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
+    """`log_likelihood` and `sample_stats` for as many draws as the (chain, draw, free) stored ones.
+
+    They are the model's own draws, since leaving a term out of any others would misjudge it.
+    """
+    announce("Scoring each observation")
+    estimate, shape = estimate.plain or estimate, draws.shape[:2]
+    target, point = estimate.target, estimate.point
+    flat = np.concatenate(estimate.draws)[: np.prod(shape)]
+    groups = grouping.blocks(target.data, passes.terms(target, point) != 0)
+    if estimate.emulation:
+        values = emulation.pointwise_terms(estimate, flat, groups)
+    elif estimate.sampled:
+        values = pointwise.summed(target, flat, groups)
+    else:
+        values = pointwise.expanded(target, point, flat, estimate.spread, groups)
+    stats = {
+        "lp": (values.sum(axis=1) + np.asarray(pointwise.log_prior(target, flat))).reshape(shape)
+    }
+    stats |= estimate.stats if estimate.sampled else {}
+
+    values = values.astype(np.float32).astype(float)  # seven digits, which halves the file
+    return {
+        "log_likelihood": _log_likelihood(target, values.reshape(*shape, -1), groups),
+        "sample_stats": _sampled({name: (_DRAWS, value) for name, value in stats.items()}),
+    }
+
+
+def at_estimate(target: Target, each: np.ndarray) -> xr.Dataset:
+    """`log_likelihood` as a single draw, from each term at the estimate."""
+    groups = grouping.blocks(target.data, each != 0)
+    return _log_likelihood(target, np.bincount(groups + 1, each)[None, None, 1:], groups)
+
+
+def of_terms(target: Target, each: np.ndarray) -> xr.Dataset:
+    """`log_likelihood` from (chain, draw, row) terms, all of which are scored."""
+    groups = grouping.blocks(target.data, np.ones(target.rows, bool))
+    firsts = np.unique(groups, return_index=True)[1]
+    return _log_likelihood(target, np.add.reduceat(each, firsts, axis=-1, dtype=float), groups)
+
+
+def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:
+    """Each term or block is labelled by its first row."""
+    run, firsts = target.outline(), np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
+    owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
+    dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
+    name = next(iter(run.hidden.streams if run.hidden else run.observed))
+    return _sampled({name: ((*_DRAWS, dim), values)}, **{dim: firsts})
+
+
+def verdict(estimate: Estimate, parameters: Parameters, advice: str = "") -> diagnostics.Verdict:
+    """On whichever of the parameters and the states were drawn by Markov chains."""
+    announce("Checking convergence")
+    of_states, data, hidden = xr.Dataset(), estimate.target.data, estimate.target.outline().hidden
+    sequences = estimate.sequences
+    if sequences is not None and sequences.shape[1] >= 40 and hidden and hidden.chain.states > 1:
+        animal, step = pd.factorize(data.table["id"])[0], data.clock.step
+        of_states = diagnostics.state_scores(sequences, hidden.chain.states, step, animal)
+    draws = quantities(parameters.posterior) if estimate.sampled else {}
+    return diagnostics.judge(draws, estimate.stats.get("diverging"), of_states, advice)
+
+
+def converged(estimate: Estimate, verdict: diagnostics.Verdict) -> bool:
+    exact = estimate.sampled and not estimate.emulation  # so only the chains can fail
+    return verdict.converged and (exact or estimate.converged)
+
+
+def predictions(
+    target: Target, draws: np.ndarray, count: int, seed: int, observed: xr.Dataset
+) -> dict[str, xr.Dataset]:
+    """`prior`, `prior_predictive` and `posterior_predictive`, from each chain's first draws."""
+    announce("Drawing predictions")
+    draws = draws[:, : -(-count // len(draws))]
+    data, sites, shape = target.data, target.outline().sites, draws.shape[:2]
+
+    def drawn(points: list[Any], key: jax.Array) -> Any:
+        keys = jax.random.split(key, len(points))
+        each = [jax.device_get(draw_data(target, *job)) for job in zip(keys, points, strict=True)]
+        return jax.tree.map(lambda *x: np.reshape(x, (*shape, *np.shape(x[0]))), *each)
+
+    def group(values: dict[str, np.ndarray]) -> xr.Dataset:
+        for name, value in values.items():
+            if (missing := observed[name].isnull().values).any():
+                value = values[name] = np.where(missing, np.nan, value)
+            if isinstance(data, Tracks) and "axis" in observed[name].dims and name in remembering:
+                burst, fixes = np.cumsum(data.clock.opens), np.flatnonzero(holds_fix(data))
+                first = fixes[np.searchsorted(burst[fixes], burst)]
+                # Each simulated burst is moved to start at its real first fix.
+                values[name] = value - value[..., first, :] + data.xy[first]
+        variables = {k: ((*_DRAWS, *observed[k].dims), v) for k, v in values.items()}
+        return _sampled(variables, **{str(k): v for k, v in observed.coords.items()})
+
+    hidden = target.outline().hidden
+    remembering = [k for k, s in hidden.streams.items() if s.site.remembers] if hidden else []
+    first, second = jax.random.split(jax.random.key(seed))
+    groups = {"posterior_predictive": group(drawn(list(np.concatenate(draws)), first).observations)}
+    try:
+        prior = drawn([None] * (shape[0] * shape[1]), second)
+    except NotImplementedError:  # an improper prior gives no draws
+        return groups
+    varying = {k: v for k, v in prior.values.items() if np.ptp(v, axis=(0, 1)).any()}
+    return groups | {
+        "prior": xr.Dataset({k: labelled_draws(sites[k], v) for k, v in varying.items()}),
+        "prior_predictive": group(prior.observations),
+    }

@@ -1,0 +1,120 @@
+"""The groups of a fit's DataTree that describe its observations. docs/outputs.md lists them."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from movezoo.inference import passes
+from movezoo.inference.decoding import States
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Data, Series, Tracks
+from movezoo.models.parts.emissions.group_size import ANIMALS, counts_in
+from movezoo.models.parts.handlers.streams import streams_in
+from movezoo.models.parts.midpoints import at_fixes
+from movezoo.models.parts.unobserved import observed_rows
+
+LAGS = 30
+
+
+def observed_data(target: Target) -> xr.Dataset:
+    """What each observed site holds."""
+    data, variables = target.data, {}
+    rows = len(data.clock.step) if isinstance(data, Tracks | Series) else None
+    for name, value in passes.observed(target).items():
+        dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
+        if value.shape[:1] == (rows,):
+            dims[0] = "observation"
+        variables[name] = xr.DataArray(value, dims=dims)
+        if isinstance(data, Tracks) and value.shape == data.xy.shape:
+            variables[name] = _along(variables[name], "axis", ["east", "north"])
+        elif isinstance(data, Series) and value.shape == data.values.shape:
+            variables[name] = _along(variables[name], "column", list(data.columns))
+    dataset = xr.Dataset(variables)
+    return dataset.assign_coords(
+        {d: np.arange(n) for d, n in dataset.sizes.items() if d not in dataset.coords}
+    )
+
+
+def _along(array: xr.DataArray, dim: str, labels: list[str]) -> xr.DataArray:
+    return array.rename({array.dims[-1]: dim}).assign_coords({dim: labels})
+
+
+def fingerprint(array: Any) -> str:
+    """A hash by which two fits can tell that they saw the same numbers, to seven digits."""
+    return hashlib.sha256(np.asarray(array, dtype=np.float32).tobytes()).hexdigest()
+
+
+def constant_data(data: Data) -> xr.Dataset:
+    """Who and when each observation is, and the user's own coordinates or values."""
+    table = data.table
+    own = list(data.columns) if isinstance(data, Series) else list(table.columns[2:4])
+    time = table["time"].dt.tz_localize(None) if table["time"].dtype.kind == "M" else table["time"]
+    columns = {"time": time, "step": data.clock.step, "burst": table["burst"], "row": table["row"]}
+    if isinstance(data, Series) and "order" in data.record and ANIMALS in table:
+        columns[ANIMALS] = counts_in(data)
+    labels = {"given_column": own}
+    for name in table.columns.intersection(["id", "file"]):
+        codes, names = pd.factorize(table[name])
+        columns[f"{name}_index"], labels[name] = codes.astype(np.int32), list(names)
+    dataset = xr.Dataset({k: ("observation", np.asarray(v)) for k, v in columns.items()}, labels)
+    return dataset.assign(given=(("observation", "given_column"), table[own].to_numpy(float)))
+
+
+def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset:
+    """All that is known of the states, which count from 1. `sites` each give one residual."""
+    further = [made.labels.column for made in streams_in(data) if made.labels.present]
+    parts = states.residuals.shape[1] - len(further)
+    names = list(data.columns) if isinstance(data, Series) else ["east", "north"]
+    if parts > 1 and len(sites) == parts + len(further):
+        names = list(sites[:parts])
+    residuals, opens = states.residuals, data.clock.opens
+    if (fixes := observed_rows(data)) is not None:
+        residuals, opens = at_fixes(data, residuals), opens[fixes]
+        states = states._replace(residuals=np.full_like(states.residuals, np.nan))
+        states.residuals[fixes] = residuals
+    quantiles, correlations = _residual_checks(residuals, opens)
+    return xr.Dataset(
+        {
+            "best_state": ("observation", states.best + 1),
+            "probability": (("observation", "state"), states.probabilities),
+            "sampled_states": (("sample", "observation"), states.draws + 1),
+            "scored": ("observation", states.scored),
+            "log_density": ("observation", np.where(states.scored, states.log_density, 0.0)),
+            "bout_survival": (("minutes", "state"), states.bout_survival),
+            "residual": (("observation", "part"), states.residuals),
+            "residual_quantile": quantiles,
+            "residual_correlation": correlations,
+            **({} if states.wild is None else {"wild": ("observation", states.wild)}),
+        },
+        {
+            "state": 1 + np.arange(states.probabilities.shape[1]),
+            "minutes": states.minutes,
+            "part": np.array(
+                [*(names if len(names) == parts else range(1, parts + 1)), *further], dtype=str
+            ),
+        },
+    )
+
+
+def _residual_checks(residuals: np.ndarray, opens: np.ndarray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Quantiles against the normal's, and autocorrelations within bursts. Neither shows a path."""
+    present = ~np.isnan(residuals)
+    edge = -special.ndtri(0.5 / max(int(present.any(axis=1).sum()), 2))
+    normal = np.linspace(-edge, edge, 201)
+    quantiles = np.empty((len(normal), residuals.shape[1]))
+    for part, column in enumerate(residuals.T):
+        quantiles[:, part] = np.nanquantile(column, special.ndtr(normal), method="hazen")
+
+    centred = np.where(present, residuals - np.nanmean(residuals, axis=0), 0.0)
+    burst, lags = np.cumsum(opens), np.arange(1, LAGS + 1)
+    products = [(burst[k:] == burst[:-k]) @ (centred[k:] * centred[:-k]) for k in lags]
+    correlations = np.array(products) / (centred**2).sum(axis=0).clip(1e-300)
+    return (
+        xr.DataArray(quantiles, {"normal": normal}, ["normal", "part"]),
+        xr.DataArray(correlations, {"lag": lags}, ["lag", "part"]),
+    )

@@ -1,0 +1,68 @@
+"""The few draws of the parameters at which states are decoded, which a fit keeps for later use."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import xarray as xr
+
+from movezoo.fitting import new_individuals
+from movezoo.groups.parameters import labelled, values_at
+from movezoo.inference.decoding import Variants, variants_for
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.target import Target
+
+GROUP = "decoding_draws"
+_CANDIDATES = 2000
+
+
+def of_estimate(estimate: Estimate, method: str, seed: int) -> tuple[Variants, xr.Dataset]:
+    """The draws, and the group that stores them. Both are empty if there is nothing to vary."""
+    target, hidden = estimate.target, estimate.target.outline().hidden
+    # With no prior and no profile, the draws of an estimate on a boundary reach absurd values.
+    absurd = method == "mle" and estimate.profile is None
+    if not (hidden and len(estimate.point) and estimate.converged | estimate.sampled) or absurd:
+        return Variants(), xr.Dataset()
+    rng = np.random.default_rng([seed, 3])
+    points = representative(np.concatenate(estimate.draws), variants_for(target), rng)
+    values, run = jax.device_get(values_at(target, points)), target.outline()
+    stored = {
+        name: xr.concat([labelled(run.sites[name], each) for each in values[name]], "sample")
+        for name in run.priors
+    }
+    return Variants(tuple((target, each) for each in points), method != "mle"), xr.Dataset(stored)
+
+
+def of_fit(tree: xr.DataTree, target: Target, method: str) -> tuple[Variants, xr.Dataset]:
+    """The same for a target whose parameters are all fixed. New individuals keep their effects."""
+    if GROUP not in tree:
+        return Variants(), xr.Dataset()
+    stored, sites = tree[GROUP].to_dataset(), target.outline().sites
+    values = {str(name): new_individuals.carried(sites[str(name)], stored[name]) for name in stored}
+
+    def at(sample: int) -> Target:
+        own = {name: each.values[sample] for name, each in values.items()}
+        own = {name: np.where(np.isnan(x), target.fixed[name], x) for name, x in own.items()}
+        return replace(target, fixed=target.fixed | own)
+
+    samples = range(min(stored.sizes["sample"], variants_for(target)))
+    return Variants(tuple((at(k), np.zeros(0)) for k in samples), method != "mle"), stored
+
+
+def representative(draws: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` of the (draw, free) draws, whose mean and spread are near those of them all."""
+    scores = (draws - draws.mean(axis=0)) / draws.std(axis=0).clip(1e-300)
+    correlation = scores.T @ scores / len(scores)
+
+    def misfit(picks: np.ndarray) -> float:
+        own = scores[picks]
+        spread = own.T @ own / count - correlation
+        return 4 * (own.mean(axis=0) ** 2).mean() + (np.diag(spread) ** 2 + spread**2).mean()
+
+    picks = rng.integers(len(draws), size=count)
+    least = misfit(picks)
+    for turn, candidate in enumerate(rng.integers(len(draws), size=_CANDIDATES)):
+        other = np.where(np.arange(count) == turn % count, candidate, picks)
+        if (found := misfit(other)) < least:
+            picks, least = other, found
+    return draws[picks]

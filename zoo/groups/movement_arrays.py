@@ -1,0 +1,67 @@
+"""The fitted movement as plain arrays, from which paths can be smoothed with no model code."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+
+from movezoo.inference.decoding import Variants
+from movezoo.inference.target import Target
+from movezoo.models.parts.emissions.integrated_ou import Process
+
+
+@jax.jit
+def _process(target: Target, point: Array) -> Process:
+    hidden = target.run(point).hidden
+    assert hidden and hidden.recursive
+    return hidden.recursive.site.emission.process(hidden.chain.states)
+
+
+def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
+    """The group `movement`, which is empty if no emission is an `IntegratedOU`.
+
+    An error that depends on the state is that of the `best` sequence, which counts from 0.
+    """
+    hidden = target.outline().hidden
+    if not (hidden and hidden.recursive):
+        return xr.Dataset()
+    tau, sigma, drift, error, _ = jax.device_get(_process(target, point))
+
+    def of_fixes(x: np.ndarray) -> np.ndarray:
+        if (x == x[:1]).all():
+            return x[0]
+        return np.take_along_axis(x, best[None], axis=0)[0]
+
+    variance = of_fixes(error.variance)
+    ee, en, nn = map(of_fixes, error.ellipse) if error.ellipse else np.zeros(3)
+    entries = np.broadcast_arrays(ee + variance, en, nn + variance)
+    variables = {
+        "tau": _by_row(tau.T, "state"),
+        "sigma": _by_row(sigma.T, "state"),
+        "error_covariance": _by_row(np.transpose(entries), "entry"),
+    }
+    labels: dict[str, Any] = {
+        "state": 1 + np.arange(len(tau)),
+        "entry": ["east-east", "east-north", "north-north"],
+    }
+    if drift:
+        variables["drift"] = _by_row(np.transpose(drift), "state", "axis")
+        labels["axis"] = ["east", "north"]
+    if error.wild_share is not None:
+        variables["wild_variance"] = _by_row(of_fixes(error.wild_variance))
+        variables["wild_share"] = _by_row(of_fixes(error.wild_share))
+    carries = hidden.recursive.site.emission.velocity == "carry"
+    return xr.Dataset(variables, labels, {"carries": int(carries)})
+
+
+def at_variants(variants: Variants | None, best: np.ndarray) -> xr.Dataset:
+    """The group `movement_draws`: the same along `sample`, at each draw of the parameters."""
+    each = [movement(*draw, best) for draw in variants.draws] if variants else []
+    return xr.concat(each, "sample") if each and each[0] else xr.Dataset()
+
+
+def _by_row(values: np.ndarray, *dims: str) -> tuple:
+    """One row stands for all, and then needs no axis."""
+    return (dims, values[0]) if len(values) == 1 else (("observation", *dims), values)

@@ -1,0 +1,263 @@
+"""The fit of a model that chooses its own number of states.
+
+Draws differ in how many states they use and in what they call them. One segmentation stands for
+them all, and the rest of the fit describes its states.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+from jax import Array
+from scipy import special
+
+from movezoo.binding.inputs import time_unit
+from movezoo.groups import arviz_groups
+from movezoo.groups.finish import assemble
+from movezoo.groups.parameters import Parameters, entries_of, labelled, labelled_draws, quantities
+from movezoo.inference.conjugate.consensus import FEWEST_ROWS, consensus, mean_given, sizes
+from movezoo.inference.conjugate.sweeps import Position
+from movezoo.inference.decoding import States
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.filters import decode
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.posterior import diagnostics
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.chains.counted import CountedChain
+from movezoo.models.parts.conjugate.normal_wishart import least_variance
+from movezoo.models.parts.errors import InputError
+from movezoo.results.fit import COLUMNS, Fit
+
+GROUP, LIMIT = "open_ended", "most_states"
+_FEWEST_OBSERVATIONS, _SAMPLES, _RARE = 30, 64, 0.05
+
+
+def refuse_unfit(target: Target, cluster: str | None, predictive: int) -> None:
+    if cluster or predictive:
+        flag = "--cluster" if cluster else "--predictive"
+        raise InputError(f"{flag} needs a model with a set number of states, as gaussian-hsmm has.")
+    if dict(target.options)[LIMIT] < 2:
+        raise InputError(f"{LIMIT} must be 2 or more, or there is nothing to choose.")
+    if target.rows < _FEWEST_OBSERVATIONS:
+        raise InputError(
+            f"Too few observations: {target.rows} cannot show how many states there are. Give at "
+            f"least {_FEWEST_OBSERVATIONS}."
+        )
+
+
+class Matched(NamedTuple):
+    """The draws, once their states are matched to one segmentation."""
+
+    small: Target  # with only those states, and fixed at their means
+    states: States
+    parameters: Parameters
+    verdict: diagnostics.Verdict
+    lengths: np.ndarray | None
+    warnings: list[str]
+
+
+def matched(estimate: Estimate, seed: int) -> Matched:
+    announce("Matching the draws' states")
+    target, rng = estimate.target, np.random.default_rng(seed)
+    assert estimate.sequences is not None
+    shape, most = estimate.draws.shape[:2], dict(target.options)[LIMIT]
+    sequences = estimate.sequences.reshape(-1, target.rows)
+    agreed = consensus(sequences, most, target.data.values[:, 0])
+    count = agreed.matches.shape[1]
+    picks = np.linspace(0, len(sequences) - 1, _SAMPLES).astype(int)
+    samples, picks = agreed.sequences[picks], picks[:: 1 + target.rows // 25_000]
+    own = np.array([np.isin(sequences[k], agreed.matches[k]) for k in picks])
+    small = _at_mean(target, mean_given(target, agreed.sequences[picks], own, rng), count)
+
+    minutes = _minutes(target)
+    values, forecasts, survival, lengths = jax.device_get(_described(small, minutes))
+    residuals = special.ndtri(forecasts.quantiles.clip(1e-15, 1 - 1e-15))
+    by_row = agreed.probabilities, agreed.best, samples, forecasts.log_density, residuals
+    states = States(*by_row, np.ones(target.rows, bool), minutes, survival)
+    parameters = _parameters(estimate, small, values, agreed.matches)
+    renamed = agreed.sequences.reshape(*shape, -1)
+    verdict = _verdict(replace(estimate, target=small, sequences=renamed), target, parameters)
+    warnings = _about_values(target, values["sigma"], agreed.strays)
+    return Matched(small, states, parameters, verdict, lengths, warnings)
+
+
+def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
+    """`summary` holds what is said of any fit, as if every state were in use."""
+    small, states, parameters, verdict, lengths, doubts = matched(estimate, summary["seed"])
+    assert estimate.sequences is not None and estimate.terms is not None
+    target, count = estimate.target, states.probabilities.shape[1]
+    most, sequences = dict(target.options)[LIMIT], estimate.sequences.reshape(-1, target.rows)
+    held = sizes(sequences, most).reshape(*estimate.draws.shape[:2], most)
+    counts, used = (held >= FEWEST_ROWS).sum(axis=-1), (held > 0).sum(axis=-1)
+    group = xr.Dataset({"count": (("chain", "draw"), counts), "used": (("chain", "draw"), used)})
+    if lengths is not None:
+        axes = {"state": 1 + np.arange(count), "steps": 1 + np.arange(lengths.shape[1])}
+        group["length"] = xr.DataArray(lengths, axes)
+    more = {GROUP: group, "diagnostics": verdict.details}
+    if estimate.terms.shape[-1] == target.rows:
+        more["log_likelihood"] = arviz_groups.of_terms(target, estimate.terms)
+    lp = xr.Dataset({"log_likelihood": (("chain", "draw"), estimate.terms.sum(-1, dtype=float))})
+    more["sample_stats"] = lp.assign_coords({k: np.arange(n) for k, n in lp.sizes.items()})
+    effective = 2 * (states.log_density.sum() - float(lp["log_likelihood"].mean()))
+
+    split = _about_chains(counts)
+    numbers, draws = np.unique(counts, return_counts=True)
+    summary = summary | {
+        "states": count,
+        "state_counts": dict(zip(map(str, numbers), (draws / counts.size).tolist(), strict=True)),
+        "free_parameters": int((parameters.table["sd"] > 0).sum()),
+        "converged": verdict.converged and not split,
+        "warnings": split + verdict.warnings + summary["warnings"],
+        "notes": summary["notes"] + verdict.notes,
+        "inference": summary["inference"] | verdict.record,
+    }
+    summary["inference"]["effective_parameters"] = max(effective, 0.0)
+    summary["warnings"] += _about_limits(target, used, most) + doubts
+    summary["notes"] += _about_long_bouts(lengths)
+    none = np.zeros(0)
+    return assemble(small, none, parameters, summary, began, more, none[None], states)
+
+
+def with_states(options: Mapping[str, Any], count: int) -> dict[str, Any]:
+    """The options under which a model has just the states that its fit reports."""
+    return {**options, LIMIT: count}
+
+
+def _at_mean(target: Target, mean: Position, count: int) -> Target:
+    """The model with `count` states, fixed at the parameters' mean."""
+    point, means = mean
+    run, values = target.outline(), jax.device_get(_values(target, point))
+    fixed = {name: part.cut(means[name], count) for name, part in run.conjugates.items()}
+    for name in (run.priors.keys() | target.fixed.keys()) - fixed.keys():
+        fixed[name] = values[name][:count] if run.sites[name].state_axes else values[name]
+    chain = run.hidden and run.hidden.chain
+    depth = chain.lengths.shape[1] + 2 if isinstance(chain, CountedChain) else Cutoffs().depth
+    options = tuple(with_states(dict(target.options), count).items())
+    exact = Cutoffs(depth, depth, 1)  # for `decode`, whose filter then keeps every age apart
+    return replace(target, options=options, fixed=fixed, priors={}, cutoffs=exact)
+
+
+@jax.jit
+def _values(target: Target, point: Array) -> dict[str, Array]:
+    return target.run(point).values
+
+
+@jax.jit
+def _described(target: Target, minutes: Array) -> tuple:
+    run = target.run()
+    assert run.hidden
+    forecasts = decode.with_forecasts(run.hidden, target.cutoffs, jax.random.key(0), 1)[2]
+    chain = run.hidden.chain
+    return run.values, forecasts, chain.bout_survival(minutes), getattr(chain, "lengths", None)
+
+
+def _minutes(target: Target) -> np.ndarray:
+    """Where a bout's survival is stored: between whole numbers of steps, where it is level."""
+    steps = np.r_[np.arange(400), np.geomspace(400, 10 * max(target.rows, 400), 200).round()]
+    return (np.unique(steps) + 0.5) * target.data.clock.interval()
+
+
+def _parameters(
+    estimate: Estimate, small: Target, values: dict[str, np.ndarray], matches: np.ndarray
+) -> Parameters:
+    """Each state's draws are those of the state that matches it in each draw."""
+    sites, tables, posterior = small.outline().sites, [], {}
+    shape, alone = estimate.draws.shape[:2], matches.shape[1] == 1
+    free = estimate.target.outline().priors  # the priors' own parameters, which come last
+    for name, site in sorted(sites.items(), key=lambda each: (each[0] in free, not each[1].terms)):
+        if name not in estimate.values or (alone and name in ("transition", "dwell_mean")):
+            continue
+        draws = np.concatenate(estimate.values[name])
+        site = site._replace(hollow=len(site.state_axes) == 2 and not draws[:, 0, 0].any())
+        for axis in site.state_axes:
+            picks = np.expand_dims(matches, tuple({*range(1, draws.ndim)} - {1 + axis}))
+            draws = np.take_along_axis(draws, picks, axis=1 + axis)
+        entries, kept = entries_of(site, time_unit(small.data))
+        flat = draws.reshape(len(draws), -1)[:, kept]
+        varies = np.ptp(flat, axis=0) > 0
+        lower, middle, upper = np.quantile(flat, [0.025, 0.5, 0.975], axis=0)
+        sd = flat.std(axis=0, ddof=1) * varies
+        tables.append(entries.assign(estimate=middle, sd=sd, lower=lower, upper=upper))
+        if varies.any():
+            posterior[name] = labelled_draws(site, draws.reshape(*shape, -1))
+    table = pd.concat(tables, ignore_index=True)[COLUMNS].assign(prior_share=0.0)
+    at_mean = xr.Dataset({name: labelled(site, values[name]) for name, site in sites.items()})
+    return Parameters(table, at_mean, xr.Dataset(posterior))
+
+
+def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagnostics.Verdict:
+    """On the states and what describes them. The priors' own parameters get a warning apart."""
+    posterior, free = parameters.posterior, whole.outline().priors
+    upper = [name for name in posterior if name in free]
+    judged = parameters._replace(posterior=posterior.drop_vars(upper))
+    advice = "The data may allow several segmentations, or the run was too short."
+    verdict = arviz_groups.verdict(estimate, judged, advice)
+    if slow := [name for name in upper if diagnostics.unmixed(quantities(posterior[[name]]))]:
+        verdict.notes.append(
+            f"The chains move slowly in {', '.join(map(str, slow))}, so do not quote "
+            f"{'them' if slow[1:] else 'it'}. The verdict on convergence is on the states, their "
+            "measurements, their mean lengths and their transitions."
+        )
+    return verdict
+
+
+def _about_chains(counts: np.ndarray) -> list[str]:
+    """From the (chain, draw) numbers of states."""
+    usual = [int(np.bincount(each).argmax()) for each in counts]
+    if all((counts == each).mean(axis=1).min() >= _RARE for each in usual):
+        return []
+    return [
+        f"The sampler did not converge: its chains mostly hold {', '.join(map(str, usual))} "
+        "states, and do not visit one another's counts. The data allow several segmentations, so "
+        "read the count as rough, and each row's probabilities as the chains' vote."
+    ]
+
+
+def _about_values(target: Target, sigma: np.ndarray, strays: np.ndarray) -> list[str]:
+    flat, found = sigma**2 < least_variance(target.data.scales), []
+    for column, states in zip(target.data.columns, flat.T, strict=True):
+        if states.any():
+            found.append(
+                f"Column {column!r} keeps one value throughout state "
+                f"{', '.join(map(str, 1 + np.flatnonzero(states)))}. Repeated values make a state "
+                "whatever the other columns do, and inflate the likelihood. If they are a stuck "
+                "sensor or a code, leave out those rows or the column."
+            )
+    if count := int((strays > 0.5).sum()):
+        found.append(
+            f"Most draws put {count:,} observation(s) in states that are too small or too unsteady "
+            "to report, as they do with outliers. Those get the state of their neighbours, and are "
+            "left out of its mean and spread."
+        )
+    return found
+
+
+def _about_long_bouts(lengths: np.ndarray | None) -> list[str]:
+    if lengths is None or (long := lengths[:, -1]).max() <= 2 * _RARE:
+        return []
+    return [
+        f"In state {long.argmax() + 1}, {long.max():.0%} of bouts outlast most_steps, which is "
+        f"{lengths.shape[1] - 1:,}. The rest of each was taken to be geometric."
+    ]
+
+
+def _about_limits(target: Target, used: np.ndarray, most: int) -> list[str]:
+    found, clock = [], target.data.clock
+    if (full := (used == most).mean()) >= _RARE:
+        found.append(
+            f"{full:.0%} of the draws use all {most} states that were allowed, so the data may "
+            "hold more. But values that are far from normal, or that drift within a bout, call "
+            "for ever more states: see that these are distinct behaviours before you raise "
+            f"{LIMIT}."
+        )
+    if (uneven := (abs(clock.step / clock.interval() - 1) > 0.5).mean()) > _RARE:
+        found.append(
+            f"{uneven:.0%} of the steps are far from the usual length, and this model counts rows "
+            "and not time, so it misjudges how long bouts last. Use gaussian-hsmm for uneven times."
+        )
+    return found

@@ -1,0 +1,103 @@
+"""A fitted simulator beside its observations: what the report draws, and what to warn of."""
+
+import jax
+import numpy as np
+import xarray as xr
+from jax import Array
+from scipy import stats
+
+from movezoo.binding.thinning import FEWEST, MOST, site_of, thinning
+from movezoo.dynamics import DRAWS, bands
+from movezoo.inference.progress import announce
+from movezoo.inference.target import Target
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.simulators.stationary import Portrait
+from movezoo.reading.options import some
+
+_NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
+
+
+def refuse_unfit_data(target: Target, cluster: str | None) -> None:
+    run = target.outline()
+    if run.simulated and cluster:
+        raise InputError("--cluster needs a smooth likelihood, and this model's is simulated.")
+    if (site := site_of(run)) and not FEWEST <= (count := run.observed[site][1].size) <= MOST:
+        why = "Give more" if count < FEWEST else "A simulation is too noisy for more: thin them"
+        raise InputError(
+            f"A simulator is fitted to between {FEWEST} and {MOST:,} observations, and {site} "
+            f"has {count:,}. {why}."
+        )
+
+
+@jax.jit
+def _draw(target: Target, point: Array) -> tuple[Portrait, Array, Array]:
+    run = target.run(point)
+    part, value, _ = run.observed[site_of(run) or ""]
+    return part.portrait(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
+
+
+def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
+    """The group `dynamics`, and warnings about the observations."""
+    announce("Simulating the fitted model")
+    found, observed, symmetric = jax.device_get(_draw(target, point))
+    if not np.isfinite(found.terms).all():
+        return xr.Dataset(), ["The simulator diverges at these values, so it explains nothing."]
+    table = bands(found.dynamics, found.log_density, bool(symmetric))
+    group = xr.Dataset(
+        {name: ("value", table[name]) for name in table.columns[1:]}
+        | {"series": ("step", found.series), "log_likelihood": ("sample", found.terms[1:].sum(1))},
+        {"value": table["value"].to_numpy()},
+        {"site": site_of(target.outline())},
+    )
+    seen = abs(observed) if symmetric else observed  # the likelihood sees no more than this
+    gap = thinning(seen)
+    span = target.outline().observed[group.attrs["site"]][0].simulator.span
+    doubts = _about_span(span, observed) or _about_fit(found, observed, seen, gap)
+    return group, _about_dependence(gap, len(seen)) + doubts
+
+
+def _about_dependence(gap: int, count: int) -> list[str]:
+    if gap == 1:
+        return []
+    return [
+        "The observations are autocorrelated, and the likelihood takes them as independent, so "
+        f"the intervals are too narrow. Thin them to one in every {gap}, which leaves "
+        f"{-(-count // gap):,} of {count:,}."
+    ]
+
+
+def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[str]:
+    """Wild observations can drag a fit to where the model does produce them."""
+    wild = observed[abs(observed - np.mean(span)) > np.ptp(span)]
+    if not len(wild):
+        return []
+    return [
+        f"{len(wild):,} of the {len(observed):,} observations ({_listed(wild)}) lie far outside "
+        f"the simulator's usual range, {span[0]:g} to {span[1]:g}, and they sway the estimates. "
+        "Check their units, or leave them out."
+    ]
+
+
+def _listed(values: np.ndarray) -> str:
+    return some([f"{x:.3g}" for x in values]).replace("'", "")
+
+
+def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[str]:
+    grid, log_density = found.dynamics.grid, found.log_density[0]
+    wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
+    if len(wild):
+        return [
+            f"The fitted model cannot produce {len(wild):,} of the {len(observed):,} observations "
+            f"({_listed(wild)}), and they sway the estimates. Check their "
+            "units and the model's options and fixed values, or leave them out."
+        ]
+    mass = np.exp(log_density)
+    shares = np.interp(seen[::gap], grid, (np.cumsum(mass) - mass / 2) / mass.sum())
+    test = stats.kstest(shares, "uniform")
+    if test.pvalue > 0.001 or test.statistic < 0.05:  # the density is itself only an estimate
+        return []
+    return [
+        "The fitted model does not reproduce the observations: their cumulative shares differ "
+        f"by up to {test.statistic:.0%}. Check the data's units and the model's options and "
+        "fixed values."
+    ]

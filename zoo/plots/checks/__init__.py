@@ -1,0 +1,1 @@
+"""Figures that check a model or its inference."""

@@ -1,0 +1,62 @@
+"""How long the decoded bouts last, and how long the fitted dwell distribution says they do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from movezoo.plots.common.observations import constants, decoded, with_unobserved
+from movezoo.results.fit import Fit
+from movezoo.results.runs import runs
+
+_SEQUENCES = 16
+
+
+class Bouts(NamedTuple):
+    """One state's bouts."""
+
+    minutes: np.ndarray  # of each whole bout, in all the sequences together
+    exits: float  # switches to another state, per sequence
+
+
+def decoded_bouts(fit: Fit) -> list[tuple[Bouts, Bouts]]:
+    """For each state, its bouts in the most probable sequence and in sampled sequences."""
+    fit = with_unobserved(fit)
+    found, data = decoded(fit), constants(fit)
+    step, burst = data["step"].values, data["burst"].values
+
+    def measure(sequences: np.ndarray) -> list[Bouts]:
+        columns = []
+        for sequence in sequences:
+            table = runs(sequence, step, burst)
+            exits = np.diff(burst[table["first"].to_numpy()], append=-1) == 0
+            columns.append([*(table[k].to_numpy() for k in ("state", "minutes", "whole")), exits])
+        state, minutes, whole, exits = map(np.concatenate, zip(*columns, strict=True))
+        return [
+            Bouts(minutes[whole & (state == k)], exits[state == k].sum() / len(sequences))
+            for k in found["state"].values
+        ]
+
+    best = measure(found["best_state"].values[None])
+    return list(zip(best, measure(found["sampled_states"].values[:_SEQUENCES]), strict=True))
+
+
+def seen_shares(minutes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The share of bouts in each bin. The first takes every shorter bout too."""
+    return np.histogram(minutes.clip(edges[0]), edges)[0] / max(len(minutes), 1)
+
+
+def fitted_shares(fit: Fit, state: int, edges: np.ndarray) -> np.ndarray:
+    """The same from the fitted survival. No bout is seen as shorter than a step, whence the 1."""
+    survival = decoded(fit)["bout_survival"]
+    beyond = np.interp(edges[1:], survival["minutes"].values, survival.values[:, state - 1])
+    return -np.diff(np.r_[1, beyond])
+
+
+def duration(value: float, unit: str) -> str:
+    """Minutes or steps, as a person would say them."""
+    if unit == "step":
+        return f"{round(value, 1):,.12g} step{'' if value == 1 else 's'}"
+    sizes = (("days", 1440, 2880), ("h", 60, 120), ("min", 1, 1), ("s", 1 / 60, 0))
+    name, size, _ = next(each for each in sizes if value >= each[2])
+    value /= size
+    return f"{value:,.0f} {name}" if value >= 9.95 else f"{value:.2g} {name}"

@@ -1,0 +1,110 @@
+"""Who and when a fit's observations are, and the reasons for which a picture may not apply."""
+
+import datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.unobserved import within_fixes
+from movezoo.reading.times.zones import time_zone
+from movezoo.results.fit import Fit
+
+_BY_FIX = {"constant_data", "decoded", "observed_data", "movement", "movement_draws"}
+
+
+class Timing(NamedTuple):
+    """Each row's step, in minutes since 1970 if `dated`, else in the file's own units."""
+
+    start: np.ndarray
+    end: np.ndarray
+    dated: bool
+    name: str  # of an axis that is not dated
+
+
+def constants(fit: Fit) -> xr.Dataset:
+    return fit.tree["constant_data"].dataset
+
+
+def with_unobserved(fit: Fit, ends: bool = True) -> Fit:
+    """The fit with an `observation` for each row of its timeline, whether or not it holds a fix.
+
+    Whatever adds up time or follows bouts reads this, since a step may hold several states.
+    Without `ends`, the failures before a burst's first fix and after its last are left out.
+    """
+    if "timeline" not in fit.tree:
+        return fit
+    timeline = fit.tree["timeline"].to_dataset().rename(row="observation")
+    if not ends:
+        burst = constants(fit)["burst"].values[timeline["fix"].values]
+        rows, steps = within_fixes(timeline["observed"].values, burst)
+        timeline = timeline.assign(step=timeline["step"] * steps).isel(observation=rows)
+    fix, tree = timeline["fix"].values, fit.tree.drop_nodes("timeline").copy()
+    for name in tree.children.keys() & _BY_FIX:
+        group = tree[name].to_dataset().drop_vars("observation", errors="ignore")
+        group = group.isel(observation=fix, missing_dims="ignore")
+        tree[name] = group.assign({k: timeline[k] for k in group.keys() & timeline.keys()})
+    tree["constant_data"] = tree["constant_data"].to_dataset().assign(timeline[["fix", "observed"]])
+    return Fit(tree)
+
+
+def animals(fit: Fit) -> dict[str, slice]:
+    """The rows of each animal."""
+    data = constants(fit)
+    index = data["id_index"].values
+    bounds = np.r_[0, 1 + np.flatnonzero(np.diff(index)), len(index)]
+    ids = data["id"].values
+    return {str(ids[index[first]]): slice(first, last) for first, last in pairwise(bounds)}
+
+
+def timing(fit: Fit) -> Timing:
+    data = constants(fit)
+    time, step = data["time"].values, data["step"].values
+    if time.dtype.kind == "M":
+        end = (time - np.datetime64(0, "s")) / np.timedelta64(1, "m")
+        return Timing(end - step, end, True, "")
+    name = "Step" if time_unit(fit) == "step" else "Time, as in the file"
+    end, within = time.astype(float), np.diff(data["burst"].values) == 0
+    rise = np.diff(end)
+    width = step * np.median(rise[within] / step[1:][within]) if within.any() else step
+    if (rise[np.diff(data["id_index"].values) == 0] < 0).any():  # each burst has its own clock
+        end = np.concatenate([np.cumsum(width[rows]) for rows in animals(fit).values()])
+        name += ", with the bursts laid end to end"
+    return Timing(end - width, end, False, name)
+
+
+def time_unit(fit: Fit) -> str:
+    return fit.summary["data"]["time_unit"]
+
+
+def clock_zone(fit: Fit, timezone: Any = None) -> datetime.tzinfo:
+    """The zone given, else the one that the data were read in, else UTC."""
+    options = (fit.summary["data"] or {}).get("options", {})
+    return time_zone(timezone or options.get("timezone") or "UTC")
+
+
+def decoded(fit: Fit, least: int = 1) -> xr.Dataset:
+    """The decoded states, if there are at least `least` of them."""
+    if "decoded" not in fit.tree:
+        raise InputError(f"{fit.summary['model']} has no hidden states to draw.")
+    if fit.tree["decoded"].sizes["state"] < least:
+        raise InputError("This fit has one state, which fills all the time. Fit two or more.")
+    return fit.tree["decoded"].dataset
+
+
+def best_states(fit: Fit) -> tuple[np.ndarray, int]:
+    """The most probable sequence and the number of states. Without states, zeros and 0."""
+    if "decoded" not in fit.tree:
+        return np.zeros(constants(fit).sizes["observation"], int), 0
+    return decoded(fit)["best_state"].values, decoded(fit).sizes["state"]
+
+
+def given(fit: Fit, kind: str) -> xr.DataArray:
+    """(observation, given_column) the user's own coordinates or values, if of that `kind`."""
+    if (fit.summary["data"] or {}).get("kind") != kind:
+        raise InputError(f"This fit has no {kind} to draw: it was made on other data.")
+    if "given" not in constants(fit):
+        raise InputError(f"This fit was saved without locations, so it has no {kind} to draw.")
+    return constants(fit)["given"]

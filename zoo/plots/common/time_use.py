@@ -1,0 +1,163 @@
+"""Time spent in each state: in all, by the day, in bins of time, and by the hour of the day."""
+
+import datetime
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from movezoo.models.parts.errors import InputError
+from movezoo.plots.common.observations import (
+    animals,
+    constants,
+    decoded,
+    time_unit,
+    timing,
+    with_unobserved,
+)
+from movezoo.results.fit import Fit
+
+_CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a multiple of it
+
+
+class Budget(NamedTuple):
+    """Shares of some periods, with 95% intervals. NaN where no time was observed."""
+
+    observed: np.ndarray  # (period,) minutes
+    share: np.ndarray  # (period, state)
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def fractions(time: np.ndarray) -> np.ndarray:
+    """Time by state, along the last axis, as shares. NaN where there is none."""
+    total = time.sum(axis=-1, keepdims=True)
+    return time / np.where(total > 0, total, np.nan)
+
+
+def time_budget(fit: Fit) -> Budget:
+    """A row for each animal, and a last for all together."""
+    decoded(fit := with_unobserved(fit))
+    step, ends = constants(fit)["step"].values, [0, *(own.stop for own in animals(fit).values())]
+    each = sparse.csr_array((step, np.arange(len(step)), ends))
+    return _budget(fit, sparse.vstack([each, sparse.csr_array(step[None])], format="csr"))
+
+
+def _budget(fit: Fit, minutes: sparse.csr_array) -> Budget:
+    """Shares of time from the state probabilities, given each (period, row)'s `minutes`."""
+    found = decoded(fit)
+    probability, samples = found["probability"].values, found["sampled_states"].values
+    time, states = minutes @ probability, np.eye(probability.shape[1])
+    drawn = np.mean([(minutes @ states[each - 1] - time) ** 2 for each in samples], axis=0)
+    # A few sequences may all agree by chance, but doubtful steps add at least their own variances.
+    least = minutes.power(2) @ (probability * (1 - probability))
+    # A large fit keeps as few as four sequences, whose quantiles would be far too close together.
+    margin = special.stdtrit(len(samples), 0.975) * np.sqrt(np.maximum(drawn, least))
+    observed, share = time.sum(axis=1), fractions(time)
+    margin /= np.where(observed > 0, observed, np.nan)[:, None]
+    return Budget(observed, share, (share - margin).clip(0), (share + margin).clip(0, 1))
+
+
+def _gaps(fit: Fit) -> tuple[np.ndarray, ...]:
+    """The animal, start and end of each gap between its bursts, on the clock of `timing`."""
+    data, (start, end, *_) = constants(fit), timing(fit)
+    animal = data["id_index"].values
+    after = 1 + np.flatnonzero((np.diff(data["burst"].values) != 0) & (np.diff(animal) == 0))
+    return animal[after], end[after - 1], np.maximum(start[after], end[after - 1])
+
+
+def unattributed(fit: Fit) -> np.ndarray:
+    """The minutes in gaps between bursts, for each animal and then for all together."""
+    (animal, start, end), data, when = _gaps(fit), constants(fit), timing(fit)
+    unit = data["step"].values.sum() / max((when.end - when.start).sum(), 1e-300)
+    each = (unit * np.bincount(animal, end - start, data.sizes["id"])).round(6)
+    return np.r_[each, each.sum()]
+
+
+def bounds(budget: Budget, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each share of the whole time, if none or all of the `lost` minutes were in that state."""
+    seen = fractions(np.c_[budget.observed, lost])[:, :1]
+    return budget.lower * seen, 1 - (1 - budget.upper) * seen
+
+
+def _listed(fit: Fit, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -> pd.DataFrame:
+    """A row for each state in each of these periods in which any time was observed."""
+    period, state = np.nonzero(~np.isnan(budget.share[: len(periods)]))
+    name = "observed_minutes" if time_unit(fit) == "min" else "observed_steps"
+    columns = {name: budget.observed[period], "state": 1 + state}
+    columns |= {name: getattr(budget, name)[period, state] for name in Budget._fields[1:]}
+    columns[name.replace("observed", "unattributed")] = lost[period]
+    columns["least"], columns["most"] = (each[period, state] for each in bounds(budget, lost))
+    return periods.iloc[period].reset_index(drop=True).assign(**columns)
+
+
+def by_animal(fit: Fit) -> pd.DataFrame:
+    budget = time_budget(fit)
+    return _listed(fit, pd.DataFrame({"id": list(animals(fit))}), budget, unattributed(fit))
+
+
+def by_day(fit: Fit, zone: datetime.tzinfo) -> pd.DataFrame:
+    decoded(fit := with_unobserved(fit))
+    start, end, dated, _ = timing(fit)
+    if not dated:
+        raise InputError("These data have no dates and clock times, so they have no days.")
+    dates = np.arange(start.min() // 1440 - 1, end.max() // 1440 + 3).astype(int).astype("M8[D]")
+    # Where the clocks change at midnight, a day begins when they first show its date.
+    midnights = pd.DatetimeIndex(dates).tz_localize(zone, True, "shift_forward")
+    edges = (midnights.tz_convert(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "m")
+    day, row, time = _pieces(start, end, edges)
+    data = constants(fit)
+    codes = data["id_index"].values[row].astype(int) * len(dates) + day
+    codes, period = np.unique(codes, return_inverse=True)
+    animal, day = np.divmod(codes, len(dates))
+    periods = pd.DataFrame({"id": data["id"].values[animal], "date": dates.astype(str)[day]})
+    minutes = sparse.csr_array((time, (period, row)), (len(codes), len(start)))
+    owner, begins, ends = _gaps(fit)
+    day, gap, time = _pieces(begins, ends, edges)
+    lost = np.bincount(owner[gap].astype(int) * len(dates) + day, time, codes[-1] + 1)[codes]
+    return _listed(fit, periods, _budget(fit, minutes), lost)
+
+
+def _pieces(start: np.ndarray, end: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The bin, row and length of each piece into which `edges` cut the steps that they cover."""
+    bins, rows = len(edges) - 1, np.arange(len(start))
+    first = (np.searchsorted(edges, start, "right") - 1).clip(0, bins - 1)
+    counts = np.searchsorted(edges, end, "left").clip(first + 1, bins) - first
+    row = np.repeat(rows, counts)
+    index = np.repeat(first + counts - np.cumsum(counts), counts) + np.arange(counts.sum())
+    time = np.minimum(end[row], edges[index + 1]) - np.maximum(start[row], edges[index])
+    kept = time > 1e-6 * np.minimum(end - start, edges[1] - edges[0])[row]  # and no rounding error
+    return index[kept], row[kept], time[kept]
+
+
+def spread(
+    start: np.ndarray, end: np.ndarray, probability: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """(bin, state) time, with each step split over the bins it spans. `edges` cover every step."""
+    index, row, time = _pieces(start, end, edges)
+    return np.column_stack(
+        [np.bincount(index, time * p[row], len(edges) - 1) for p in probability.T]
+    )
+
+
+def hourly_time(fit: Fit, zone: datetime.tzinfo) -> np.ndarray:
+    """(animal, hour, state) minutes spent in each hour of the local clock."""
+    fit = with_unobserved(fit)
+    probability = decoded(fit)["probability"].values
+    start, end, dated, _ = timing(fit)
+    if not dated:
+        raise InputError("These data have no dates and clock times, so they have no daily cycle.")
+
+    def local(minutes: np.ndarray) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(minutes.astype("M8[m]"), tz="UTC").tz_convert(zone)
+
+    found = []
+    for rows in animals(fit).values():
+        first = np.floor(start[rows].min(keepdims=True)).astype(int)
+        origin = first[0] - local(first).minute[0]
+        edges = np.arange(origin, int(end[rows].max()) + 1 + _CELL, _CELL)
+        time = spread(start[rows], end[rows], probability[rows], edges)
+        hours = local(edges[:-1]).hour
+        found.append(np.column_stack([np.bincount(hours, each, 24) for each in time.T]))
+    return np.array(found)

@@ -1,0 +1,1 @@
+"""Figures of the estimates and the decoded states."""

@@ -1,0 +1,1 @@
+"""A finished fit: its tables, its files, and comparisons with other fits."""

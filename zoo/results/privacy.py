@@ -1,0 +1,90 @@
+"""A copy of a fit that does not say where the animals were."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers.formulas import SUN
+from movezoo.reading.positions.coordinate_columns import coordinates, named_as_coordinates
+from movezoo.results.fit import Fit
+
+_GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
+_GROUPS += ["prior_predictive", "posterior_predictive"]
+_VARIABLES = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
+_NAMING_COLUMNS = "switching", "streams", "known", "labels", "pool_by"
+# A coordinate system, or a pair of numbers with the decimals of a position.
+_PLACE = re.compile(
+    r"\+proj=\S+( \+\S+)*|EPSG:\d+|UTM (zone )?\d+ ?[A-Z]?\b|-?\d+\.\d{3,}, ?-?\d+\.\d{3,}"
+)
+
+
+def _refuse(names: list[str], use: str) -> None:
+    if names:
+        raise InputError(
+            f"{use} uses the coordinate {names[0]!r}, so this fit cannot be saved without "
+            "locations. Take it out, or keep the locations."
+        )
+
+
+def refuse_placed_settings(settings: Mapping[str, Any], columns: Any = None) -> None:
+    """What is estimated from a coordinate gives the place away. `columns` are a series' values."""
+    for name, value in settings.items():
+        formula = name == "switching" or str(value).lstrip().startswith("~")
+        if formula or name in _NAMING_COLUMNS:
+            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            words = re.findall(r"[\w.-]+", text) + re.findall(r"\w+", text)
+            use = f"The formula for {name}" if formula else f"The setting {name}"
+            _refuse(named_as_coordinates(words, axes=True), use)
+    _refuse(named_as_coordinates(str(columns or "").split(","), axes=False), "The series")
+
+
+def _refuse_placed_estimates(fit: Fit) -> None:
+    summary = fit.summary
+    refuse_placed_settings(summary["options"])
+    for name, memory in summary.get("derived", {}).items():
+        _refuse(named_as_coordinates(memory.get("covariates", ()), axes=True), f"The site {name}")
+    if summary["data"] and summary["data"]["kind"] == "series":
+        names, data = summary["data"]["columns"]["values"], fit.tree["constant_data"].dataset
+        _refuse(named_as_coordinates(names, axes=False), "The series")
+        if "given" in data:
+            columns = dict(zip(names, data["given"].values.T, strict=True))
+            _refuse(coordinates(columns, lone_axes=True), "The series")
+    elif not summary["data"]:  # plain arrays, of which only the sites' names are known
+        _refuse(named_as_coordinates(summary.get("observed", ()), axes=False), "The model")
+
+
+def without_locations(fit: Fit) -> Fit:
+    """Drop the coordinates, their system, and the residuals, from which a path can be drawn.
+
+    Raises:
+        InputError: if the estimates themselves come from a coordinate.
+    """
+    _refuse_placed_estimates(fit)
+    tree = fit.tree.drop_nodes(_GROUPS, errors="ignore").copy()
+    for group in _VARIABLES.keys() & tree.children.keys():
+        tree[group] = tree[group].to_dataset().drop_vars(_VARIABLES[group], errors="ignore")
+    summary: dict[str, Any] = _unplaced(fit.summary) | {"locations": False}
+    summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
+    for name, memory in summary.get("derived", {}).items():
+        if SUN in memory.get("covariates", {}):  # its range tells the latitude
+            summary["derived"][name] = {}
+    if "effects" in tree:
+        effects = tree["effects"].to_dataset()
+        tree["effects"] = effects.isel(entry=effects["covariate"].values != SUN)
+    tree.attrs = tree.attrs | {"summary": json.dumps(summary)}
+    return Fit(tree)
+
+
+def _unplaced(record: dict[str, Any]) -> dict[str, Any]:
+    """At any depth, without the coordinate system. A zone or a local grid names the region."""
+    kept: dict[str, Any] = {}
+    for name, value in record.items():
+        if name == "projection":
+            kept[name] = None
+        elif name in ("notes", "warnings") and isinstance(value, list):
+            kept[name] = [_PLACE.sub("(left out)", text) for text in value]
+        elif name != "crs":
+            kept[name] = _unplaced(value) if isinstance(value, dict) else value
+    return kept
