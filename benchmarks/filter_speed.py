@@ -17,7 +17,7 @@ from jax import lax
 from jax.nn import logsumexp
 
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.semi_markov import log_likelihood
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden, Stream
 from movezoo.models.parts.chains.base import NEVER, log_leave
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
@@ -45,7 +45,7 @@ def parts(p, clock):
 def tuned(cutoffs, p, clock, xy):
     chain, part = parts(p, clock)
     stream = Stream(Switching(SummedOut(), part, clock), xy)
-    return log_likelihood(Hidden(chain, {"position": stream}), cutoffs)
+    return filter_for(Hidden(chain, {"position": stream}), cutoffs).log_likelihood()
 
 
 def plain(p, clock, xy):

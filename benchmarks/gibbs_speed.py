@@ -57,7 +57,7 @@ def main(draws=1000):
     print(f"leapfrog steps {estimate.stats['n_steps'].mean():.1f}")
 
     print("parameter (its slowest entry)  bulk ESS  R-hat  a second in all  a second drawing")
-    for name, site in estimate.target.outline().sites.items():
+    for name, site in estimate.target.structure.sites.items():
         if site.free:
             chains = np.moveaxis(estimate.draws[..., site.free], -1, 0)
             size, r_hat = array_stats.ess(chains).min(), array_stats.rhat(chains).max()

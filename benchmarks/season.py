@@ -34,7 +34,7 @@ def write_flock(path: Path, lengths: np.ndarray, seed: int, settings: dict = TRU
     from movezoo.catalogue import find_model
     from movezoo.inference.predictive import draw_data
     from movezoo.models.parts.data import TrackScales
-    from movezoo.results.export import csv
+    from movezoo.results.csv_text import csv
 
     rng, animal = np.random.default_rng(seed), np.repeat(np.arange(len(lengths)), lengths)
     waits = rng.integers(240, 361, len(animal)) * rng.geometric(0.95, len(animal))

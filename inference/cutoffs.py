@@ -8,7 +8,7 @@ from movezoo.inference import passes
 from movezoo.inference.execution.windows import SHORTEST, cut
 from movezoo.inference.filters import kalman
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.semi_markov import in_effect
+from movezoo.inference.filters.forward import in_effect
 from movezoo.inference.target import Target
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
@@ -36,7 +36,7 @@ class Check(NamedTuple):
 
 def first_guess(target: Target) -> Target:
     """Make the depth span the shortest bout, inside which a run would be trapped."""
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     if hidden is None:
         return target
     shortest = getattr(hidden.chain, "shortest", 0.0)
@@ -50,7 +50,7 @@ def coarse(target: Target) -> Target | None:
 
     Filters that pool are the dearest, and lose least by a short memory, since they keep moments.
     """
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     if hidden and hidden.chain.states > 1 and kalman.pools(hidden) and target.rows > SHORTEST:
         return target.with_cutoffs(target.cutoffs._replace(detail=8, memory=4))
     return None
@@ -62,7 +62,7 @@ def _has_seams(target: Target) -> bool:
 
 
 def takes_short_cuts(target: Target) -> bool:
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     remembers = hidden and hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive)
     return bool(remembers or _has_seams(target))
 
@@ -74,7 +74,7 @@ def fourfold(target: Target, point: np.ndarray) -> float:
 
 def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
     """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     if not (hidden and takes_short_cuts(target)):
         return Check(0.0, 0.0), None
     # The error is a sum of small terms of either sign, so it grows as the root of their number.

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from movezoo.inference.execution.serialisation import storable
-from movezoo.inference.target import Run, Site, Target
+from movezoo.inference.structure import Site
+from movezoo.inference.target import Run, Target
 from movezoo.models.parts.handlers.pooling import GROUPS, OFFSET, SPREAD
 
 
-@storable
 class Layout(NamedTuple):
     """Indices into the flat vector."""
 
@@ -24,20 +23,18 @@ class Layout(NamedTuple):
     own: np.ndarray  # (group, effect)
 
 
-def _pairs(run: Run) -> list[tuple[Site, Site]]:
+def _pairs(sites: dict[str, Site]) -> list[tuple[Site, Site]]:
     """Each site of free effects, after that of their spreads."""
-    roles = ([s for s in run.sites.values() if s.role == role] for role in (SPREAD, OFFSET))
+    roles = ([s for s in sites.values() if s.role == role] for role in (SPREAD, OFFSET))
     return [(spread, offset) for spread, offset in zip(*roles, strict=True) if offset.free]
 
 
 def layout_of(target: Target) -> Layout | None:
     """None if the target has no effects to estimate."""
-    if GROUPS not in getattr(target.data, "derived", {}):
+    if not (structure := target.structure).pooled:
         return None
-    run = target.outline()
-    if not (pairs := _pairs(run)):
-        return None
-    index, count = np.arange(run.size), len(target.data.derived[GROUPS].labels)
+    pairs = _pairs(structure.sites)
+    index, count = np.arange(structure.free), len(target.data.derived[GROUPS].labels)
     own = np.vstack([index[offset.free].reshape(-1, count) for _, offset in pairs]).T
     spreads = np.hstack([index[spread.free or slice(0)] for spread, _ in pairs])
     return Layout(np.setdiff1d(index, np.r_[own.ravel(), spreads]), spreads, own)
@@ -46,12 +43,12 @@ def layout_of(target: Target) -> Layout | None:
 def population_size(target: Target) -> int:
     """How many parameters are free, apart from the effects."""
     layout = layout_of(target)
-    return target.outline().size - (layout.own.size if layout else 0)
+    return target.structure.free - (layout.own.size if layout else 0)
 
 
 def spreads_in(run: Run) -> Array:
     """(effect,) the standard deviation of each."""
-    return jnp.hstack([run.values[spread.name].ravel() for spread, _ in _pairs(run)])
+    return jnp.hstack([run.values[spread.name].ravel() for spread, _ in _pairs(run.sites)])
 
 
 def group_of_rows(target: Target) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from movezoo.inference.emulator.gaussian_process import Emulation
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.target import Target
 
 CHAINS, DRAWS = 4, 1000
@@ -15,7 +14,6 @@ SCORES = np.linspace(-3.5, 3.5, 113)
 """The standard normal scores at which a profile is tabulated."""
 
 
-@storable
 class Profile(NamedTuple):
     """A map from standard normal scores to the flat vector, which `profiles.profile` makes.
 

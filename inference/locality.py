@@ -19,11 +19,11 @@ def is_local(target: Target) -> bool:
     It does not if the model holds arrays of its own for the rows, measures the data, counts from
     their start or reads across bursts. Sites that depend on no hidden state cannot be padded.
     """
-    run = target.outline()
-    if not run.hidden or run.observed:
+    structure = target.structure
+    if not structure.hidden or structure.observed:
         return False
     opens, (centre, spread) = target.data.clock.opens, prior_box(target)
-    point = centre + spread * np.random.default_rng(0).normal(0, 0.3, run.size)
+    point = centre + spread * np.random.default_rng(0).normal(0, 0.3, structure.free)
     whole = np.arange(len(opens))
     # The end of one burst, which is entered part-way, and the start of another.
     starts = np.flatnonzero(opens)
@@ -38,7 +38,7 @@ def is_local(target: Target) -> bool:
         found, scored, prior = jax.device_get(_probe(part, point, rows))
     except Exception:  # the model ran on the whole, so this is its way of refusing a part
         return False
-    settled = 128 if run.hidden.recursive else 16
+    settled = 128 if structure.hidden.recursive else 16
     judged = (rows >= 0) & (np.arange(len(rows)) >= min(settled, len(late)))
     same = np.allclose(found[judged], np.asarray(expected)[rows[judged]], 1e-6, 1e-5)
     return bool(same and not scored[rows < 0].any() and np.isclose(prior, expected_prior, 1e-9))

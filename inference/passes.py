@@ -9,20 +9,19 @@ import numpy as np
 from jax import Array, lax
 
 from movezoo.inference.execution import batches
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.sharing import shared
 from movezoo.inference.execution.windows import Share, Window, joined, spliced, sweep
-from movezoo.inference.filters import carry, decode, kalman, wild
+from movezoo.inference.filters import carry, kalman, wild
+from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.filters.interface import Forecasts
 from movezoo.inference.target import Target
 
 _SWEEPS = 4
 
-storable(decode.Forecasts)
-
 
 def cost(target: Target) -> int:
     """The work of one pass, in rows of a plain filter. Mixtures of Kalman states take more."""
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.pools(hidden) else 1)
 
 
@@ -98,7 +97,7 @@ def wildness(target: Target, point: np.ndarray, states: int) -> np.ndarray | Non
 
     It takes the whole gradient, since later fixes tell of a wild one through the merges' weights.
     """
-    if wild.prior_chance(target.outline().hidden) is None:
+    if wild.prior_chance(target.structure.hidden) is None:
         return None
     return joined(_each_smoothed(target, point, states, True))
 
@@ -108,7 +107,7 @@ def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
     run = target.run(point)
     by_row, others = target.by_row(run.plain_terms().values())
     if run.hidden:
-        found = decode.one_step_terms(run.hidden, target.cutoffs)
+        found = filter_for(run.hidden, target.cutoffs).one_step_terms()
         by_row += jnp.where(run.hidden.scored(), found, 0.0)
     return by_row, others
 
@@ -129,7 +128,7 @@ def terms(target: Target, point: np.ndarray) -> np.ndarray:
 class Sequences(NamedTuple):
     best: np.ndarray  # (row,)
     draws: np.ndarray  # (draw, row) independent, given the data and the parameters
-    forecasts: decode.Forecasts
+    forecasts: Forecasts
     scored: np.ndarray  # (row,)
 
 
@@ -141,7 +140,7 @@ def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Arr
 
     def one(now: Array, turn: Array) -> tuple:
         keys = jax.random.split(jax.random.fold_in(key, turn), 1 + draws)
-        new, scores, seen = decode.with_forecasts(hidden, target.cutoffs, keys[0], draws, turn == 0)
+        new, scores, seen = filter_for(hidden, target.cutoffs).sample(keys[0], draws, turn == 0)
         if carries:
             correct = jax.vmap(lambda a, b, key: carry.correct(hidden, a, b, scores, key))
             new = lax.cond(turn > 1, correct, lambda _, new, __: new, now, new, keys[1:])
@@ -149,7 +148,7 @@ def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Arr
 
     none = jnp.zeros((draws, target.rows), jnp.int8)
     firsts: Array
-    forecasts: decode.Forecasts
+    forecasts: Forecasts
     drawn, (firsts, forecasts) = lax.scan(one, none, jnp.arange(2 + _SWEEPS * carries))
     rest = jax.tree.map(lambda x: x[1], forecasts), hidden.scored()
     return jnp.vstack([firsts[0], drawn]), rest

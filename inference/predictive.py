@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro import handlers
 
-from movezoo.inference.filters.decode import sequences
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts import unobserved
 from movezoo.models.parts.chains.base import Chain
@@ -60,7 +60,7 @@ def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
     if point is not None and run.hidden and (attempts := run.hidden.streams.get(unobserved.SITE)):
         # The times of the fixes are kept, so the states must be ones that would give those times.
         hidden = run.hidden._replace(streams={unobserved.SITE: attempts})
-        model = _with_states(model, sequences(hidden, target.cutoffs, first, 1)[0][0])
+        model = _with_states(model, filter_for(hidden, target.cutoffs).sample(first, 1).states[0])
     with ONE_AT_A_TIME:
         trace = handlers.trace(model).get_trace(target.data, **dict(target.options))
     observed = [*(run.hidden.streams if run.hidden else ()), *run.observed]

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +16,10 @@ from jaxtyping import Float
 from numpyro.distributions import Distribution, Unit, biject_to, constraints
 from numpyro.handlers import Messenger
 
+from movezoo.inference.execution.processes import Team
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.semi_markov import log_likelihood
+from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.structure import Site, Structure
 from movezoo.inference.sum_out import Hidden, sum_out
 from movezoo.models.parts.chains.destinations import Destinations
 from movezoo.models.parts.chains.routes import Routes
@@ -29,21 +32,6 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.missing import log_prob_of_present
 
 ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
-
-
-class Site(NamedTuple):
-    """What a model declares about one parameter."""
-
-    name: str
-    shape: tuple[int, ...]
-    state_axes: tuple[int, ...]
-    free: slice | None  # its place in the flat vector; None if it is fixed, derived or conjugate
-    hollow: bool  # over two axes of states, with nothing on its diagonal
-    unit: str = ""
-    terms: tuple[str, ...] = ()
-    example: tuple[float, float] | None = None
-    role: str = ""  # in partial pooling
-    circular: bool = False  # a free angle, which means the same a whole turn on
 
 
 class Run(Messenger):
@@ -121,6 +109,20 @@ class Run(Messenger):
         self.log_prior += jnp.sum(transform.log_abs_det_jacobian(point, value))
         return value, free
 
+    def structure(self) -> Structure:
+        exact = "conjugate" if self.conjugates else "filtered" if self.hidden else "plain"
+        return Structure(
+            "simulated" if self.simulated else exact,  # type: ignore[arg-type]
+            self.size,
+            self.sites,
+            self.priors,
+            self.conjugates,
+            self.supports,
+            self.observed,
+            tuple(self.factors),
+            self.hidden,
+        )
+
     def flatten(self, values: dict[str, Array]) -> Float[Array, "free"]:
         """The flat vector that gives these values."""
         parts = [biject_to(self.supports[name]).inv(values[name]).ravel() for name in self.priors]
@@ -152,14 +154,13 @@ class Run(Messenger):
         return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
 
     def log_likelihood(self, **settings: Any) -> Array:
-        """`settings` go to `forward.log_likelihood`."""
+        """`settings` go to `Filter.log_likelihood`."""
         total = self.plain_log_likelihood()
         if self.hidden:
-            total += log_likelihood(self.hidden, self.target.cutoffs, **settings)
+            total += filter_for(self.hidden, self.target.cutoffs).log_likelihood(**settings)
         return total
 
 
-@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Target:
     """A model bound to its data and to the user's choices. It passes through `jax.jit`.
@@ -174,17 +175,21 @@ class Target:
         seed: for a model that simulates its likelihood from `numpyro.prng_key()`.
         frame: other coordinates for the flat vector. Given the target and a point in them, it
             returns the point in the usual ones and the log of the Jacobian.
+        shared_with: other processes, and the target that they hold, whose passes they share.
+        windows: a cache of the data's windows on the device, which copies of a target share.
     """
 
-    model: Callable[..., Any] = field(metadata={"static": True})
+    model: Callable[..., Any]
     data: Any
-    options: tuple[tuple[str, Any], ...] = field(default=(), metadata={"static": True})
+    options: tuple[tuple[str, Any], ...] = ()
     fixed: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, Distribution] = field(default_factory=dict)
-    cutoffs: Cutoffs = field(default=Cutoffs(), metadata={"static": True})
-    local: bool = field(default=False, metadata={"static": True})
+    cutoffs: Cutoffs = field(default=Cutoffs())
+    local: bool = False
     seed: Any = None
     frame: Any = None
+    shared_with: "tuple[Team, Target] | None" = None
+    windows: WeakKeyDictionary[Any, dict[tuple, Any]] = field(default_factory=WeakKeyDictionary)
 
     def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
         """Run the model with its states summed out. With no point, the flat vector is zero."""
@@ -204,15 +209,12 @@ class Target:
                 run.sites[name] = run.sites[name]._replace(state_axes=(0,))
         return run
 
-    def outline(self) -> Run:
-        """A run on abstract arrays, which is quick. Its sites and sizes are real."""
-        return self._outline
-
     @cached_property
-    def _outline(self) -> Run:
+    def structure(self) -> Structure:
+        """Traced on first use. Nothing is compiled."""
         runs: list[Run] = []
         jax.eval_shape(lambda target: runs.append(target.run()), self)
-        return runs[0]
+        return runs[0].structure()
 
     @property
     def rows(self) -> int:
@@ -246,6 +248,14 @@ class Target:
         derived = {k: replace(each, rows=cut(each.rows)) for k, each in self.data.derived.items()}
         values = {name: cut(getattr(self.data, name)), "derived": derived}
         return replace(self, data=replace(self.data, clock=clock, **values))
+
+
+jax.tree_util.register_dataclass(
+    Target,
+    data_fields=["data", "fixed", "priors", "seed", "frame"],
+    meta_fields=["model", "options", "cutoffs", "local"],
+    drop_fields=["shared_with", "windows"],
+)
 
 
 def _is_factor(part: Distribution) -> bool:

@@ -19,7 +19,8 @@ from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.emissions.switching import Switching
 from movezoo.reading.tracks import read_tracks
 from movezoo.results import folders
-from movezoo.results.export import contents, csv
+from movezoo.results.csv_text import csv
+from movezoo.results.export import contents
 from movezoo.results.fit import FILES, Fit
 
 EXPORT = "simulated_collars.csv"

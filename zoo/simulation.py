@@ -11,7 +11,8 @@ import pandas as pd
 from movezoo.binding.bind import bind, check_seed
 from movezoo.catalogue import find_model
 from movezoo.inference.predictive import Drawn, draw_data
-from movezoo.inference.target import Run, Site, Target
+from movezoo.inference.structure import Site, Structure
+from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Data, Series, SeriesScales, Tracks, TrackScales
@@ -74,11 +75,15 @@ def simulate(
     data = replace(data, table=table.assign(burst=animal, row=2 + np.arange(len(table))))
     with jax.enable_x64():
         target = bind(found, data, settings)
-        run = target.outline()
-        free = [run.sites[name] for name in run.priors]
-        examples = {s.name: _example(s, run) for s in free if s.example or s.hollow}
+        structure = target.structure
+        free = [structure.sites[name] for name in structure.priors]
+        examples = {s.name: _example(s, structure) for s in free if s.example or s.hollow}
         mean = examples.get("dwell_mean", np.array(np.inf))
-        if run.hidden and isinstance(run.hidden.chain, MarkovChain) and mean.min() <= interval:
+        if (
+            structure.hidden
+            and isinstance(structure.hidden.chain, MarkovChain)
+            and mean.min() <= interval
+        ):
             examples["dwell_mean"] = mean * 10 * interval / mean.min()  # a bout lasts whole steps
         target = replace(target, fixed=target.fixed | examples)
         drawn = jax.device_get(draw_data(target, jax.random.key(seed)))
@@ -89,7 +94,7 @@ def simulate(
                 "a loop that draws them in order."
             )
 
-    for name, value in _walked(run, drawn.observations, data).items():
+    for name, value in _walked(structure, drawn.observations, data).items():
         if value.shape[:1] != (len(table),) or not np.isfinite(value).all():
             raise InputError(f"{name} has no finite value for each fix with these parameters.")
         if isinstance(data, Tracks) and value.shape == data.xy.shape:
@@ -102,7 +107,7 @@ def simulate(
             table[names] = columns.T
     if drawn.states is not None:
         table["state"] = drawn.states.astype(int) + 1
-    table.attrs["parameters"] = {name: drawn.values[name].tolist() for name in run.sites}
+    table.attrs["parameters"] = {name: drawn.values[name].tolist() for name in structure.sites}
     return table
 
 
@@ -123,13 +128,15 @@ def _reads_its_data(target: Target, drawn: Drawn, seed: int) -> bool:
     if not differ(drawn, draws(replace(target, data=filled))):
         return False
     # A prior that is scaled by the data does no harm, so hold the parameters still.
-    target = replace(target, fixed={k: drawn.values[k] for k in target.outline().supports})
+    target = replace(target, fixed={k: drawn.values[k] for k in target.structure.supports})
     return differ(draws(target), draws(replace(target, data=filled)))
 
 
-def _walked(run: Run, observations: dict[str, np.ndarray], data: Data) -> dict[str, np.ndarray]:
+def _walked(
+    structure: Structure, observations: dict[str, np.ndarray], data: Data
+) -> dict[str, np.ndarray]:
     """With positions in place of steps and turning angles."""
-    streams = run.hidden.streams if run.hidden else {}
+    streams = structure.hidden.streams if structure.hidden else {}
     kinds = StepLength, Turn
     names = [k for kind in kinds for k, s in streams.items() if isinstance(s.site.emission, kind)]
     if len(names) != 2:
@@ -148,10 +155,10 @@ def _blank(kind: str, minutes: np.ndarray, animal: np.ndarray, interval: float) 
     return Series(Clock.of_series(minutes, animal), np.zeros((len(minutes), 1)), unit, ("value",))
 
 
-def _example(site: Site, run: Run) -> np.ndarray:
+def _example(site: Site, structure: Structure) -> np.ndarray:
     """Equal odds for a transition; otherwise the site's example, spread over the states."""
     if site.example is None:
-        return np.asarray(run.supports[site.name].feasible_like(np.zeros(site.shape)))
+        return np.asarray(structure.supports[site.name].feasible_like(np.zeros(site.shape)))
     spread = np.geomspace if min(site.example) > 0 else np.linspace
     shape = [length if axis in site.state_axes[:1] else 1 for axis, length in enumerate(site.shape)]
     return np.broadcast_to(spread(*site.example, int(np.prod(shape))).reshape(shape), site.shape)

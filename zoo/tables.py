@@ -22,9 +22,9 @@ from movezoo.plots.common.observations import (
     timing,
     with_unobserved,
 )
-from movezoo.results.fit import Fit, with_state_names
 from movezoo.results.runs import runs
 from movezoo.results.switching import chosen
+from movezoo.results.view import FitView, with_state_names
 
 __all__ = [
     "bouts",
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 
-def bouts(fit: Fit) -> pd.DataFrame:
+def bouts(fit: FitView) -> pd.DataFrame:
     """Every bout of the most probable sequence.
 
     Returns:
@@ -71,7 +71,7 @@ def bouts(fit: Fit) -> pd.DataFrame:
     return with_state_names(fit, table[columns].reset_index(drop=True))
 
 
-def budget(fit: Fit) -> pd.DataFrame:
+def budget(fit: FitView) -> pd.DataFrame:
     """The share of each animal's observed time in each state, with a 95% interval.
 
     The interval holds the doubt about which state held when, and about the parameters.
@@ -84,7 +84,7 @@ def budget(fit: Fit) -> pd.DataFrame:
     return with_state_names(fit, time_use.by_animal(fit))
 
 
-def confusion(fit: Fit) -> pd.DataFrame:
+def confusion(fit: FitView) -> pd.DataFrame:
     """How many observations with each of your labels fall in each state.
 
     Returns:
@@ -96,7 +96,7 @@ def confusion(fit: Fit) -> pd.DataFrame:
     return with_state_names(fit, table.assign(matched=table["matched"] == table["state"]))
 
 
-def daily_budget(fit: Fit, timezone: Any = None) -> pd.DataFrame:
+def daily_budget(fit: FitView, timezone: Any = None) -> pd.DataFrame:
     """The share of each animal's observed time in each state on each day, with a 95% interval.
 
     A step that spans midnight is split there. `timezone` is as for `plots.daily_cycle`.
@@ -108,7 +108,7 @@ def daily_budget(fit: Fit, timezone: Any = None) -> pd.DataFrame:
 
 
 def switching(
-    fit: Fit, at: Mapping[str, Any] | None = None, switching: str | None = None
+    fit: FitView, at: Mapping[str, Any] | None = None, switching: str | None = None
 ) -> pd.DataFrame:
     """The chance of each switch in one step, mean bouts and shares of time, at chosen covariates.
 

@@ -11,7 +11,6 @@ from movezoo.inference.conjugate.search import search
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.exact import exact
@@ -29,17 +28,13 @@ from movezoo.models.parts.errors import InputError
 WARM_UP = 150
 _AT_ONCE = 25  # iterations between reports, and so between chances to interrupt or save
 
-storable(Slow)
 
-
-@storable
 class _Plan(NamedTuple):
     axes: np.ndarray  # along which the parameters, given a sequence, have unit spread
     slow: Slow | None  # the directions of a move with the states summed out
     stride: int  # iterations that one sequence serves
 
 
-@storable
 @dataclass
 class _Chain:
     """Where a chain stands, and what it has drawn since its warm-up."""
@@ -73,7 +68,7 @@ def gibbs(
     for name, number in {"chains": chains, "draws": DRAWS if draws is None else draws}.items():
         if not (isinstance(number, int | np.integer) and number > 0):
             raise InputError(f"{name} must be a whole number, 1 or more, not {number!r}.")
-    if target.outline().conjugates:
+    if target.structure.conjugates:
         draws = draws or conjugacy.usual_draws(target.rows)
         return _blocked(target, seed, kernel, chains, draws, checkpoint)
     start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))

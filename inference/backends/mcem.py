@@ -20,7 +20,6 @@ from movezoo.inference import cutoffs
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.execution.minibatches import Batch, join, minibatches
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.kernels.catalogue import find_kernel
@@ -49,11 +48,7 @@ _STARTS, _TRIAL, _RESCALE = 3, 30, 30
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.99, eps=1.0)
 _adam_init, _adam_update = jax.jit(_ADAM.init), jax.jit(_ADAM.update)
 
-storable(optax.ScaleByAdamState)
-storable(cutoffs.Check)
 
-
-@storable
 @dataclass
 class _Place:
     """Where one climb stands, and its history."""
@@ -73,7 +68,6 @@ class _Place:
     drawn: list[np.ndarray] = field(default_factory=list)
 
 
-@storable
 class _Stop(NamedTuple):
     """What the exact likelihood says of a point where the climb came level."""
 

@@ -8,12 +8,10 @@ import jax
 import numpy as np
 from jax import Array
 from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.hmc_util import HMCAdaptState
 from numpyro.infer.util import ParamInfo
 
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.optimise.mode import around_mode, objective_for
 from movezoo.inference.optimise.random_effects import straightened
@@ -22,11 +20,7 @@ from movezoo.inference.target import Target
 
 _WARM_UP, _ROUND = 200, 10
 
-storable(HMCState)
-storable(HMCAdaptState)
 
-
-@storable
 @dataclass
 class _Chain:
     """Where a chain stands, and what it has drawn since its warm-up."""

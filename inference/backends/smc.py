@@ -15,7 +15,6 @@ from movezoo.inference.conjugate import chains as conjugacy
 from movezoo.inference.conjugate import sequential
 from movezoo.inference.estimate import DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.filters import resampling
 from movezoo.inference.filters.particle import filtered
@@ -31,8 +30,6 @@ from movezoo.models.parts.errors import InputError
 ISLANDS = 48  # values of the parameters, each with particles of its own
 MOST_CELLS = 200_000_000  # particles times rows
 NOISY = 1.0  # nats between passes
-
-storable(sequential.Pass)
 
 
 def smc(
@@ -51,7 +48,7 @@ def smc(
             "for their product. Lower --particles, or use gibbs."
         )
     rng = np.random.default_rng(seed)
-    if target.outline().conjugates:
+    if target.structure.conjugates:
         draws = draws or conjugacy.usual_draws(target.rows)
         estimate, logs = _collapsed(target, rng, particles, chains, draws, checkpoint)
     else:

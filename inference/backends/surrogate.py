@@ -25,7 +25,6 @@ from movezoo.inference.emulator.gaussian_process import (
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution import batches
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.optimise.objective import prior_box
@@ -45,7 +44,6 @@ _NO_LIKELIHOOD = (
 )
 
 
-@storable
 @dataclass
 class _Progress:
     """All that one round hands to the next."""
@@ -86,20 +84,20 @@ def surrogate(
     checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """Sample an approximation to the posterior from few evaluations of the likelihood."""
-    run = target.outline()
-    if run.size > MOST_FREE:
-        others = "" if run.simulated else ", or use another method"
+    structure = target.structure
+    if structure.free > MOST_FREE:
+        others = "" if structure.simulated else ", or use another method"
         raise InputError(
             f"surrogate emulates at most {MOST_FREE} free parameters, and this model has "
-            f"{run.size}. Fix some with --set{others}."
+            f"{structure.free}. Fix some with --set{others}."
         )
-    target = replace(target, seed=int(seed)) if run.simulated else target
+    target = replace(target, seed=int(seed)) if structure.simulated else target
     centre, spread = prior_box(target)
     frame, mode = (centre, np.diag(spread)), None
-    if run.hidden:  # States give many modes, and need the filter's short cuts settled.
+    if structure.hidden:  # States give many modes, and need the filter's short cuts settled.
         mode = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, True))
         target, frame = mode.target, (mode.point, 2 * np.linalg.cholesky(mode.spread))
-    if not run.size:
+    if not structure.free:
         if not np.isfinite(_evaluate(target, np.zeros((1, 0))).values).all():
             raise InputError(f"With every parameter fixed, {_NO_LIKELIHOOD}.")
         none = np.zeros((0, 0))
@@ -107,9 +105,9 @@ def surrogate(
 
     def begin() -> _Progress:
         """Data that the model cannot produce are refused here, and so leave no checkpoint."""
-        empty = Evaluations(np.zeros((0, run.size)), *np.zeros((3, 0)))
-        first = _Progress(empty, np.zeros(0, int), Settings.first(run.size), [])
-        while np.isfinite(first.seen.values).sum() < _BATCH * run.size:
+        empty = Evaluations(np.zeros((0, structure.free)), *np.zeros((3, 0)))
+        first = _Progress(empty, np.zeros(0, int), Settings.first(structure.free), [])
+        while np.isfinite(first.seen.values).sum() < _BATCH * structure.free:
             _advance(target, frame, seed, first)
         return first
 
@@ -121,7 +119,7 @@ def surrogate(
         checkpoint.save()
 
         announce("Sampling from the emulator")
-        emulator, _ = emulate(progress.seen, progress.settings, 2 * _BATCH * run.size)
+        emulator, _ = emulate(progress.seen, progress.settings, 2 * _BATCH * structure.free)
         rng = np.random.default_rng([seed, _MOST_ROUNDS])
         points, accepted = _sample(target, emulator, chains, draws, rng)
         flat = np.concatenate(points)

@@ -17,7 +17,6 @@ from numpyro.infer import autoguide, init_to_mean
 
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.optimise.mode import around_mode, objective_for
 from movezoo.inference.optimise.objective import Objective
@@ -39,7 +38,6 @@ BATCH = 4096
 _MOST_SHIFT = 0.3  # standard deviations that the guide may still move in the last quarter
 
 
-@storable
 @dataclass
 class _Ascent:
     """Where the optimiser stands, and each step's guide and evidence lower bound."""
@@ -56,7 +54,7 @@ def svi(
     """Maximise the evidence lower bound, in coordinates scaled by the mode's curvature."""
     if guide not in GUIDES:
         raise InputError(f"There is no guide {guide!r}. Choose {', '.join(GUIDES)}.")
-    if guide == "flow" and target.outline().size == 1:
+    if guide == "flow" and target.structure.free == 1:
         raise InputError("The flow guide needs two or more parameters. Choose full-rank.")
     start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
     if not len(start.point):
@@ -159,8 +157,8 @@ def _minibatches(objective: Objective, mode: np.ndarray) -> list[Callable]:
 
     Each is corrected by its own error at the mode, which leaves little noise near it.
     """
-    run = objective.target.outline()
-    if not run.hidden or run.observed:
+    structure = objective.target.structure
+    if not structure.hidden or structure.observed:
         return [objective]
     opens, edges = objective.target.data.clock.opens, [0]
     for row in np.flatnonzero(opens).tolist():

@@ -10,7 +10,6 @@ from movezoo.inference.conjugate import sweeps
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import Checkpoint
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.target import Target
@@ -20,7 +19,6 @@ _AT_ONCE = 10  # sweeps between reports, and so between chances to interrupt or 
 _MOST_STATES_KEPT, _MOST_TERMS_KEPT = 10**9, 25_000_000
 
 
-@storable
 @dataclass
 class _Chain:
     position: Position

@@ -13,8 +13,7 @@ from jax import Array, lax
 
 from movezoo.inference.conjugate import boundaries
 from movezoo.inference.conjugate.bouts import Bouts
-from movezoo.inference.execution.serialisation import storable
-from movezoo.inference.filters import decode
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.target import Run, Target
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.base import Conjugate, Tally
@@ -23,7 +22,6 @@ from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
 _WIDTH = 5.0  # of a slice's first bracket
 
 
-@storable
 class Position(NamedTuple):
     point: np.ndarray
     values: dict[str, np.ndarray]  # of the conjugate sites
@@ -71,8 +69,10 @@ def _priors(run: Run) -> Priors:
 
 
 def neutral(target: Target) -> Position:
-    run = target.outline()
-    return Position(np.zeros(run.size), {k: part.neutral() for k, part in run.conjugates.items()})
+    structure = target.structure
+    return Position(
+        np.zeros(structure.free), {k: part.neutral() for k, part in structure.conjugates.items()}
+    )
 
 
 def look(target: Target, position: Position, rng: np.random.Generator) -> Seen:
@@ -84,9 +84,7 @@ def look(target: Target, position: Position, rng: np.random.Generator) -> Seen:
 def _look(target: Target, point: Array, values: dict[str, Array], seed: Array) -> tuple:
     run = target.run(point, values)
     assert run.hidden
-    states, _, forecasts = decode.with_forecasts(
-        run.hidden, target.cutoffs, jax.random.key(seed), 1
-    )
+    states, _, forecasts = filter_for(run.hidden, target.cutoffs).sample(jax.random.key(seed), 1)
     ((site, value),) = run.hidden.streams.values()
     reported = {name: each for name, each in run.values.items() if name not in values}
     return _priors(run), states[0], forecasts.log_density, site.scores(value), reported

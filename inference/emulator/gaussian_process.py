@@ -18,7 +18,6 @@ from scipy import spatial, stats
 from tinygp.kernels import ExpSquared
 from tinygp.transforms import Linear
 
-from movezoo.inference.execution.serialisation import storable
 from movezoo.models.parts.simulators.sparse_gp import SparseGP, condition
 
 _STEPS, _CHUNK = 20, 512
@@ -27,7 +26,6 @@ _ADAM = optax.adam(optax.cosine_decay_schedule(0.2, _STEPS, 0.1), b1=0.5, b2=0.9
 _LEAST_NUGGET = 0.02  # nats
 
 
-@storable
 class Evaluations(NamedTuple):
     """(n, free) points, and their (n,) log likelihoods, the variances of those, and log priors."""
 
@@ -37,7 +35,6 @@ class Evaluations(NamedTuple):
     log_priors: np.ndarray
 
 
-@storable
 class Settings(NamedTuple):
     """What the GP learns of itself. Each is 0 at its prior's middle."""
 

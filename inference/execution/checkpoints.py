@@ -11,8 +11,8 @@ A backend that takes `checkpoint: Checkpoint = NOWHERE` is rounds over explicit 
 
 A resumed run passes through the same code, and `state` then hands back what was saved in place of
 making it. So all that one round leaves to the next, generators too, must be in some state, and
-saving is asked for only between rounds, from one thread. `packing` says what a state can be made
-of: plain values, arrays, generators, and classes marked `storable`.
+saving is asked for only between rounds, from one thread. `serialisation` says what a state can be
+made of.
 """
 
 import contextlib
@@ -25,16 +25,13 @@ from time import monotonic
 from typing import Any
 
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.execution.serialisation import pack, storable, unpack
+from movezoo.inference.execution.serialisation import pack, unpack
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
 PAUSE, SHARE = 5.0, 0.01
 """Saves are this many seconds apart, or more if they would take over this share of the time."""
-
-storable(Cutoffs)
-storable(Estimate)
 
 
 class Checkpoint:

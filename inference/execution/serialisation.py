@@ -1,11 +1,12 @@
 """Nested values as a NumPy archive and back, exactly, with checksums and with no pickle.
 
 A value is made of None, numbers, text, arrays, JAX's keys, NumPy's generators, lists, tuples,
-dicts, and classes marked `storable`. JAX's arrays come back as NumPy's, and an object that is held
-twice comes back as two.
+dicts, and the dataclasses and named tuples of `_PACKAGES`. An archive can name no other class, and
+imports nothing. JAX's arrays come back as NumPy's, and an object held twice comes back as two.
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import IO, Any
@@ -13,13 +14,7 @@ from typing import IO, Any
 import jax
 import numpy as np
 
-_STORABLE: dict[str, type] = {}
-
-
-def storable[T: type](kind: T) -> T:
-    """Let a dataclass or a named tuple be packed. An archive can name no other class."""
-    _STORABLE[_name(kind)] = kind
-    return kind
+_PACKAGES = "movezoo.", "numpyro.infer.", "optax."
 
 
 def pack(file: IO[bytes], **values: Any) -> None:
@@ -36,6 +31,11 @@ def unpack(file: IO[bytes], name: str) -> Any:
         if arrays.zip.testzip() is not None:
             raise ValueError("A checksum is wrong.")
         return _decoded(json.loads(arrays[name].tobytes()), arrays)
+
+
+def _is_record(kind: Any) -> bool:
+    ours = isinstance(kind, type) and kind.__module__.startswith(_PACKAGES)
+    return ours and (is_dataclass(kind) or hasattr(kind, "_fields"))
 
 
 def _name(kind: type) -> str:
@@ -57,13 +57,13 @@ def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.random.Generator):
         bits: Any = value.bit_generator
         parts = bits.seed_seq.state, bits.state
-    elif _name(type(value)) in _STORABLE:
+    elif _is_record(type(value)):
         tag = _name(type(value))
         parts = [getattr(value, f.name) for f in fields(value)] if is_dataclass(value) else value
     elif type(value) is dict:
         parts = [each for pair in value.items() for each in pair]
     elif type(value) not in (list, tuple):
-        raise TypeError(f"{_name(type(value))} cannot be packed. Mark it as storable.")
+        raise TypeError(f"{_name(type(value))} cannot be serialised.")
     return [tag, *(_encoded(part, arrays) for part in parts)]
 
 
@@ -87,4 +87,7 @@ def _decoded(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             return dict(zip(parts[::2], parts[1::2], strict=True))
         case "list" | "tuple":
             return parts if tag == "list" else tuple(parts)
-    return _STORABLE[tag](*parts)
+    module, _, name = tag.rpartition(".")
+    if not _is_record(kind := vars(sys.modules[module])[name]):
+        raise ValueError(f"An archive may not name {tag}.")
+    return kind(*parts)

@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +18,8 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, PartitionSpec
 
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.execution.threads import side_by_side
-from movezoo.inference.filters.semi_markov import BLOCK
+from movezoo.inference.filters.forward import BLOCK
 from movezoo.inference.target import Target
 
 SHORTEST = 4096
@@ -31,11 +29,8 @@ _MARGINS = 16, 128  # in a window, with fewer rows than that and with more
 _ACCELERATOR_WIDTH = 256
 # Windows already fill the cores, so XLA should save memory and not seek work to overlap.
 _IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-# Cutting out a short window and moving it to the device takes longer than a Markov model's pass.
-_CUT_OUT: WeakKeyDictionary[Any, dict[tuple, Any]] = WeakKeyDictionary()
 
 
-@storable
 class Window(NamedTuple):
     """It holds the rows from `first` up to `last`, and answers for `begin` up to `end`."""
 
@@ -107,7 +102,8 @@ def sweep(
     devices = jax.local_devices()[: None if target.rows > MANY else 1]
     slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
     mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
-    kept = _CUT_OUT.setdefault(target.data, {})
+    # Cutting out a short window and moving it to the device takes longer than a Markov model's pass.
+    kept = target.windows.setdefault(target.data, {})
 
     def rows_of(window: Window) -> np.ndarray:
         rows = window.first + np.arange(length)

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
+from movezoo.inference.filters.interface import Forecasts, Sampled
+from movezoo.inference.filters.semi_markov import SemiMarkovFilter
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.chains.counted import CountedChain
@@ -19,12 +21,19 @@ _LEAST = -300.0
 """The least that a state scores below a row's best, so that the weights never all underflow."""
 
 
-def applies(hidden: Hidden) -> bool:
-    return isinstance(hidden.chain, CountedChain) and not hidden.recursive
+class CountedFilter(SemiMarkovFilter):
+    """A `Filter` for a `CountedChain`, with a faster way to sample."""
+
+    def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
+        if viterbi is not False:
+            return super().sample(key, draws, viterbi)
+        states, terms, predicted = _sample(self.hidden, key, draws)
+        forecasts = Forecasts.of(self.hidden, terms, predicted)
+        return Sampled(states, jnp.zeros((*predicted.shape, 1)), forecasts)
 
 
-def sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
-    """As `memoryless.sample`."""
+def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
+    """State sequences given all the data, the one-step terms, and each row's forecast of states."""
     chain, opens = hidden.chain, hidden.chain.clock.opens
     assert isinstance(chain, CountedChain)
     scores: Any = sum(site.scores(value) for site, value in hidden.streams.values())

@@ -4,6 +4,7 @@ One weight for each state is then enough, and rescaling at each row takes the pl
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import jax
@@ -11,16 +12,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
+from movezoo.inference.filters.interface import Forecasts, Sampled
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chains.base import NEVER, safe_log
 from movezoo.models.parts.chains.markov import Memoryless
 
 _LEAST = 1e-150
 """The chance given to a move that cannot happen, so that no row's weights all underflow."""
-
-
-def applies(hidden: Hidden) -> bool:
-    return isinstance(hidden.chain, Memoryless) and not hidden.recursive
 
 
 class _Rows(NamedTuple):
@@ -66,20 +64,41 @@ class _Rows(NamedTuple):
         return jnp.where(self.opens[:, None, None], self.chain.initial()[..., None, :], within)
 
 
-def log_likelihood(hidden: Hidden, evidence: Array | float, run_in: Array | int) -> Array:
-    """As `forward.log_likelihood`."""
-    rows = _Rows.of(hidden, evidence)
-    counted = (jnp.arange(len(rows.top)) >= run_in).astype(float)
-    return counted @ rows.top + rows.through(lambda *inputs: _total(*inputs, counted))
+@dataclass(frozen=True)
+class HMMFilter:
+    """A `Filter` for a Markov chain whose emissions have no memory."""
+
+    hidden: Hidden
+
+    def log_likelihood(
+        self,
+        evidence: Array | float = 0.0,
+        smoothing: Array | bool = False,
+        run_in: Array | int = 0,
+    ) -> Array:
+        rows = _Rows.of(self.hidden, evidence)
+        counted = (jnp.arange(len(rows.top)) >= run_in).astype(float)
+        return counted @ rows.top + rows.through(lambda *inputs: _total(*inputs, counted))
+
+    def one_step_terms(self) -> Float[Array, "row"]:
+        rows = _Rows.of(self.hidden)
+        return rows.top + jnp.log((rows.through(_predicted) * rows.seen).sum(axis=1))
+
+    def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
+        @jax.jit  # so that it is traced once
+        def drawn() -> tuple[Array, Forecasts]:
+            states, terms, predicted = _sample(self.hidden, key, draws)
+            return states, Forecasts.of(self.hidden, terms, predicted)
+
+        def best() -> tuple[Array, Forecasts]:
+            none = jax.tree.map(jnp.zeros_like, drawn.eval_shape()[1])
+            return jnp.tile(_viterbi(self.hidden), (draws, 1)), none
+
+        states, forecasts = drawn() if viterbi is False else lax.cond(viterbi, best, drawn)
+        return Sampled(states, jnp.zeros((*forecasts.states.shape, 1)), forecasts)
 
 
-def one_step_terms(hidden: Hidden) -> Float[Array, "row"]:
-    """The log density of each row given those before it."""
-    rows = _Rows.of(hidden)
-    return rows.top + jnp.log((rows.through(_predicted) * rows.seen).sum(axis=1))
-
-
-def sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
+def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
     """State sequences given all the data, the one-step terms, and each row's forecast of states."""
     rows = _Rows.of(hidden)
     matrices, always = rows.matrices(), jnp.ones_like(rows.opens)
@@ -99,7 +118,7 @@ def sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row
     return states.T, rows.top + jnp.log(weights.sum(axis=1)), predicted
 
 
-def likeliest(hidden: Hidden) -> Int[Array, "row"]:
+def _viterbi(hidden: Hidden) -> Int[Array, "row"]:
     """The most probable sequence, by Viterbi's rule."""
     rows = _Rows.of(hidden)
 

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from movezoo.inference.filters import carry, decode
+from movezoo.inference.filters import carry
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import Posterior
 
@@ -13,7 +14,7 @@ def _step(key: Array, states: Array, posterior: Posterior) -> tuple[Array, Count
     if not posterior.carries:
         return posterior.draw(key), {"filter": (1, 1)}
     keys = jax.random.split(key)
-    drawn, scores = decode.sequences(posterior.hidden, posterior.cutoffs, keys[0], 1)
+    drawn, scores = filter_for(posterior.hidden, posterior.cutoffs).sample(keys[0], 1)[:2]
     proposal = drawn[0].astype(int)
     after = carry.correct(posterior.hidden, states, proposal, scores, keys[1])
     return after, {"filter": (jnp.sum(after != states), jnp.sum(proposal != states))}

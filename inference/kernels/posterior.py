@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from movezoo.inference.filters import decode
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden
 
 IMPOSSIBLE = -1e9
@@ -51,4 +51,4 @@ class Posterior:
 
     def draw(self, key: Array) -> Int[Array, "row"]:
         """A sequence from the filter. It is exact unless the emission `carries`."""
-        return decode.sequences(self.hidden, self.cutoffs, key, 1)[0][0].astype(int)
+        return filter_for(self.hidden, self.cutoffs).sample(key, 1).states[0].astype(int)

@@ -21,7 +21,7 @@ def posterior_of(run: Run) -> Posterior:
 
 
 def carries(target: Target) -> bool:
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     return bool(hidden and hidden.carries)
 
 

@@ -33,7 +33,7 @@ NO_START = (
 def objective_for(target: Target, use_prior: bool) -> Objective:
     """The objective, with a first guess at the filter's short cuts and no individual effects."""
     target = cutoffs.first_guess(target)
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     evidence = no_evidence(target, hidden.chain.states if hidden else 1)
     box = prior_box(target)
     if layout := layout_of(target):

@@ -134,7 +134,7 @@ class Objective:
             value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
             return -float(value), -np.asarray(slope)
         wall, push = self._wall(point)
-        if not self.target.outline().factors:
+        if not self.target.structure.factors:
             return wall, push
         value, slope = _factors(self.target.with_cutoffs(Cutoffs()), point)
         return wall - float(value), push - np.asarray(slope)

@@ -80,7 +80,7 @@ def _loosest_first(covariance: np.ndarray, spread: np.ndarray) -> tuple[np.ndarr
 def _with_own_priors(objective: Objective) -> np.ndarray:
     """(free,) the entries that the user's own priors bound, whatever the data say."""
     target, found = objective.target, np.zeros(len(objective.box.spread), bool)
-    for name, site in target.outline().sites.items():
+    for name, site in target.structure.sites.items():
         if site.free and name in target.priors:
             found[site.free] = objective.use_prior
     return found

@@ -9,7 +9,7 @@ from scipy import cluster, ndimage
 
 from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.execution.windows import SHORTEST
-from movezoo.inference.filters.semi_markov import BLOCK
+from movezoo.inference.filters.forward import BLOCK
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.optimise.subsampling import stretches
 from movezoo.inference.posterior import anchors, circles, relabelling
@@ -54,7 +54,7 @@ def subsample(target: Target, rng: np.random.Generator) -> Target:
 def search(objective: Objective, rng: np.random.Generator) -> Found:
     """Climb from batches of starts until several agree on the best optimum."""
     small, steps, kept = objective, 1, 1
-    if objective.target.outline().hidden:
+    if objective.target.structure.hidden:
         small = objective.on(subsample(objective.target, rng))
         steps, kept = (int(np.count_nonzero(o.target.data.clock.step)) for o in (objective, small))
     scale = np.diag(objective.box.spread / 4)

@@ -16,7 +16,6 @@ from jax.scipy.linalg import solve_triangular
 from scipy import optimize, special
 
 from movezoo.inference.effect_layout import Layout, spreads_in
-from movezoo.inference.execution.serialisation import storable
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise.objective import WALL, Box
 from movezoo.inference.target import Target
@@ -26,7 +25,6 @@ _LOWEST = 12.0  # of its prior's spreads below the middle, where a spread is as 
 _FALL = 3.0  # nats below a peak, beyond which another rise is put down to the expansion
 
 
-@storable
 class Curvature(NamedTuple):
     """The parts of a Hessian that are not zero."""
 
@@ -52,7 +50,6 @@ class Placed(NamedTuple):
     log_prior: np.ndarray  # of the spreads, up to a constant
 
 
-@storable
 class Expansion(NamedTuple):
     """Minus the log density to second order about `point`, less the priors of effects and spreads.
 

@@ -21,7 +21,7 @@ def labelled(target: Target) -> tuple[int, ...]:
 def _routes(target: Target) -> list[np.ndarray]:
     if not dict(target.options).get("forbid"):  # which spares other fits a run of the model
         return []
-    priors = target.outline().priors.values()
+    priors = target.structure.priors.values()
     return [np.array(prior.allowed) for prior in priors if isinstance(prior, Routes)]
 
 
@@ -45,7 +45,7 @@ def by_size(target: Target) -> bool:
     """Whether switches are forbidden between states that only their order by size identifies."""
     if not _routes(target) or labelled(target):
         return False
-    sites = target.outline().sites
+    sites = target.structure.sites
     return not any(sites[name].state_axes for name in [*target.fixed, *target.priors])
 
 

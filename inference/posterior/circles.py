@@ -12,9 +12,9 @@ from movezoo.models.parts.circular import wrapped
 
 def angles(target: Target) -> np.ndarray:
     """(free,) whether each entry is one."""
-    run = target.outline()
-    found = np.zeros(run.size, bool)
-    for site in run.sites.values():
+    structure = target.structure
+    found = np.zeros(structure.free, bool)
+    for site in structure.sites.values():
         if site.circular:
             found[site.free] = True
     return found

@@ -109,7 +109,7 @@ def aligned(objective: Objective, estimate: Estimate) -> Estimate:
 
     Sorting each draw would instead mix two states of much the same size.
     """
-    states, sites = objective.evidence.shape[1], objective.target.outline().sites.values()
+    states, sites = objective.evidence.shape[1], objective.target.structure.sites.values()
     places = [
         np.arange(site.free.start, site.free.stop).reshape(states, -1)
         for site in sites

@@ -8,7 +8,29 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.derived import Derived
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """What was made from the table. It travels with the data, and is cut into windows with them.
+
+    Attributes:
+        rows: arrays whose first axis is the row.
+        constants: other arrays.
+        labels: anything hashable that shapes the model, such as the names of terms.
+        memory: plain JSON values. A fit stores them, so that new data can be treated alike. It is
+            empty while a model runs.
+        notes: sentences that tell the user what was done to the table to make the arrays.
+    """
+
+    rows: Any
+    constants: Any = None
+    labels: Any = ()
+    memory: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+jax.tree_util.register_dataclass(Derived, ["rows", "constants"], ["labels"], ["memory", "notes"])
 
 
 class TrackScales(NamedTuple):

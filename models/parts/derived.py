@@ -1,64 +1,50 @@
 """Arrays that a part needs from the user's table, which compiled code cannot see."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import jax
 
-if TYPE_CHECKING:
-    from movezoo.models.parts.data import Data
+from movezoo.models.parts.data import Data, Derived
+from movezoo.models.parts.errors import InputError
 
-
-@dataclass(frozen=True, eq=False)
-class Derived:
-    """What was made from the table. It travels with the data, and is cut into windows with them.
-
-    Attributes:
-        rows: arrays whose first axis is the row.
-        constants: other arrays.
-        labels: anything hashable that shapes the model, such as the names of terms.
-        memory: plain JSON values. A fit stores them, so that new data can be treated alike. It is
-            empty while a model runs.
-        notes: sentences that tell the user what was done to the table to make the arrays.
-    """
-
-    rows: Any
-    constants: Any = None
-    labels: Any = ()
-    memory: dict[str, Any] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-
-jax.tree_util.register_dataclass(Derived, ["rows", "constants"], ["labels"], ["memory", "notes"])
-
-type Maker = Callable[["Data", dict[str, Any] | None], Derived]
+type Maker = Callable[[Data, dict[str, Any] | None], Derived]
 """From data with their table, and the `memory` of an earlier fit if there is one.
 
 That is empty if the fit was made without these arrays.
 """
 
-BINDING = ContextVar("BINDING", default=False)
-"""Whether someone is waiting to catch `Underived`."""
+
+class Deriving(dict[str, Derived]):
+    """Stands in for `data.derived` while a model is bound, and makes what the model asks for."""
+
+    def __init__(self, data: Data, memories: Mapping[str, Any] | None) -> None:
+        super().__init__(data.derived)
+        self._data, self._memories = data, memories
+
+    def data(self) -> Data:
+        """The data with their table, and all that has been made so far."""
+        return replace(self._data, derived=dict(self))
+
+    def add(self, name: str, make: Maker) -> Derived:
+        memory = None if self._memories is None else self._memories.get(name, {})
+        with jax.core.eval_context():  # the model is being traced, but the table is real
+            self[name] = make(self.data(), memory)
+        return self[name]
 
 
-class Underived(Exception):
-    """Asks whoever binds the model to make these arrays, add them to the data and run it again."""
-
-    def __init__(self, name: str, make: Maker) -> None:
-        self.name, self.make = name, make
-
-
-def derive(data: "Data", name: str, make: Maker, default: Derived | None = None) -> Derived:
+def derive(data: Data, name: str, make: Maker, default: Derived | None = None) -> Derived:
     """The arrays of this name. `make` runs once, in NumPy, and may raise `InputError`.
 
     `default` serves a model that is run by hand on data with no table.
     """
     if name in data.derived:
         return data.derived[name]
+    if isinstance(data.derived, Deriving):
+        return data.derived.add(name, make)
     if not data.table.empty:
         return make(data, None)
-    if default is None or BINDING.get():
-        raise Underived(name, make)
+    if default is None:
+        raise InputError(f"The model needs {name!r} from the data's table, and they have none.")
     return default

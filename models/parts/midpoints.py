@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Data
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.unobserved import UNOBSERVED, holds_fix, observed_rows
 
 _NAME = "midpoints"

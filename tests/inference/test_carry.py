@@ -6,12 +6,15 @@ import oracle
 import pytest
 from short_tracks import bursts, case, hidden_for, quick_jit, track
 
-from movezoo.inference.filters import carry, decode
+from movezoo.inference.filters import carry
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 
 pytestmark = pytest.mark.usefixtures("x64")
 FIXES, COPIES, DRAWS = 7, 20, 400
-sequences = quick_jit(lambda hidden, key: decode.sequences(hidden, Cutoffs(8, 8, 8), key, DRAWS))
+sequences = quick_jit(
+    lambda hidden, key: filter_for(hidden, Cutoffs(8, 8, 8)).sample(key, DRAWS)[:2]
+)
 
 
 @quick_jit

@@ -38,13 +38,18 @@ def test_a_state_comes_back_exactly(path):
     assert key == jax.random.key(5)
 
 
-def test_a_class_that_is_not_marked_is_not_stored(path):
+def test_a_foreign_class_is_neither_stored_nor_made(path):
     @dataclass
     class Own:
         number: int
 
-    with pytest.raises(TypeError, match="storable"):
+    with pytest.raises(TypeError, match="cannot be serialised"):
         Checkpoint(path).state("state", lambda: Own(1))
+    for tag in ("pathlib.Path", "movezoo.inference.execution.checkpoints.Path"):
+        with path.open("wb") as file:
+            np.savez(file, identity=np.frombuffer(f'["{tag}", "x"]'.encode(), np.uint8))
+        with pytest.raises(InputError, match="damaged"):
+            Checkpoint(path)
 
 
 def test_no_damage_to_the_file_gives_another_state(path):

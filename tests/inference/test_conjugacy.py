@@ -19,14 +19,14 @@ from movezoo.binding.bind import bind
 from movezoo.catalogue import OPEN_ENDED, find_model
 from movezoo.inference.conjugate import sequential, sweeps
 from movezoo.inference.conjugate.consensus import consensus
-from movezoo.inference.filters import counted, decode
+from movezoo.inference.filters import counted
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden, Stream
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.lengths import family_lengths
 from movezoo.models.parts.conjugate.presets import preset_called
-from movezoo.models.parts.data import SeriesScales
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Derived, SeriesScales
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK = Clock(np.ones(urn.ROWS), np.isin(np.arange(urn.ROWS), urn.FIRST_ROWS))
@@ -43,7 +43,7 @@ def tiny(name):
     settings |= {key: value for key, value in lengths.items() if key in model.defaults}
     target = bind(model, series, settings)
     priors = {k: dist.Gamma(*map(float, v)) for k, v in urn.PRIORS.items()}
-    return replace(target, priors={k: v for k, v in priors.items() if k in target.outline().priors})
+    return replace(target, priors={k: v for k, v in priors.items() if k in target.structure.priors})
 
 
 def observing(target, values):
@@ -74,15 +74,15 @@ def test_gibbs_leaves_the_joint_distribution_as_it_is(name, request):
     target, rng, draws = tiny(name), np.random.default_rng(0), []
     count = 12_000 if request.config.getoption("--full") else 2500
     expected = urn.prior(name, 20_000, rng) | {"gaussians": urn.gaussians(20_000, rng)}
-    run, now = target.outline(), {key: value[0] for key, value in expected.items()}
-    free = {key: site for key, site in run.sites.items() if site.free}
+    structure, now = target.structure, {key: value[0] for key, value in expected.items()}
+    free = {key: site for key, site in structure.sites.items() if site.free}
     for _ in range(count):
         states = urn.sequences({key: value[None] for key, value in now.items()}, rng)[0]
         own = now["gaussians"][states]
         noise = np.matvec(np.linalg.cholesky(own[:, 1:]), rng.normal(size=(urn.ROWS, 2)))
         given = observing(target, own[:, 0] + noise)
         point = np.log(np.hstack([now[key] for key in free]))
-        position = sweeps.Position(point, {key: now[key] for key in run.conjugates})
+        position = sweeps.Position(point, {key: now[key] for key in structure.conjugates})
         point, now = sweeps.learn(given, sweeps.look(given, position, rng), rng).position
         now |= {key: np.exp(point[site.free]).reshape(site.shape) for key, site in free.items()}
         draws.append(now)
@@ -169,7 +169,9 @@ def test_both_filters_of_counted_bouts_match_enumeration():
         chain = CountedChain(lengths, overrun, transition, opening, clock)
         site = Switching(None, dist.Normal(np.arange(3.0) - 1), clock)
         hidden = Hidden(chain, {"value": Stream(site, jax.numpy.asarray(values))})
-        return counted.sample(hidden, key, 20_000), decode.one_step_terms(hidden, Cutoffs(5, 5, 1))
+        return counted._sample(hidden, key, 20_000), filter_for(
+            hidden, Cutoffs(5, 5, 1)
+        ).one_step_terms()
 
     every = np.array(list(np.ndindex((3,) * 7)))
     chances = np.array([chance(list(each)) for each in every])

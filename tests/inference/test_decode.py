@@ -8,9 +8,10 @@ import pytest
 from scipy import stats
 from short_tracks import TRANSITION, bursts, case, hidden_for, observed, quick_jit, track
 
-from movezoo.inference.filters import decode
+from movezoo.inference.filters import semi_markov
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.semi_markov import BLOCK, log_likelihood
+from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.filters.forward import BLOCK
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
@@ -20,13 +21,15 @@ pytestmark = pytest.mark.usefixtures("x64")
 FIXES = 7
 COPIES = BLOCK // FIXES + 2
 THINNED = Cutoffs(16, 4, 4)
-sequences = quick_jit(decode.sequences, static_argnums=(1, 3))
+sequences = quick_jit(semi_markov.sequences, static_argnums=(1, 3))
 
 
 def _smooth(hidden, cutoffs):
     none = np.zeros((len(hidden.chain.clock.step), hidden.chain.states))
-    probabilities = jax.grad(lambda x: log_likelihood(hidden, cutoffs, x, smoothing=True))(none)
-    return probabilities, decode.with_forecasts(hidden, cutoffs, jax.random.key(0), 1)[2]
+    probabilities = jax.grad(
+        lambda x: filter_for(hidden, cutoffs).log_likelihood(x, smoothing=True)
+    )(none)
+    return probabilities, filter_for(hidden, cutoffs).sample(jax.random.key(0), 1)[2]
 
 
 smooth = quick_jit(_smooth, static_argnums=1)
@@ -51,7 +54,7 @@ def test_smoothed_probabilities(repeated):
 
 def test_one_step_terms_sum_to_the_likelihood(repeated):
     hidden, answer = repeated
-    terms = np.asarray(quick_jit(decode.one_step_terms, static_argnums=1)(hidden, Cutoffs()))
+    terms = np.asarray(quick_jit(semi_markov.one_step_terms, static_argnums=1)(hidden, Cutoffs()))
     np.testing.assert_allclose(
         terms.reshape(COPIES, -1).sum(axis=1), answer.log_likelihood, atol=1e-7
     )

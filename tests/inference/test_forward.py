@@ -24,8 +24,9 @@ from short_tracks import (
     track,
 )
 
-from movezoo.inference.filters import semi_markov
+from movezoo.inference.filters import forward
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
@@ -35,7 +36,7 @@ from movezoo.models.parts.emissions.switching import Switching
 from movezoo.reading.tracks import read_tracks
 
 pytestmark = pytest.mark.usefixtures("x64")
-_compiled = quick_jit(semi_markov.log_likelihood, static_argnums=1)
+_compiled = quick_jit(forward.log_likelihood, static_argnums=1)
 
 
 def log_likelihood(hidden, *cutoffs):
@@ -110,7 +111,7 @@ def test_gradient_equals_finite_differences(chain, velocity):
             part = SemiMarkovChain(dist.Gamma(shape, shape / mean), transition, clock, 4.0)
         hidden = observed(part, IntegratedOU(tau, sigma, error, velocity=velocity), xy)
         hidden.streams["level"] = observed(part, dist.Normal(0, spread), levels).streams["seen"]
-        return semi_markov.log_likelihood(hidden, Cutoffs(16, 4, 4))
+        return filter_for(hidden, Cutoffs(16, 4, 4)).log_likelihood()
 
     both = quick_jit(jax.value_and_grad(total))
     point = np.log([TAU, SIGMA, [ERROR] * 3, SHAPE, MEAN, [1, 2, 3], [1, 2, 3]])
@@ -121,7 +122,7 @@ def test_gradient_equals_finite_differences(chain, velocity):
 
 def test_short_cuts_hold_past_a_block_boundary(seed=0):
     """The states move alike and last about 60 fixes, so old cells carry the weight."""
-    times = track(seed, semi_markov.BLOCK + 44)[0]
+    times = track(seed, forward.BLOCK + 44)[0]
     clock, shape, mean = Clock.of_fixes(times), np.array([0.7, 5.0]), np.array([200.0, 300.0])
     tau, sigma = np.array([6.0, 3.0]), np.array([6.0, 7.0])
     chain = SemiMarkovChain(dist.Gamma(shape, shape / mean), TRANSITION[2], clock)
@@ -148,6 +149,6 @@ def test_default_short_cuts_hold_on_real_sheep(real_data):
     tau, sigma = np.array([1.725, 5.41]), np.array([1.839, 55.9])
     emission = IntegratedOU(tau, sigma, 10.32, rounding=tracks.scales.rounding)
     hidden = observed(chain, emission, tracks.xy)
-    optimised = jax.jit(semi_markov.log_likelihood, static_argnums=1)
+    optimised = jax.jit(forward.log_likelihood, static_argnums=1)
     default, full = (float(optimised(hidden, c)) for c in (Cutoffs(), Cutoffs(1024, 1024, 256)))
     assert default == pytest.approx(full, abs=0.1)

@@ -9,8 +9,8 @@ from numpyro.distributions import Normal
 from scipy import stats
 from short_tracks import quick_jit
 
-from movezoo.inference.filters import decode
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden, Stream
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.clock import Clock
@@ -29,9 +29,9 @@ def test_the_best_sequence_the_draws_and_the_forecasts_match_enumeration():
         chain = MarkovChain(matrix, CLOCK, initial=INITIAL, interval=1.0)
         site = Switching(SummedOut(), Normal(MEANS), chain.clock)
         hidden, key = Hidden(chain, {"y": Stream(site, VALUES)}), jax.random.key(0)
-        best = decode.sequences(hidden, Cutoffs(), key, 1, best=True)[0][0]
-        draws, _, forecasts = decode.with_forecasts(hidden, Cutoffs(), key, 20_000)
-        return best, draws, forecasts, decode.one_step_terms(hidden, Cutoffs())
+        best = filter_for(hidden, Cutoffs()).sample(key, 1, viterbi=True).states[0]
+        draws, _, forecasts = filter_for(hidden, Cutoffs()).sample(key, 20000)
+        return best, draws, forecasts, filter_for(hidden, Cutoffs()).one_step_terms()
 
     best, draws, forecasts, terms = jax.device_get(decoded(MATRIX))
     every = np.array(list(product(range(3), repeat=len(VALUES))))

@@ -13,8 +13,7 @@ from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Tracks, TrackScales
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Derived, Tracks, TrackScales
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.unobserved import UNOBSERVED, Rows, missed_fixes

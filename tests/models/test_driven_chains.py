@@ -14,7 +14,7 @@ from short_tracks import MEAN, SHAPE, TRANSITION, bursts, observed, quick_jit, s
 
 import movezoo
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.semi_markov import log_likelihood
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.kernels.posterior import Posterior
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -93,7 +93,9 @@ def test_the_filter_and_one_sequence_match_enumeration(prior):
     @quick_jit
     def ours(shifts, states):
         hidden = observed(chain_of(prior, shifts), dist.Normal(CENTRES, 9), XY[:, 0])
-        return log_likelihood(hidden, CUTS), Posterior(hidden, CUTS).terms(states).sum()
+        return filter_for(hidden, CUTS).log_likelihood(), Posterior(hidden, CUTS).terms(
+            states
+        ).sum()
 
     total, one = ours(SHIFTS, np.hstack([np.r_[z[0], z] for z in drawn]))
     assert total == pytest.approx(every[0][2] + every[1][2], abs=1e-6)
@@ -105,7 +107,7 @@ def test_the_gradient_of_a_chain_that_opens_differently_for_each_animal():
         means = MEAN * STRETCH.repeat(STEPS + 1, axis=0) ** scale
         chain = movezoo.ContinuousMarkovChain(means, TRANSITION[3], CLOCK)
         chain = chain.driven_by(scale * SHIFTS.reshape(-1, 3, 3))
-        return log_likelihood(observed(chain, dist.Normal(CENTRES, 9), XY[:, 0]), CUTS)
+        return filter_for(observed(chain, dist.Normal(CENTRES, 9), XY[:, 0]), CUTS).log_likelihood()
 
     both = quick_jit(jax.value_and_grad(total))
     np.testing.assert_allclose(both(1.0)[1], (both(1.00001)[0] - both(0.99999)[0]) / 2e-5, 1e-6)

@@ -8,7 +8,7 @@ from dense_tracks import Dense, moments
 from scipy import stats
 from short_tracks import SIGMA, TAU, bursts, chain_for, chain_prior, observed, quick_jit, track
 
-from movezoo.inference.filters import semi_markov
+from movezoo.inference.filters import forward
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
@@ -17,7 +17,7 @@ from movezoo.models.parts.emissions.switching import Switching
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 TIMES, XY = track(0)
 STATES = np.array([1, 1, 1, 0, 0, 1, 1, 0])
-log_likelihood = quick_jit(semi_markov.log_likelihood, static_argnums=1)
+log_likelihood = quick_jit(forward.log_likelihood, static_argnums=1)
 
 
 def varied(velocity, ellipses, rows=8):
@@ -62,7 +62,7 @@ def test_scores_and_samples_along_states(velocity, ellipses):
 )
 def test_the_filter_equals_enumeration_across_a_block_s_edge(velocity, ellipses, memory, within):
     """Lone fixes come first, so the track must find its own rows' parameters in two blocks."""
-    lone = semi_markov.BLOCK - 4
+    lone = forward.BLOCK - 4
     clock, xy = bursts([track(1, 0)] * lone + [(TIMES, XY)])
     arguments = varied(velocity, ellipses, lone + 8)
     own = {k: v[lone:] if np.shape(v)[:1] == (lone + 8,) else v for k, v in arguments.items()}

@@ -34,10 +34,10 @@ def bound(frame, memories=None, **settings):
 
 def covariances(target, **values):
     """Without the rounding. Parameters that are not given are 1."""
-    run = target.outline()
-    point = np.zeros(run.size)
+    structure = target.structure
+    point = np.zeros(structure.free)
     for name, value in values.items():
-        point[run.sites[name].free] = np.log(value)
+        point[structure.sites[name].free] = np.log(value)
     group = movement_arrays.movement(target, point, np.zeros(ROWS, int))
     return group["error_covariance"].values - target.data.scales.rounding**2 * np.array([1, 0, 1])
 
@@ -88,21 +88,21 @@ def test_a_bearing_is_from_true_north_wherever_the_fix_lies_on_the_plane():
 
 def test_common_classes_are_estimated_and_new_data_keep_the_fit_s_parameters():
     target = bound(table(lc=["2", "B"] * 4 + ["A", "3"]))
-    assert target.outline().sites["argos_error"].terms == ("B",)
+    assert target.structure.sites["argos_error"].terms == ("B",)
     found = covariances(target, error=300.0, argos_error=2000.0)[[0, 1, 8, 9], 0]
     np.testing.assert_allclose(found, 300**2 + np.square([0, 2000, USUAL["A"] / 1.5096, 0]), 1e-4)
 
     memories = json.loads(json.dumps(provenance(MODEL, target)["derived"]))
     for other in (table(), table(lc=["A"])):
-        assert bound(other, memories).outline().sites.keys() == target.outline().sites.keys()
+        assert bound(other, memories).structure.sites.keys() == target.structure.sites.keys()
 
 
 def test_a_fit_that_knew_nothing_of_argos_decodes_as_it_was_made():
     frame = table(lc=["B"], smaj=[900.0], smin=[90.0], eor=[80.0])
     for target in (bound(frame, {}), bound(frame, error_by="none", errors="normal")):
-        run = target.outline()
-        assert run.sites.keys() == bound(table()).outline().sites.keys()
-        assert run.hidden.recursive.site.emission.ellipses is None
+        structure = target.structure
+        assert structure.sites.keys() == bound(table()).structure.sites.keys()
+        assert structure.hidden.recursive.site.emission.ellipses is None
 
 
 @pytest.mark.parametrize(

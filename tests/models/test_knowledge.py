@@ -88,7 +88,7 @@ def test_the_filter_and_the_kernels_density_match_enumeration(dwell):
 
 def test_a_forbidden_switch_has_no_parameter():
     free, some, all_set = (
-        bound(series(), **forbid).outline().size
+        bound(series(), **forbid).structure.free
         for forbid in ({}, {"forbid": "1:3"}, {"forbid": ["1:3", "2:1", "3:2"]})
     )
     assert (free - some, free - all_set) == (1, 3)
@@ -125,9 +125,9 @@ def test_a_users_own_matrix_keeps_its_diagonal(monkeypatch):
         numpyro.sample("level", emission, obs=series.values[:, 0])
 
     monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: True)
-    run = bound(series(), mine, forbid="travel:rest").outline()
-    assert (run.size, run.sites["transition"].hollow) == (5, False)
-    assert run.priors["transition"].allowed[2] == (False, True, True)
+    structure = bound(series(), mine, forbid="travel:rest").structure
+    assert (structure.free, structure.sites["transition"].hollow) == (5, False)
+    assert structure.priors["transition"].allowed[2] == (False, True, True)
 
 
 def test_a_first_fix_lends_its_label_to_the_step_after_it():

@@ -105,7 +105,7 @@ def by_the_manual(tracks, steps, angles, kind):
 def test_the_likelihood_follows_the_formulas(minutes, kind, steps, angles):
     tracks = collar(minutes)
     target = bind(MODEL, tracks, {"steps": steps, "angles": angles})
-    assert ("step_power" in target.outline().priors) == (kind != "implied")
+    assert ("step_power" in target.structure.priors) == (kind != "implied")
     found = quick_jit(lambda target: target.run().log_likelihood())(replace(target, fixed=TRUTH))
     assert found == pytest.approx(by_the_manual(tracks, steps, angles, kind), abs=1e-6)
 
@@ -127,7 +127,7 @@ def test_new_data_get_the_parameters_of_the_fit_and_their_own_durations():
     regular, mixed = (bind(MODEL, collar(each), {}) for each in (np.full(40, 10.0), FASTER))
     for fitted, new in ((regular, FASTER), (mixed, np.full(40, 10.0))):
         target = bind(MODEL, collar(new), {}, None, {"steps": fitted.data.derived["steps"].memory})
-        assert target.outline().sites.keys() == fitted.outline().sites.keys()
+        assert target.structure.sites.keys() == fitted.structure.sites.keys()
         assert timed_steps(target.data)[1].even == (new is not FASTER)
 
 

@@ -150,11 +150,11 @@ def test_a_walk_gives_back_its_steps_and_angles():
 
 
 def test_the_mass_at_zero_is_a_parameter_only_if_the_fitted_data_need_it():
-    assert "zero_mass" not in bind(MODEL, read_tracks(collar()), {}).outline().priors
+    assert "zero_mass" not in bind(MODEL, read_tracks(collar()), {}).structure.priors
     memories = {"steps": {"zeros": True}}
-    assert "zero_mass" in bind(MODEL, read_tracks(collar()), {}, None, memories).outline().priors
+    assert "zero_mass" in bind(MODEL, read_tracks(collar()), {}, None, memories).structure.priors
     new = bind(MODEL, read_tracks(holed()), {}, None, {"steps": {"zeros": False}})
-    assert "zero_mass" not in new.outline().priors and np.nanmin(steps_and_angles(new.data)[0]) > 0
+    assert "zero_mass" not in new.structure.priors and np.nanmin(steps_and_angles(new.data)[0]) > 0
     assert "1 step(s) have length zero" in about_data(new.data)[0]
 
 
@@ -189,7 +189,7 @@ def test_only_this_model_takes_tracks_with_no_times_as_evenly_spaced():
 
 @pytest.mark.parametrize("settings", [{"dwell": "gamma"}, {"shortest_bout": 30}])
 def test_dwell_options_make_it_semi_markov(settings):
-    assert bind(MODEL, read_tracks(collar()), settings).outline().hidden.chain.ages
+    assert bind(MODEL, read_tracks(collar()), settings).structure.hidden.chain.ages
 
 
 @pytest.mark.parametrize("option", ["steps", "angles"])

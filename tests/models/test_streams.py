@@ -95,8 +95,8 @@ def test_new_data_keep_the_fitted_streams_parameters_and_may_lack_the_column():
     fitted = bound(series(a=[0, 2, 3], b=[1, 2, 4]), "a:gamma,b:gamma")
     memories = {name: made.memory for name, made in fitted.data.derived.items()}
     new = bound(series(a=[7, 8, 9]), "a:gamma,b:gamma", memories)
-    assert list(new.outline().sites) == list(fitted.outline().sites)
-    assert list(new.outline().hidden.streams) == ["value", "a"]
+    assert list(new.structure.sites) == list(fitted.structure.sites)
+    assert list(new.structure.hidden.streams) == ["value", "a"]
     assert streams_in(new.data)[0].constants[0] == 2.5
     with pytest.raises(movezoo.InputError, match="Row 2, column 'b': '0' never occurred"):
         bound(series(b=[1, 0, 2]), "a:gamma,b:gamma", memories)
@@ -125,7 +125,7 @@ def test_the_histogram_follows_a_mean_that_differs_between_rows():
 def test_the_histogram_of_a_positive_stream_without_zeros_has_no_mass():
     depth = np.random.default_rng(0).lognormal(size=50).round(1) + 0.1
     target = bound(series(depth=depth), "depth:lognormal")
-    point, states = np.zeros(target.outline().size), np.full((50, 2), 0.5)
+    point, states = np.zeros(target.structure.free), np.full((50, 2), 0.5)
     table = histograms(target, point, states).to_dataframe()
     assert (table["lower"] < table["upper"]).all()
     assert table["observed"].sum() == pytest.approx(1)

@@ -78,7 +78,7 @@ def test_a_samplers_scores_of_added_rows_are_named_by_their_fixes(hourly):
 def test_a_discrete_chain_keeps_its_bouts_when_steps_are_cut(hourly):
     settings = {"dwell": "discrete", "dwell_mean": 240, "errors": "normal"}
     target = bind(find_model("hsmm-iou"), in_parts(hourly), settings)
-    change = target.run(np.zeros(target.outline().size)).hidden.chain.change(np.arange(2, 10))
+    change = target.run(np.zeros(target.structure.free)).hidden.chain.change(np.arange(2, 10))
     np.testing.assert_allclose(change[:, 0, 1], 15 / 240)
 
 
@@ -115,7 +115,7 @@ def test_one_fix_between_failures_is_no_still_collar(den):
 def test_only_fixes_count_towards_an_error_of_their_own(hourly):
     few = hourly.index % 30 == 0
     table = hourly.assign(lc=np.where(few, "G", "B"), **{"x.sd": np.where(few, 5.0, np.nan)})
-    sites = bind(find_model("cthmm"), in_parts(table), {}).outline().sites
+    sites = bind(find_model("cthmm"), in_parts(table), {}).structure.sites
     assert few.sum() == 10
     assert not sites.keys() & {"argos_floor", "sd_scale"}
 
@@ -133,8 +133,8 @@ def test_missing_covariates_are_counted_at_fixes(den):
     [{"wild_error": 200}, {"priors": {"wild_share": "Beta(1, 50)"}}, {"pooled": "tau,wild_error"}],
 )
 def test_naming_a_parameter_of_heavy_errors_asks_for_them(hourly, given):
-    assert "wild_share" not in bound("cthmm", hourly).outline().sites
-    assert "wild_share" in bound("cthmm", hourly, **given).outline().sites
+    assert "wild_share" not in bound("cthmm", hourly).structure.sites
+    assert "wild_share" in bound("cthmm", hourly, **given).structure.sites
 
 
 def test_a_stored_fit_that_left_its_velocity_unsaid_carried_it(hourly):
@@ -142,7 +142,7 @@ def test_a_stored_fit_that_left_its_velocity_unsaid_carried_it(hourly):
         tracks = movezoo.read_tracks(hourly)
         target = bind(find_model("cthmm"), tracks, {"errors": "heavy"}, memories=memories)
         kept = {name: each.memory for name, each in target.data.derived.items()}
-        return target.outline().hidden.recursive.site.emission.velocity, kept
+        return target.structure.hidden.recursive.site.emission.velocity, kept
 
     fitted, memories = velocity(None)
     assert (fitted, velocity(memories)[0], velocity({})[0]) == ("redraw", "redraw", "carry")

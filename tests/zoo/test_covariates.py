@@ -153,7 +153,7 @@ def test_the_likelihood_of_tracks_with_covariates_matches_enumeration(x64):
 def test_a_forbidden_switch_has_no_effect_to_estimate(series, x64):
     settings = {"states": 3, "dwell": "markov", "switching": "~ warmth + pen", "forbid": "1:3"}
     target = bind(find_model("gaussian-hsmm"), series, settings)
-    point = np.arange(1.0, 1 + target.outline().size)
+    point = np.arange(1.0, 1 + target.structure.free)
     effect = quick_jit(lambda target: target.run(point).values["switching_effect"])(target)
     assert (effect != 0).sum(axis=-1).tolist() == [[0, 2, 0], [2, 0, 2], [2, 2, 0]]
 
@@ -169,7 +169,7 @@ def test_a_fix_s_error_takes_its_own_covariate_and_an_angle_takes_a_formula(x64)
         21,
     ]
     target = bind(find_model("step-angle-hmm"), tracks, {"angle_mean": "~ sats"})
-    assert target.outline().sites["angle_mean_effect"].shape == (2, 1)
+    assert target.structure.sites["angle_mean_effect"].shape == (2, 1)
 
 
 @pytest.mark.parametrize("formula", ["~ lon*lat", "~ sex + utm-northing", "~ I(x_animals**2)"])
@@ -183,7 +183,7 @@ def test_an_effect_on_switching_is_in_the_chain_s_own_unit(model, scale, x64):
     x, y, warmth = np.random.default_rng(0).normal(0, 50, (3, 30))
     table = pd.DataFrame({"minutes": 5 * np.arange(30), "x": 5e5 + x, "y": 4e6 + y, "w": warmth})
     tracks = movezoo.read_tracks(table, time="minutes", time_unit="min")
-    sites = bind(find_model(model), tracks, {"switching": "~ w"}).outline().sites
+    sites = bind(find_model(model), tracks, {"switching": "~ w"}).structure.sites
     assert sites["switching_effect"].unit == f"log {scale} per unit"
 
 

@@ -19,7 +19,8 @@ from movezoo import Clock, InputError, plots
 from movezoo.flock.series import read_order
 from movezoo.groups import replicates
 from movezoo.inference.posterior import diagnostics
-from movezoo.results.export import csv, without_locations
+from movezoo.results.csv_text import csv
+from movezoo.results.export import without_locations
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,7 +7,7 @@ from synthetic_fit import synthetic_fit
 from movezoo import plots
 from movezoo.binding import knowledge
 from movezoo.report.tables import parameter_table, state_table
-from movezoo.results.export import csv
+from movezoo.results.csv_text import csv
 
 NAMES = ["=rest", r"_$\nosuch$"]
 

@@ -210,8 +210,8 @@ def test_each_state_and_column_has_its_own_effects_which_follow_a_relabelling(x6
     table = levels().assign(other=levels(seed=1)["value"])
     target = bound(table, dwell="markov", pooled=["mu", "dwell_mean"])
     sites, point = (
-        target.outline().sites,
-        np.random.default_rng(0).normal(size=target.outline().size),
+        target.structure.sites,
+        np.random.default_rng(0).normal(size=target.structure.free),
     )
     assert sites["mu_individual"].terms[7:9] == ("value a07", "other a00")
     both = values_at(

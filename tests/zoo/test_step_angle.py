@@ -58,7 +58,7 @@ def test_the_elk_give_the_published_fit(elk):
 def test_angles_are_found_from_the_far_side_and_matched_round_the_circle(elk, x64):
     model = find_model("step-angle-hmm")
     target = bind(model, data_for(model, elk), {})
-    objective, sites = objective_for(target, use_prior=False), target.outline().sites
+    objective, sites = objective_for(target, use_prior=False), target.structure.sites
     angle, concentration = sites["angle_mean"].free, sites["angle_concentration"].free
     point = objective.box.centre.copy()
     point[sites["step_mean"].free] = point[sites["step_sd"].free] = np.log([380, 3500])

@@ -26,7 +26,7 @@ from movezoo.plots.checks.reconstructions import examples, reconstructions
 from movezoo.reading.names import WINDOW_BURST, key
 from movezoo.reading.options import Account, File, Source, open_account, some
 from movezoo.results import folders
-from movezoo.results.export import csv
+from movezoo.results.csv_text import csv
 
 WINDOW, LATENT = 3.0, 8
 _TABLE_MARK = rb'("?)id\1,\1time\1,\1(z1|odba)\1,([^\n]*,)?\1%b\1\n' % WINDOW_BURST.encode()

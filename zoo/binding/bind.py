@@ -1,7 +1,8 @@
 """Bind a model to its data and to the user's options, fixed values and priors."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,9 +16,10 @@ from movezoo.binding import knowledge, thinning, usable_rows
 from movezoo.binding.prior_text import parse_prior
 from movezoo.catalogue import Model, blame
 from movezoo.inference.locality import is_local
-from movezoo.inference.target import Run, Target
+from movezoo.inference.structure import Structure
+from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series, Tracks
-from movezoo.models.parts.derived import BINDING, Underived
+from movezoo.models.parts.derived import Deriving
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers import extras
 from movezoo.reading.options import SeriesOptions, TrackOptions, flag
@@ -54,7 +56,7 @@ def bind(
     own = {name: value for name, value in settings.items() if name != THIN or every is None}
     target = _bind(model, data, own, priors, memories)
     read = isinstance(data, Series) and bool(data.record)
-    simulated = read and thinning.site_of(target.outline())
+    simulated = read and thinning.site_of(target.structure)
     if every is not None:
         if not simulated:
             raise InputError(f"{THIN} is for a simulator's model of a series, such as spp-fpe.")
@@ -85,35 +87,39 @@ def _bind(
     states = options.get("states", 1)
     if not (isinstance(states, int) and 1 <= states <= MOST_STATES):
         raise InputError(f"The number of states must be from 1 to {MOST_STATES}, not {states}.")
-    target = _supplied(model, Target(model.function, data, tuple(options.items())), memories)
-    run = _outline(model, target)
-    if run.conjugates:
-        _refuse_for_conjugates(model, run, settings, priors or {})
-    if added := _extras(settings, options, run):
+    target = _with_derived(model, Target(model.function, data, tuple(options.items())), memories)
+    structure = _checked_structure(model, target)
+    if structure.conjugates:
+        _refuse_for_conjugates(model, structure, settings, priors or {})
+    if added := _extras(settings, options, structure):
         options |= added
         extended = extras.Extended(model.function, tuple(added))
-        target = _supplied(model, Target(extended, target.data, tuple(options.items())), memories)
-        run = _outline(model, target)
+        target = _with_derived(
+            model, Target(extended, target.data, tuple(options.items())), memories
+        )
+        structure = _checked_structure(model, target)
 
     fixed = {name: value for name, value in settings.items() if name not in options}
     priors = priors or {}
     for name in [*fixed, *priors]:
         if name in fixed and name in priors:
             raise InputError(f"{name} cannot both be fixed and have a prior.")
-        if name in run.sites and name not in run.priors:
+        if name in structure.sites and name not in structure.priors:
             raise InputError(f"{name} is derived from other parameters. Set those in its place.")
         if (
-            name not in run.priors
+            name not in structure.priors
             and name in TrackOptions.__annotations__ | SeriesOptions.__annotations__
         ):
             raise InputError(f"{name} is an option for reading: use {flag(name)}, or read_tracks.")
-        if name not in run.priors:
-            settable = ", ".join(each for each in run.priors if each not in run.conjugates)
+        if name not in structure.priors:
+            settable = ", ".join(
+                each for each in structure.priors if each not in structure.conjugates
+            )
             raise InputError(
                 f"{model.name} has no option or parameter {name!r} here. Its options are "
                 f"{', '.join(options) or 'none'}; its parameters are {settable}."
                 + f" Every model also takes {', '.join(extras.DEFAULTS)}."
-                * bool(run.hidden and not run.conjugates)
+                * bool(structure.hidden and not structure.conjugates)
             )
     if not fixed and not priors:
         return _in_parts(model, target)
@@ -122,7 +128,7 @@ def _bind(
         fixed={name: _numbers(name, value) for name, value in fixed.items()},
         priors={name: parse_prior(name, prior) for name, prior in priors.items()},
     )
-    _outline(model, target)
+    _checked_structure(model, target)
     for name, (allowed, support) in jax.device_get(_allowed(target)).items():
         if not allowed:
             what = f"{name}={settings[name]}" if name in fixed else f"The prior for {name}"
@@ -131,7 +137,7 @@ def _bind(
 
 
 def _refuse_for_conjugates(
-    model: Model, run: Run, settings: Mapping[str, Any], priors: Mapping[str, Any]
+    model: Model, structure: Structure, settings: Mapping[str, Any], priors: Mapping[str, Any]
 ) -> None:
     """Their updates hold only for the model as it is declared."""
     for name in [*settings, *priors]:
@@ -140,8 +146,10 @@ def _refuse_for_conjugates(
                 f"{model.name} chooses its own number of states. To limit it, give --set "
                 "most_states= in place of --states."
             )
-        if name in run.conjugates or (name in run.sites and name not in run.priors):
-            others = ", ".join(k for k in run.priors if k not in run.conjugates)
+        if name in structure.conjugates or (
+            name in structure.sites and name not in structure.priors
+        ):
+            others = ", ".join(k for k in structure.priors if k not in structure.conjugates)
             raise InputError(
                 f"{name} follows from a conjugate prior, which only these can change: {others}."
             )
@@ -153,12 +161,14 @@ def _refuse_for_conjugates(
             )
 
 
-def _extras(settings: Mapping[str, Any], options: dict[str, Any], run: Run) -> dict[str, Any]:
+def _extras(
+    settings: Mapping[str, Any], options: dict[str, Any], structure: Structure
+) -> dict[str, Any]:
     """The settings for `extras`, where the model has no use of its own for their names."""
-    free = [name for name in extras.DEFAULTS if name not in options and name not in run.sites]
+    free = [name for name in extras.DEFAULTS if name not in options and name not in structure.sites]
     added = {k: _extra(k, settings[k]) for k in free if k in settings}
     added |= {k: v for k, v in settings.items() if k not in options and _is_formula(v)}
-    if added and not run.hidden:
+    if added and not structure.hidden:
         raise InputError(f"{next(iter(added))} needs a model with hidden states.")
     return added
 
@@ -174,26 +184,24 @@ def _is_formula(value: Any) -> bool:
     return isinstance(value, str) and value.lstrip().startswith("~")
 
 
-def _supplied(model: Model, target: Target, memories: Mapping[str, Any] | None) -> Target:
+def _with_derived(model: Model, target: Target, memories: Mapping[str, Any] | None) -> Target:
     """The target with every array that its parts derive from the table."""
-    while True:
-        token = BINDING.set(True)
-        try:
-            _outline(model, target)
-            return target
-        except Underived as asked:
-            made = asked.make(
-                target.data, None if memories is None else memories.get(asked.name, {})
-            )
-            derived = target.data.derived | {asked.name: made}
-            target = replace(target, data=replace(target.data, derived=derived))
-        finally:
-            BINDING.reset(token)
+    if not isinstance(target.data, Tracks | Series):
+        return target
+    deriving = Deriving(target.data, memories)
+
+    def trace(abstract: Target) -> None:
+        replace(abstract, data=replace(abstract.data, derived=deriving)).run()
+
+    with _blaming(model):
+        jax.eval_shape(trace, target)
+    same = deriving.keys() == target.data.derived.keys()
+    return target if same else replace(target, data=deriving.data())
 
 
 def _in_parts(model: Model, target: Target) -> Target:
     """Finding out takes some compiling, so the tests do it for the catalogue's models."""
-    return replace(target, local=is_local(target) if model.own else bool(target.outline().hidden))
+    return replace(target, local=is_local(target) if model.own else bool(target.structure.hidden))
 
 
 def check_seed(seed: Any) -> None:
@@ -201,25 +209,36 @@ def check_seed(seed: Any) -> None:
         raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
 
 
-def _outline(model: Model, target: Target) -> Run:
+@contextmanager
+def _blaming(model: Model) -> Iterator[None]:
+    """Report an error in the model's code as bad input, with its line."""
     try:
-        run = target.outline()
-    except (InputError, Underived):
+        yield
+    except InputError:
         raise
     except Exception as error:
         path = getattr(getattr(model.function, "__code__", None), "co_filename", "")
         raise InputError(f"The model {model.name} fails: {blame(error, path)}") from error
-    for name in [*run.sites, *run.observed, *(run.hidden.streams if run.hidden else ())]:
+
+
+def _checked_structure(model: Model, target: Target) -> Structure:
+    with _blaming(model):
+        structure = target.structure
+    for name in [
+        *structure.sites,
+        *structure.observed,
+        *(structure.hidden.streams if structure.hidden else ()),
+    ]:
         if "/" in name or name in _AXES:
             raise InputError(
                 f"A site called {name!r} cannot be stored. Give it a name with no slash, and none "
                 f"of {', '.join(_AXES)}."
             )
-    if not run.hidden and not run.observed:
+    if not structure.hidden and not structure.observed:
         raise InputError(f"The model {model.name} observes nothing. Give a sample site obs=.")
-    if run.hidden and not isinstance(target.data, Tracks | Series):
+    if structure.hidden and not isinstance(target.data, Tracks | Series):
         raise InputError("A model with hidden states takes what read_tracks or read_series gives.")
-    return run
+    return structure
 
 
 def _option(name: str, default: Any, value: Any) -> Any:

@@ -5,7 +5,8 @@ import numpy as np
 from jax import Array
 from scipy import signal, stats
 
-from movezoo.inference.target import Run, Target
+from movezoo.inference.structure import Structure
+from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.simulators.stationary import Stationary
@@ -14,9 +15,10 @@ from movezoo.reading.series import only_rows
 FEWEST, MOST = 10, 20_000  # observations
 
 
-def site_of(run: Run) -> str | None:
+def site_of(structure: Structure) -> str | None:
     """The first observed site that a simulator explains."""
-    return next((k for k, (part, *_) in run.observed.items() if isinstance(part, Stationary)), None)
+    sites = structure.observed.items()
+    return next((k for k, (part, *_) in sites if isinstance(part, Stationary)), None)
 
 
 def thinned(series: Series, target: Target, every: int | None) -> Series:
@@ -56,7 +58,7 @@ def thinning(values: np.ndarray) -> int:
 def _observations(target: Target) -> Array:
     """As the simulator's likelihood sees them: with no sign, if that is arbitrary."""
     run = target.run()
-    part, value, _ = run.observed[site_of(run) or ""]
+    part, value, _ = run.observed[site_of(run.structure()) or ""]
     return abs(value.ravel()) if part.simulator.symmetric else value.ravel()
 
 

@@ -40,8 +40,12 @@ def bound(
     binding = partial(bind, model, settings=settings, priors=priors)
     data, finer = candidates(model, data, settings)
     target = binding(data)
-    run = target.outline()
-    if seed is None or model.own or not (run.hidden and run.hidden.recursive and run.size):
+    structure = target.structure
+    if (
+        seed is None
+        or model.own
+        or not (structure.hidden and structure.hidden.recursive and structure.free)
+    ):
         return target
     refuse_unfit_data(target)
     tested = target.data.derived.get(WILD_FIXES)

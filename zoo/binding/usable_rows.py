@@ -60,7 +60,7 @@ def _takes_nan(target: Target, column: int) -> bool:
     for a, b, c in zip(low[1], high[1], blank[1], strict=True):
         reached = differ(a, b) | differ(a, c)
         rows = reached.any(axis=tuple(range(1, a.ndim)))
-        most = 0 if target.outline().simulated else min(2 * gaps.sum(), len(rows) - 1)
+        most = 0 if target.structure.simulated else min(2 * gaps.sum(), len(rows) - 1)
         if rows.sum() > most or not np.isnan(c[reached]).all():  # a difference reaches two rows
             return False
     return True

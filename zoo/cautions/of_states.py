@@ -32,10 +32,10 @@ _MOST_EFFECTS = 2000  # their covariance is taken from 4,000 draws
 
 def refuse_unfit_data(target: Target) -> None:
     """Stop before any long work if the data cannot support the model at all."""
-    run, data = target.outline(), target.data
-    if run.hidden is None:
+    structure, data = target.structure, target.data
+    if structure.hidden is None:
         return
-    steps, states = observed_steps(data), run.hidden.chain.states
+    steps, states = observed_steps(data), structure.hidden.chain.states
     _refuse_unfit_groups(target)
     if steps <= 3 * (size := population_size(target)):
         advice = "Give more data or ask for fewer states" if states > 1 else "Give more data"
@@ -44,7 +44,7 @@ def refuse_unfit_data(target: Target) -> None:
             f"{states} state(s), which need at least {3 * size + 1}. {advice}; if the bursts "
             "are short, see --max-gap."
         )
-    if run.size and isinstance(data, Tracks) and not _moves(data).any():
+    if structure.free and isinstance(data, Tracks) and not _moves(data).any():
         raise InputError("No animal ever moves: every step has length zero. Check the columns.")
 
 
@@ -64,7 +64,7 @@ def usual_step(data: Data) -> float:
 def _refuse_unfit_groups(target: Target) -> None:
     if not (layout := layout_of(target)):
         return
-    sites, by = target.outline().sites, target.data.derived[GROUPS].memory["by"]
+    sites, by = target.structure.sites, target.data.derived[GROUPS].memory["by"]
     if replaced := [name for name in target.priors if sites[name].role == OFFSET]:
         raise InputError(f"{replaced[0]} takes its prior from its spread. Give that the prior.")
     count = np.count_nonzero(steps_in_groups(target))

@@ -15,7 +15,7 @@ from movezoo.messages import logger
 from movezoo.models.parts.errors import InputError
 from movezoo.results import folders
 from movezoo.results.comparison import compare
-from movezoo.results.export import csv
+from movezoo.results.csv_text import csv
 from movezoo.results.fit import FILES, FORMAT, load
 
 RANKING = "comparison.csv"

@@ -23,7 +23,7 @@ def order(
     from movezoo.flock import order_parameter
     from movezoo.plots.common.bout_lengths import duration
     from movezoo.results import folders
-    from movezoo.results.export import csv
+    from movezoo.results.csv_text import csv
 
     table = order_parameter.order(files, **reading)
     folders.write_file(out, csv(table), mark=_ORDER_FILE)

@@ -36,7 +36,7 @@ def simulate(
     """Write data drawn from a model, with the true states."""
     from movezoo import simulation
     from movezoo.results import folders
-    from movezoo.results.export import csv
+    from movezoo.results.csv_text import csv
 
     chosen = flags.by_name("--set", settings, states=states)
     for name in chosen.keys() & {"model", "animals", "fixes", "interval", "seed"}:

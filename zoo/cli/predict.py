@@ -42,7 +42,7 @@ def predict(
     from movezoo.paths import geojson
     from movezoo.paths.prediction import Prediction
     from movezoo.results import folders
-    from movezoo.results.export import csv
+    from movezoo.results.csv_text import csv
 
     if out.suffix.lower() not in (".csv", ".geojson", ".json"):
         raise InputError(f"--out takes a file whose name ends in .csv or .geojson, not {out}.")

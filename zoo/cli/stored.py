@@ -74,7 +74,7 @@ def table(
     """Write a table of a fit, such as its bouts or its time budgets."""
     from movezoo import tables
     from movezoo.results import folders
-    from movezoo.results.export import csv
+    from movezoo.results.csv_text import csv
     from movezoo.results.fit import load
 
     if name is None:

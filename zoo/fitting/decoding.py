@@ -29,8 +29,9 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers import extras
 from movezoo.models.parts.handlers.varying import SWITCHING
 from movezoo.paths.regular import RegularPaths
-from movezoo.results.fit import COLUMNS, Fit, load
+from movezoo.results.fit import Fit, load
 from movezoo.results.switching import typed_again
+from movezoo.results.view import COLUMNS
 
 
 def decode(
@@ -125,14 +126,14 @@ def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any
     data = as_fitted(replace(data, scales=data.scales._replace(**scales)), summary)
     target = bind(found, data, options | formulas, memories=summary.get("derived", {}))
 
-    run, estimate = target.outline(), fit.tree["estimate"].dataset
+    structure, estimate = target.structure, fit.tree["estimate"].dataset
     fixed = {  # the offsets of a new individual are zero
-        name: new_individuals.carried(run.sites[name], estimate[name]).fillna(0.0).values
-        for name in run.priors
+        name: new_individuals.carried(structure.sites[name], estimate[name]).fillna(0.0).values
+        for name in structure.priors
         if name in estimate
     }
-    if run.sites.keys() != estimate.data_vars.keys() or any(
-        value.shape != run.sites[name].shape for name, value in fixed.items()
+    if structure.sites.keys() != estimate.data_vars.keys() or any(
+        value.shape != structure.sites[name].shape for name, value in fixed.items()
     ):
         raise InputError(f"{found.name} does not have the parameters of {summary['model']}.")
     return replace(target, fixed=fixed, cutoffs=Cutoffs(**summary["cutoffs"]))

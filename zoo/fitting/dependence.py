@@ -27,10 +27,15 @@ def named(cluster: str | None, data: Any) -> str | None:
 
 def chosen(cluster: str | None, target: Target) -> str | None:
     """The clusters that a fit uses: the user's, `AUTO` for blocks chosen from the data, or none."""
-    data, run = target.data, target.outline()
+    data, structure = target.data, target.structure
     if own := named(cluster, data):
         return own
-    if cluster == NONE or run.simulated or run.conjugates or not isinstance(data, Tracks | Series):
+    if (
+        cluster == NONE
+        or structure.simulated
+        or structure.conjugates
+        or not isinstance(data, Tracks | Series)
+    ):
         return None
     ordered = grouping.has_time_order(type(data).__name__.lower(), data.table["time"])
     return AUTO if ordered else None

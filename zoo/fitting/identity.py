@@ -68,7 +68,7 @@ def _code(model: Model, target: Target) -> str:
     source, target = "", replace(target, priors={})
     with contextlib.suppress(OSError, TypeError):  # typed at a prompt, or not a plain function
         source = inspect.getsource(model.function)
-    program = jax.jit(density).lower(target, np.zeros(target.outline().size)).as_text()
+    program = jax.jit(density).lower(target, np.zeros(target.structure.free)).as_text()
     # NumPyro passes a distribution's arrays in an order that varies by process.
     words = sorted(re.findall(r"[\w.+-]+", re.sub(r"[%@#]\w+", "", program)))
     return hashlib.sha256(" ".join([source, *words]).encode()).hexdigest()

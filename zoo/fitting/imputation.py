@@ -29,7 +29,7 @@ def over_paths(
         draws, share = np.concatenate(estimate.draws), -(-CHAINS * DRAWS // len(targets))
         estimate = replace(estimate, draws=rng.choice(draws, (1, share), share > len(draws)))
         each.append(_matched(estimate, each[0]) if each else estimate)
-    if not targets[0].outline().hidden:
+    if not targets[0].structure.hidden:
         return pooled(each, rng), None
     announce("Decoding each path")
     decoded = [describe_states(own.target, own.point, seed + n) for n, own in enumerate(each)]
@@ -49,7 +49,7 @@ def _judged(estimate: Estimate) -> Estimate:
 
 def _matched(estimate: Estimate, first: Estimate) -> Estimate:
     """With its states numbered as the first's, which their order by size need not ensure."""
-    target, hidden = estimate.target, estimate.target.outline().hidden
+    target, hidden = estimate.target, estimate.target.structure.hidden
     if not hidden:
         return estimate
     theirs, own = (

@@ -80,7 +80,7 @@ class Job:
         target = self._bound(data, as_given=bool(paths))
         method, options = self._checked(target)
         named = dependence.named(self.cluster, data)
-        if conjugate := bool(target.outline().conjugates):
+        if conjugate := bool(target.structure.conjugates):
             nonparametric.refuse_unfit(target, named, self.predictive)
         else:
             of_states.refuse_unfit_data(target)
@@ -155,7 +155,7 @@ class Job:
         summary["notes"] += of_estimates.notes_on(parameters.table)
         if estimate.sampled:
             summary["warnings"] += of_states.about_edges(target, parameters)
-        if simulator_summary.site_of(target.outline()):
+        if simulator_summary.site_of(target.structure):
             more["dynamics"], doubts = simulator_summary.portray(
                 target, emulation.best_draw(estimate)
             )

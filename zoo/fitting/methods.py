@@ -32,9 +32,13 @@ _STORED = 250  # draws in each chain of an approximation, by default
 
 
 def default_method(target: Target) -> str:
-    run = target.outline()
+    structure = target.structure
     return (
-        FOR_SIMULATED if run.simulated else FOR_CONJUGATE[0] if run.conjugates else DEFAULT_METHOD
+        FOR_SIMULATED
+        if structure.simulated
+        else FOR_CONJUGATE[0]
+        if structure.conjugates
+        else DEFAULT_METHOD
     )
 
 
@@ -94,33 +98,33 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
 
 
 def _run_once(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
-    run, backend = target.outline(), METHODS[method]
-    if run.simulated and run.hidden:
+    structure, backend = target.structure, METHODS[method]
+    if structure.simulated and structure.hidden:
         raise InputError("No method fits a model with both hidden states and a simulated site.")
-    if run.simulated and method != FOR_SIMULATED:
+    if structure.simulated and method != FOR_SIMULATED:
         raise InputError(
             f"{method} needs an exact likelihood, and this model's is simulated, so it is noisy "
             f"and has no gradient. Use {FOR_SIMULATED}."
         )
-    if run.conjugates and method not in FOR_CONJUGATE:
+    if structure.conjugates and method not in FOR_CONJUGATE:
         raise InputError(
             f"{method} needs a set number of states, and this model's posterior ranges over many. "
             f"Use {' or '.join(FOR_CONJUGATE)}."
         )
-    if method in NEED_STATES and not run.hidden:
+    if method in NEED_STATES and not structure.hidden:
         able = ", ".join(other for other in METHODS if other not in NEED_STATES)
         raise InputError(
-            f"{method} samples hidden states, and the site {next(iter(run.observed))!r} depends on "
+            f"{method} samples hidden states, and the site {next(iter(structure.observed))!r} depends on "
             f"none. Use one of {able}."
         )
     if method in WITHOUT_POOLING and layout_of(target):
         able = ", ".join(other for other in METHODS if other not in WITHOUT_POOLING)
         raise InputError(f"{method} cannot pool: {WITHOUT_POOLING[method]}. Use one of {able}.")
     estimate = backend(target, seed, **{k: v for k, v in options.items() if _takes(backend, k)})
-    if run.conjugates:
+    if structure.conjugates:
         return estimate
     estimate = random_effects.restored(estimate)
-    if not (estimate.sampled and run.size):
+    if not (estimate.sampled and structure.free):
         return circles.folded(replace(estimate, sampled=False))
     estimate = relabelling.aligned(objective_for(estimate.target, use_prior=True), estimate)
     estimate = circles.folded(estimate)

@@ -18,7 +18,8 @@ from movezoo.inference import passes
 from movezoo.inference.effect_layout import group_of_rows, layout_of
 from movezoo.inference.optimise import random_effects
 from movezoo.inference.optimise.mode import objective_for
-from movezoo.inference.target import Site, Target
+from movezoo.inference.structure import Site
+from movezoo.inference.target import Target
 from movezoo.models.parts.handlers.pooling import BY_GROUP, GROUPS, OFFSET
 from movezoo.results.individuals import of_individuals
 
@@ -41,7 +42,7 @@ def welcomed(
         The target, the fit's parameters with these groups for its own, a `log_likelihood` that is
         fair to score if any group is new, and warnings.
     """
-    sites = [s for s in target.outline().sites.values() if s.role in BY_GROUP]
+    sites = [s for s in target.structure.sites.values() if s.role in BY_GROUP]
     if not sites:
         return target, parameters, {}, []
     table, stored, posterior = parameters

@@ -29,7 +29,7 @@ def draws_needed(estimate: Estimate, seed: int) -> int | None:
     record: dict[str, Any]
     if not estimate.sampled or estimate.emulation:
         return None
-    if target.outline().conjugates:
+    if target.structure.conjugates:
         most = min(_MOST_TIMES * had, _MOST_STATES // target.rows)
         if most < 2 * had:
             return None

@@ -26,7 +26,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
 from movezoo.report.leaders import FEW, render, verdict
 from movezoo.results import folders
-from movezoo.results.export import csv, from_text
+from movezoo.results.csv_text import csv, from_text
 
 FILES = ("leaders.csv", "network.csv", "report.html")
 SETTINGS = ("dwell", "shared_dwell", "shortest_bout")

@@ -22,8 +22,7 @@ from movezoo.inference.optimise.subsampling import stretches
 from movezoo.inference.target import Target
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Series
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Derived, Series
 from movezoo.models.parts.emissions.group_size import ANIMALS, log_sizes
 from movezoo.models.parts.errors import InputError
 

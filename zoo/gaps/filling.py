@@ -8,8 +8,7 @@ import pandas as pd
 
 from movezoo.gaps.missed import Attempts, with_ends
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Tracks
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Derived, Tracks
 from movezoo.models.parts.unobserved import UNOBSERVED, Rows
 from movezoo.reading.bursts import GAP
 from movezoo.reading.screening.jumps import FASTEST

@@ -19,7 +19,7 @@ _MOST_LABELS = 200
 
 def labels_in(target: Target, name: Any) -> pd.Series:
     """(observation,) the column's texts, which are missing where it is empty."""
-    if not target.outline().hidden:
+    if not target.structure.hidden:
         raise InputError("--labels needs a model with hidden states.")
     if (column := columns.column(target.data, str(name))) is None:
         raise columns.lacking(target.data, str(name), "--labels")

@@ -70,17 +70,20 @@ def of_terms(target: Target, each: np.ndarray) -> xr.Dataset:
 
 def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:
     """Each term or block is labelled by its first row."""
-    run, firsts = target.outline(), np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
+    structure, firsts = (
+        target.structure,
+        np.unique(groups, return_index=True)[1][int(groups.min() < 0) :],
+    )
     owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
     dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
-    name = next(iter(run.hidden.streams if run.hidden else run.observed))
+    name = next(iter(structure.hidden.streams if structure.hidden else structure.observed))
     return _sampled({name: ((*_DRAWS, dim), values)}, **{dim: firsts})
 
 
 def verdict(estimate: Estimate, parameters: Parameters, advice: str = "") -> diagnostics.Verdict:
     """On whichever of the parameters and the states were drawn by Markov chains."""
     announce("Checking convergence")
-    of_states, data, hidden = xr.Dataset(), estimate.target.data, estimate.target.outline().hidden
+    of_states, data, hidden = xr.Dataset(), estimate.target.data, estimate.target.structure.hidden
     sequences = estimate.sequences
     if sequences is not None and sequences.shape[1] >= 40 and hidden and hidden.chain.states > 1:
         animal, step = pd.factorize(data.table["id"])[0], data.clock.step
@@ -100,7 +103,7 @@ def predictions(
     """`prior`, `prior_predictive` and `posterior_predictive`, from each chain's first draws."""
     announce("Drawing predictions")
     draws = draws[:, : -(-count // len(draws))]
-    data, sites, shape = target.data, target.outline().sites, draws.shape[:2]
+    data, sites, shape = target.data, target.structure.sites, draws.shape[:2]
 
     def drawn(points: list[Any], key: jax.Array) -> Any:
         keys = jax.random.split(key, len(points))
@@ -119,7 +122,7 @@ def predictions(
         variables = {k: ((*_DRAWS, *observed[k].dims), v) for k, v in values.items()}
         return _sampled(variables, **{str(k): v for k, v in observed.coords.items()})
 
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     remembering = [k for k, s in hidden.streams.items() if s.site.remembers] if hidden else []
     first, second = jax.random.split(jax.random.key(seed))
     groups = {"posterior_predictive": group(drawn(list(np.concatenate(draws)), first).observations)}

@@ -18,17 +18,17 @@ _CANDIDATES = 2000
 
 def of_estimate(estimate: Estimate, method: str, seed: int) -> tuple[Variants, xr.Dataset]:
     """The draws, and the group that stores them. Both are empty if there is nothing to vary."""
-    target, hidden = estimate.target, estimate.target.outline().hidden
+    target, hidden = estimate.target, estimate.target.structure.hidden
     # With no prior and no profile, the draws of an estimate on a boundary reach absurd values.
     absurd = method == "mle" and estimate.profile is None
     if not (hidden and len(estimate.point) and estimate.converged | estimate.sampled) or absurd:
         return Variants(), xr.Dataset()
     rng = np.random.default_rng([seed, 3])
     points = representative(np.concatenate(estimate.draws), variants_for(target), rng)
-    values, run = jax.device_get(values_at(target, points)), target.outline()
+    values, structure = jax.device_get(values_at(target, points)), target.structure
     stored = {
-        name: xr.concat([labelled(run.sites[name], each) for each in values[name]], "sample")
-        for name in run.priors
+        name: xr.concat([labelled(structure.sites[name], each) for each in values[name]], "sample")
+        for name in structure.priors
     }
     return Variants(tuple((target, each) for each in points), method != "mle"), xr.Dataset(stored)
 
@@ -37,7 +37,7 @@ def of_fit(tree: xr.DataTree, target: Target, method: str) -> tuple[Variants, xr
     """The same for a target whose parameters are all fixed. New individuals keep their effects."""
     if GROUP not in tree:
         return Variants(), xr.Dataset()
-    stored, sites = tree[GROUP].to_dataset(), target.outline().sites
+    stored, sites = tree[GROUP].to_dataset(), target.structure.sites
     values = {str(name): new_individuals.carried(sites[str(name)], stored[name]) for name in stored}
 
     def at(sample: int) -> Target:

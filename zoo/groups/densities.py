@@ -25,7 +25,7 @@ def densities(
     histogram. Parameters that vary are averaged over a sample of the rows. On a `log` scale,
     densities are of the value's logarithm to base 10.
     """
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     assert hidden
     kinds = {k: type(stream.site.emission) for k, stream in hidden.streams.items()}
     values = {k: observed[k].values for k in kinds if issubclass(kinds[k], StepLength | Turn)}

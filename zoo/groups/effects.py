@@ -43,7 +43,7 @@ def add_to(tree: xr.DataTree, estimate: Estimate) -> None:
     # The rows no longer matter, so one compiled shape will do.
     plain = target.take(np.resize(np.arange(target.rows), MANY)) if target.local else target
     plain = replace(plain, model=replace(model, shifted=False), priors={})  # type: ignore[type-var]
-    own = {name: values[name] for name in plain.outline().supports}
+    own = {name: values[name] for name in plain.structure.supports}
 
     tables = []
     if SWITCHING in formulas:
@@ -99,7 +99,7 @@ def _bouts(plain: Target, draws: dict[str, Array]) -> tuple[Array, Array]:
 
 def _switching(plain: Target, own: dict[str, Any], effect: np.ndarray, unit: str) -> xr.Dataset:
     mean, destination = jax.device_get(_bouts(plain, own))
-    hidden = plain.outline().hidden
+    hidden = plain.structure.hidden
     variables = {
         "bout_mean": (("sample", "log_factor", "state"), mean),
         "leads_to": (("sample", "state", "destination"), destination),
@@ -131,7 +131,7 @@ def _parameters(
     count = len(next(iter(terms.values())))
     padded = {k: np.resize(each, (max(count, 64), each.shape[1])) for k, each in terms.items()}
     values = jax.device_get(_along(plain, own, effects, padded))
-    for name, site in plain.outline().sites.items():
+    for name, site in plain.structure.sites.items():
         value = values[name][:, :count]
         if name in terms or not np.allclose(value, value[:, :1], 1e-9, 0):
             by_state = site.state_axes[:1] == (0,)

@@ -119,7 +119,7 @@ def describe(estimate: Estimate) -> xr.Dataset:
 def _named(target: Target, points: np.ndarray) -> tuple[list[str], np.ndarray]:
     """A name for each entry of the flat vector, and the points in the parameters' own units."""
     values, names, columns = jax.device_get(values_at(target, points)), [], []
-    for site in target.outline().sites.values():
+    for site in target.structure.sites.values():
         if site.free:
             flat, own = points[:, site.free], values[site.name].reshape(len(points), -1)
             alike = flat.shape == own.shape  # a simplex has one entry fewer

@@ -29,19 +29,19 @@ from movezoo.results.fit import FORMAT, Fit
 
 def provenance(model: Model, target: Target) -> dict[str, Any]:
     """What the summary says of the model, and what is needed to use it again."""
-    run, data = target.outline(), target.data
+    structure, data = target.structure, target.data
     scales = data.scales._asdict() if isinstance(data, Tracks | Series) else {}
     options = dict(target.options)
-    if options.get("velocity") == "auto" and run.hidden and run.hidden.recursive:
-        options["velocity"] = run.hidden.recursive.site.emission.velocity
+    if options.get("velocity") == "auto" and structure.hidden and structure.hidden.recursive:
+        options["velocity"] = structure.hidden.recursive.site.emission.velocity
     if options.get("errors") == "auto" and not model.own:
-        options["errors"] = "heavy" if "wild_share" in run.sites else "normal"
+        options["errors"] = "heavy" if "wild_share" in structure.sites else "normal"
     return {
         "format": FORMAT,
         "model": model.name,
         "own_model": model.own,
         "description": model.description,
-        "states": run.hidden.chain.states if run.hidden else 0,
+        "states": structure.hidden.chain.states if structure.hidden else 0,
         "free_parameters": population_size(target),
         "options": options,
         "fixed": {name: value.tolist() for name, value in target.fixed.items()},
@@ -71,7 +71,7 @@ def assemble(
 
     The states are decoded at `point` and the `variants`, unless they are given.
     """
-    data, run, warnings = target.data, target.outline(), list(summary["warnings"])
+    data, structure, warnings = target.data, target.structure, list(summary["warnings"])
     observed, replicates = (
         data_groups.observed_data(target),
         replicate(target, draws, summary["seed"]),
@@ -85,7 +85,7 @@ def assemble(
         **more,
     }
     observations = max(len(np.atleast_1d(value)) for value in observed.values())
-    log_likelihood = 0.0 if run.hidden else float(passes.terms(target, point).sum())
+    log_likelihood = 0.0 if structure.hidden else float(passes.terms(target, point).sum())
     reading = None
     if isinstance(data, Tracks | Series):
         groups["constant_data"] = data_groups.constant_data(data).assign(
@@ -96,15 +96,15 @@ def assemble(
         warnings += reading.pop("warnings") + of_states.about_data(data)
         summary = summary | {"notes": [*reading.pop("fit_notes", []), *summary["notes"]]}
         observations = len(data.clock.step)
-    if run.hidden:
+    if structure.hidden:
         announce("Decoding the states")
         states = states or describe_states(target, point, summary["seed"], variants)
-        groups["decoded"] = data_groups.decoded(states, data, run.hidden.continuous())
+        groups["decoded"] = data_groups.decoded(states, data, structure.hidden.continuous())
         groups["streams"] = stream_histograms.histograms(target, point, states.probabilities)
         groups["movement"] = movement_arrays.movement(target, point, states.best)
         groups["movement_draws"] = movement_arrays.at_variants(variants, states.best)
         groups["densities"] = densities(target, point, observed, states.probabilities)
-        log_likelihood += float(_without_states(target, point)) if run.observed else 0.0
+        log_likelihood += float(_without_states(target, point)) if structure.observed else 0.0
         log_likelihood += float(groups["decoded"]["log_density"].sum())
         widened = bool(summary.get("fitted_to", summary).get("cluster"))
         warnings += of_states.about_states(
@@ -116,10 +116,12 @@ def assemble(
             warnings += of_states.about_flock(data, groups["decoded"])
     groups[GROUP] = replicates(observed, groups.get("decoded"))
     if "log_likelihood" not in groups:
-        each = passes.terms(target, point) if run.observed else groups["decoded"]["log_density"]
+        each = (
+            passes.terms(target, point) if structure.observed else groups["decoded"]["log_density"]
+        )
         groups["log_likelihood"] = arviz_groups.at_estimate(target, np.asarray(each))
     if summary["method"] == "mle" and "fitted_to" not in summary:
-        count = of_states.observed_steps(data) if run.hidden else observations
+        count = of_states.observed_steps(data) if structure.hidden else observations
         marginal = summary["inference"].get("marginal_log_likelihood", log_likelihood)
         for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
             summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}

@@ -24,7 +24,7 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
 
     An error that depends on the state is that of the `best` sequence, which counts from 0.
     """
-    hidden = target.outline().hidden
+    hidden = target.structure.hidden
     if not (hidden and hidden.recursive):
         return xr.Dataset()
     tau, sigma, drift, error, _ = jax.device_get(_process(target, point))

@@ -23,15 +23,16 @@ from movezoo.inference.conjugate.consensus import FEWEST_ROWS, consensus, mean_g
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.filters import decode
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.posterior import diagnostics
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.normal_wishart import least_variance
 from movezoo.models.parts.errors import InputError
-from movezoo.results.fit import COLUMNS, Fit
+from movezoo.results.fit import Fit
+from movezoo.results.view import COLUMNS
 
 GROUP, LIMIT = "open_ended", "most_states"
 _FEWEST_OBSERVATIONS, _SAMPLES, _RARE = 30, 64, 0.05
@@ -131,11 +132,11 @@ def with_states(options: Mapping[str, Any], count: int) -> dict[str, Any]:
 def _at_mean(target: Target, mean: Position, count: int) -> Target:
     """The model with `count` states, fixed at the parameters' mean."""
     point, means = mean
-    run, values = target.outline(), jax.device_get(_values(target, point))
-    fixed = {name: part.cut(means[name], count) for name, part in run.conjugates.items()}
-    for name in (run.priors.keys() | target.fixed.keys()) - fixed.keys():
-        fixed[name] = values[name][:count] if run.sites[name].state_axes else values[name]
-    chain = run.hidden and run.hidden.chain
+    structure, values = target.structure, jax.device_get(_values(target, point))
+    fixed = {name: part.cut(means[name], count) for name, part in structure.conjugates.items()}
+    for name in (structure.priors.keys() | target.fixed.keys()) - fixed.keys():
+        fixed[name] = values[name][:count] if structure.sites[name].state_axes else values[name]
+    chain = structure.hidden and structure.hidden.chain
     depth = chain.lengths.shape[1] + 2 if isinstance(chain, CountedChain) else Cutoffs().depth
     options = tuple(with_states(dict(target.options), count).items())
     exact = Cutoffs(depth, depth, 1)  # for `decode`, whose filter then keeps every age apart
@@ -151,7 +152,7 @@ def _values(target: Target, point: Array) -> dict[str, Array]:
 def _described(target: Target, minutes: Array) -> tuple:
     run = target.run()
     assert run.hidden
-    forecasts = decode.with_forecasts(run.hidden, target.cutoffs, jax.random.key(0), 1)[2]
+    forecasts = filter_for(run.hidden, target.cutoffs).sample(jax.random.key(0), 1)[2]
     chain = run.hidden.chain
     return run.values, forecasts, chain.bout_survival(minutes), getattr(chain, "lengths", None)
 
@@ -166,9 +167,9 @@ def _parameters(
     estimate: Estimate, small: Target, values: dict[str, np.ndarray], matches: np.ndarray
 ) -> Parameters:
     """Each state's draws are those of the state that matches it in each draw."""
-    sites, tables, posterior = small.outline().sites, [], {}
+    sites, tables, posterior = small.structure.sites, [], {}
     shape, alone = estimate.draws.shape[:2], matches.shape[1] == 1
-    free = estimate.target.outline().priors  # the priors' own parameters, which come last
+    free = estimate.target.structure.priors  # the priors' own parameters, which come last
     for name, site in sorted(sites.items(), key=lambda each: (each[0] in free, not each[1].terms)):
         if name not in estimate.values or (alone and name in ("transition", "dwell_mean")):
             continue
@@ -192,7 +193,7 @@ def _parameters(
 
 def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagnostics.Verdict:
     """On the states and what describes them. The priors' own parameters get a warning apart."""
-    posterior, free = parameters.posterior, whole.outline().priors
+    posterior, free = parameters.posterior, whole.structure.priors
     upper = [name for name in posterior if name in free]
     judged = parameters._replace(posterior=posterior.drop_vars(upper))
     advice = "The data may allow several segmentations, or the run was too short."

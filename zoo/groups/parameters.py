@@ -11,10 +11,11 @@ from jax import Array
 from movezoo.binding.prior_text import describe_prior
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.target import Site, Target
+from movezoo.inference.structure import Site
+from movezoo.inference.target import Target
 from movezoo.models.parts.circular import wrapped
 from movezoo.models.parts.handlers.pooling import BY_GROUP, INDIVIDUAL, OFFSET, SPREAD
-from movezoo.results.fit import COLUMNS
+from movezoo.results.view import COLUMNS
 
 
 class Parameters(NamedTuple):
@@ -46,7 +47,7 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
     from_prior = covariance @ assumed @ covariance
 
     tables, best, posterior = [], {}, {}
-    sites = target.outline().sites
+    sites = target.structure.sites
     for name, site in sorted(sites.items(), key=lambda each: each[1].role in BY_GROUP):
         value = np.asarray(values[name], dtype=float)
         if site.circular:  # the estimate lies from -pi to pi, and its interval may cross an end
@@ -111,7 +112,7 @@ def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
 
 def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:
     """An optimiser's way: each iteration's `objective`, and the `value` of each `quantity`."""
-    values, sites = jax.device_get(values_at(target, points)), target.outline().sites
+    values, sites = jax.device_get(values_at(target, points)), target.structure.sites
     sites = {name: site for name, site in sites.items() if site.role not in BY_GROUP}
     named = xr.Dataset({k: labelled_draws(sites[k], values[k][None]) for k in sites})
     moving = quantities(named)
@@ -198,17 +199,17 @@ def _declared(target: Target) -> tuple[dict[str, Any], dict[str, Array], dict[st
 def prior_texts(target: Target) -> dict[str, str]:
     """Each free parameter's prior, in the order of the model."""
     priors = jax.device_get(jax.jit(lambda target: target.run().priors)(target))
-    run = target.outline()
-    return {k: describe_prior(priors[k]) for k in run.priors if run.sites[k].role != OFFSET}
+    sites, order = target.structure.sites, target.structure.priors
+    return {k: describe_prior(priors[k]) for k in order if sites[k].role != OFFSET}
 
 
 def prior_table(target: Target, time_unit: str) -> pd.DataFrame:
     """Each parameter's prior, with its median and central 95% from draws."""
     priors, draws, values = jax.device_get(_declared(target))
     tables = []
-    run = target.outline()
-    for name, site in run.sites.items():
-        if name in run.conjugates:  # one row stands for its many entries
+    structure = target.structure
+    for name, site in structure.sites.items():
+        if name in structure.conjugates:  # one row stands for its many entries
             site = site._replace(shape=())
         if site.role == OFFSET or (name not in priors and name not in target.fixed):
             continue

@@ -43,7 +43,7 @@ type Finish = Callable[[xr.Dataset, xr.Dataset | None], xr.Dataset]
 
 def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
     """Start simulating at (draw, free) draws, in a thread, which compiles beside the decoder."""
-    if draws is None or not target.rows or target.outline().simulated:
+    if draws is None or not target.rows or target.structure.simulated:
         return lambda *_: xr.Dataset()
     part = target.take(sample_rows(target.rows)) if target.local else target
     points = draws[np.linspace(0, len(draws) - 1, REPLICATES).astype(int)]

@@ -18,10 +18,12 @@ _NEVER = 1e-7  # a density this far below the peak's is one that the model does 
 
 
 def refuse_unfit_data(target: Target, cluster: str | None) -> None:
-    run = target.outline()
-    if run.simulated and cluster:
+    structure = target.structure
+    if structure.simulated and cluster:
         raise InputError("--cluster needs a smooth likelihood, and this model's is simulated.")
-    if (site := site_of(run)) and not FEWEST <= (count := run.observed[site][1].size) <= MOST:
+    if (site := site_of(structure)) and not FEWEST <= (
+        count := structure.observed[site][1].size
+    ) <= MOST:
         why = "Give more" if count < FEWEST else "A simulation is too noisy for more: thin them"
         raise InputError(
             f"A simulator is fitted to between {FEWEST} and {MOST:,} observations, and {site} "
@@ -32,7 +34,7 @@ def refuse_unfit_data(target: Target, cluster: str | None) -> None:
 @jax.jit
 def _draw(target: Target, point: Array) -> tuple[Portrait, Array, Array]:
     run = target.run(point)
-    part, value, _ = run.observed[site_of(run) or ""]
+    part, value, _ = run.observed[site_of(run.structure()) or ""]
     return part.portrait(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
 
 
@@ -47,11 +49,11 @@ def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
         {name: ("value", table[name]) for name in table.columns[1:]}
         | {"series": ("step", found.series), "log_likelihood": ("sample", found.terms[1:].sum(1))},
         {"value": table["value"].to_numpy()},
-        {"site": site_of(target.outline())},
+        {"site": site_of(target.structure)},
     )
     seen = abs(observed) if symmetric else observed  # the likelihood sees no more than this
     gap = thinning(seen)
-    span = target.outline().observed[group.attrs["site"]][0].simulator.span
+    span = target.structure.observed[group.attrs["site"]][0].simulator.span
     doubts = _about_span(span, observed) or _about_fit(found, observed, seen, gap)
     return group, _about_dependence(gap, len(seen)) + doubts
 

@@ -10,7 +10,7 @@ import xarray as xr
 from jax import Array
 
 from movezoo.inference.target import Target
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Derived
 from movezoo.models.parts.emissions.measured import FAMILIES
 from movezoo.models.parts.handlers.streams import streams_in
 

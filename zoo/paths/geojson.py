@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from movezoo.results.export import as_iso
+from movezoo.results.csv_text import as_iso
 
 HEAD = b'{"type":"FeatureCollection","generator":"movezoo predict","features":[\n'
 MOST_ROWS = 2_000_000

@@ -7,7 +7,7 @@ import pandas as pd
 
 from movezoo.inference.smoothing.tracks import Timeline
 from movezoo.reading.times.parsing import MINUTES
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
 class Grid(NamedTuple):
@@ -28,7 +28,7 @@ class Schedule(NamedTuple):
     dated: bool
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
+    def of(cls, fit: FitView) -> Self:
         data = fit.tree["constant_data"].dataset
         time, opens = data["time"].values, data["step"].values == 0
         if time.dtype.kind == "M":

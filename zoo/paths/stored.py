@@ -13,10 +13,10 @@ from movezoo.inference.smoothing.tracks import Movement
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.errors import InputError
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def movement_of(fit: Fit) -> Movement:
+def movement_of(fit: FitView) -> Movement:
     """Arrays with a row for each observation. Those that do not vary are views."""
     summary = fit.summary
     tracks = (summary["data"] or {}).get("kind") == "tracks"
@@ -68,7 +68,7 @@ def movement_of(fit: Fit) -> Movement:
     return replace(movement, variants=tuple(replace(movement, **own) for own in samples))
 
 
-def _process(fit: Fit) -> xr.Dataset | None:
+def _process(fit: FitView) -> xr.Dataset | None:
     """The group `movement` or, if the estimates are known to describe the process, its like."""
     if "movement" in fit.tree:
         return fit.tree["movement"].to_dataset()
@@ -90,7 +90,7 @@ def _process(fit: Fit) -> xr.Dataset | None:
     )
 
 
-def _is_integrated_ou(fit: Fit, rounding: float) -> bool:
+def _is_integrated_ou(fit: FitView, rounding: float) -> bool:
     """Whether one process at the estimates gives the fit's likelihood. Names alone cannot tell."""
     values = [fit.tree["estimate"].dataset[name].values for name in ("tau", "sigma", "error")]
     if (xy := _positions(fit)) is None or any(value.ndim for value in values):
@@ -103,7 +103,7 @@ def _is_integrated_ou(fit: Fit, rounding: float) -> bool:
     return math.isclose(found, fit.summary["log_likelihood"], rel_tol=1e-8)
 
 
-def _positions(fit: Fit) -> np.ndarray | None:
+def _positions(fit: FitView) -> np.ndarray | None:
     observed = fit.tree["observed_data"].dataset.data_vars
     planar = [name for name in observed if observed[name].dims == ("observation", "axis")]
     return observed["position" if "position" in planar else planar[0]].values if planar else None

@@ -7,10 +7,10 @@ from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.report.blocks import Picture, Section, Table, picture
 from movezoo.report.phrases import counted
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def convergence(fit: Fit, zone: tzinfo) -> Section:
+def convergence(fit: FitView, zone: tzinfo) -> Section:
     record = {} if "fitted_to" in fit.summary else fit.summary.get("inference", {})
     blocks: list[str | Picture | Table] = []
     if "pareto_k" in record:

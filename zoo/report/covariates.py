@@ -6,10 +6,10 @@ from datetime import tzinfo
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.report.blocks import Picture, Section, picture
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def covariates(fit: Fit, zone: tzinfo) -> Section:
+def covariates(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Each line follows one covariate, with the others held typical and the time of day "
         "averaged, with a 95% band. A switch has the colour of the state that it leaves."

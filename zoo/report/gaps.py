@@ -4,12 +4,12 @@ from movezoo.plots.common.bout_lengths import duration
 from movezoo.plots.common.observations import animals, time_unit
 from movezoo.plots.common.time_use import bounds, time_budget, unattributed
 from movezoo.report.blocks import Cell, Table
-from movezoo.results.fit import Fit, state_label
+from movezoo.results.view import FitView, state_label
 
 _NOTABLE = 0.005  # of the record
 
 
-def in_words(fit: Fit) -> list[str]:
+def in_words(fit: FitView) -> list[str]:
     """A sentence on all the animals together, if gaps hold a notable share of their time."""
     if not (
         "decoded" in fit.tree and fit.summary["states"] > 1 and (lost := unattributed(fit))[-1]
@@ -30,7 +30,7 @@ def in_words(fit: Fit) -> list[str]:
     ]
 
 
-def unattributed_time(fit: Fit) -> list[Table]:
+def unattributed_time(fit: FitView) -> list[Table]:
     """A table of each animal's gaps, if there are any."""
     if not (lost := unattributed(fit))[-1]:
         return []

@@ -5,10 +5,10 @@ from datetime import tzinfo
 from movezoo import plots, tables
 from movezoo.report.blocks import Cell, Section, Table, picture
 from movezoo.report.phrases import counted
-from movezoo.results.fit import Fit, state_label
+from movezoo.results.view import FitView, state_label
 
 
-def state_count(fit: Fit, zone: tzinfo) -> Section:
+def state_count(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "The bars are the posterior over the number of states. Dots far apart mean that the chains "
         "disagree. The count is of normal clusters, so one behaviour can take several."
@@ -23,12 +23,12 @@ def state_count(fit: Fit, zone: tzinfo) -> Section:
     return Section("How many states", [text, bars])
 
 
-def signal(fit: Fit, zone: tzinfo) -> Section:
+def signal(fit: FitView, zone: tzinfo) -> Section:
     caption = "Each bar spans the raw samples of one window, in the colour of its state."
     return Section("Raw signal", [picture(plots.signal(fit, zone), "The raw samples", caption)])
 
 
-def durations(fit: Fit, zone: tzinfo) -> Section:
+def durations(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Separate peaks are a state's typical lengths. Each rests only on the bouts that were "
         "seen, so in a short record a peak may be a single bout."
@@ -37,7 +37,7 @@ def durations(fit: Fit, zone: tzinfo) -> Section:
     return Section("Durations", [picture(plots.durations(fit), alt, caption)])
 
 
-def agreement(fit: Fit, zone: tzinfo) -> Section:
+def agreement(fit: FitView, zone: tzinfo) -> Section:
     table, record = tables.confusion(fit), fit.summary["agreement"]
     states = range(1, fit.summary["states"] + 1)
     rows: list[list[Cell | str]] = [

@@ -6,10 +6,10 @@ from movezoo.plots.common.bout_lengths import duration
 from movezoo.plots.states.order import PANELS, order_parameter, order_quantiles
 from movezoo.report.blocks import Section, picture
 from movezoo.report.phrases import counted
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def over_time(fit: Fit, zone: tzinfo) -> Section:
+def over_time(fit: FitView, zone: tzinfo) -> Section:
     data = fit.summary["data"]
     missing, zeros = (data["order"][key] for key in ("missing", "zeros"))
     text = (
@@ -37,7 +37,7 @@ def over_time(fit: Fit, zone: tzinfo) -> Section:
     return Section("Order parameter", [text, picture(order_parameter(fit, zone), alt, caption)])
 
 
-def quantiles(fit: Fit, zone: tzinfo) -> Section:
+def quantiles(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "If phi is lognormal in a state, its dots follow the grey line. Dots below it at the left "
         "mean more windows near zero than a lognormal expects, as when random headings cancel. "

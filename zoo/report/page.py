@@ -13,10 +13,10 @@ from movezoo.reading.overview import printable
 from movezoo.report.blocks import Section
 from movezoo.report.record import heading
 from movezoo.report.sections import SECTIONS
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def render(fit: Fit, timezone: Any = None) -> str:
+def render(fit: FitView, timezone: Any = None) -> str:
     """One HTML page that opens offline. `timezone` is as for `plots.daily_cycle`."""
     zone, sections = clock_zone(fit, timezone), []
     for section in SECTIONS:

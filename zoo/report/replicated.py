@@ -7,10 +7,10 @@ from movezoo import plots
 from movezoo.groups.replicates import GROUP
 from movezoo.models.parts.errors import InputError
 from movezoo.report.blocks import Picture, Section, picture
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def checks(fit: Fit, zone: tzinfo) -> Section:
+def checks(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "If the model suits the data, about 19 dots in 20 lie within the band. A run of hollow "
         "dots shows what it misses: judge by how far off they are, since many data reveal even a "

@@ -13,10 +13,10 @@ from movezoo.report.convergence import convergence
 from movezoo.report.covariates import covariates
 from movezoo.report.phrases import counted
 from movezoo.report.variation import differences
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def states(fit: Fit, zone: tzinfo) -> Section:
+def states(fit: FitView, zone: tzinfo) -> Section:
     table = tables.state_table(fit)
     text = "The model tells states apart but does not name them."
     if fit.summary["data"]["kind"] == "tracks":
@@ -34,7 +34,7 @@ def states(fit: Fit, zone: tzinfo) -> Section:
     return Section("States", [text, table, *gaps.in_words(fit)])
 
 
-def tracks(fit: Fit, zone: tzinfo) -> Section:
+def tracks(fit: FitView, zone: tzinfo) -> Section:
     caption = "Each dot is a fix and north is up."
     if fit.summary["states"]:
         caption += (
@@ -44,7 +44,7 @@ def tracks(fit: Fit, zone: tzinfo) -> Section:
     return Section("Tracks", [picture(plots.tracks(fit), "Maps of the tracks", caption)])
 
 
-def series(fit: Fit, zone: tzinfo) -> Section:
+def series(fit: FitView, zone: tzinfo) -> Section:
     if of_order(fit):
         return order.over_time(fit, zone)
     caption = "Each dot is an observation"
@@ -52,7 +52,7 @@ def series(fit: Fit, zone: tzinfo) -> Section:
     return Section("Series", [picture(plots.series(fit, zone), "The values over time", caption)])
 
 
-def timeline(fit: Fit, zone: tzinfo) -> Section:
+def timeline(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Time runs along each strip. Where a slice has several colours, the state changed within "
         "it or is in doubt, and their heights are the shares of time. Blank is a gap in the record."
@@ -61,7 +61,7 @@ def timeline(fit: Fit, zone: tzinfo) -> Section:
     return Section("Timeline", [picture(plots.timeline(fit, zone), alt, caption)])
 
 
-def daily_cycle(fit: Fit, zone: tzinfo) -> Section:
+def daily_cycle(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "The height of a colour is the share of that hour spent in the state, over all the days "
         f"observed. A blank hour was never observed. The clock is {zone}."
@@ -72,7 +72,7 @@ def daily_cycle(fit: Fit, zone: tzinfo) -> Section:
     return Section("Daily cycle", [picture(plots.daily_cycle(fit, zone), alt, caption)])
 
 
-def budget(fit: Fit, zone: tzinfo) -> Section:
+def budget(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Each bar divides the observed time among the states. A step counts by its length and by "
         "the probability of each state, and gaps between bursts do not count."
@@ -81,7 +81,7 @@ def budget(fit: Fit, zone: tzinfo) -> Section:
     return Section("Time budget", [bars, tables.budget_table(fit), *gaps.unattributed_time(fit)])
 
 
-def bouts(fit: Fit, zone: tzinfo) -> Section:
+def bouts(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "If the dwell distribution suits the data, the solid line follows the bars, which count "
         "whole bouts in sampled sequences. The most probable sequence (dotted) drops doubtful "
@@ -94,7 +94,7 @@ def bouts(fit: Fit, zone: tzinfo) -> Section:
     return Section("Bouts", [picture(plots.bouts(fit), alt, caption)])
 
 
-def steps(fit: Fit, zone: tzinfo) -> Section:
+def steps(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Each coloured line is a state's fitted density, scaled by its share of the steps. If the "
         "model suits the data, their sum follows the bars. States whose lines overlap in both "
@@ -104,7 +104,7 @@ def steps(fit: Fit, zone: tzinfo) -> Section:
     return Section("Steps and turns", [picture(plots.steps(fit), alt, caption)])
 
 
-def streams(fit: Fit, zone: tzinfo) -> Section:
+def streams(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Each state's curve is its fitted density, scaled by its share of the values. If the "
         "family suits a stream, their sum (dashed) follows the grey histogram. The most extreme "
@@ -114,7 +114,7 @@ def streams(fit: Fit, zone: tzinfo) -> Section:
     return Section("Further streams", [picture(plots.streams(fit), alt, caption)])
 
 
-def parameters(fit: Fit, zone: tzinfo) -> Section:
+def parameters(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "Each dot is an estimate and its line the 95% interval, which may be too short to see. "
         "A hollow dot is one that the data hardly settle."
@@ -127,7 +127,7 @@ def parameters(fit: Fit, zone: tzinfo) -> Section:
     return Section("Parameters", [*blocks, tables.parameter_table(fit)])
 
 
-def residuals(fit: Fit, zone: tzinfo) -> Section:
+def residuals(fit: FitView, zone: tzinfo) -> Section:
     caption = (
         "The model forecasts each observation from those before it. If it suits the data, the "
         "lines keep near the grey in both panels. Ends that bend away steeply on the left mean "
@@ -138,11 +138,11 @@ def residuals(fit: Fit, zone: tzinfo) -> Section:
     return Section("Model checks", [picture(plots.residuals(fit), alt, caption)])
 
 
-def methods(fit: Fit, zone: tzinfo) -> Section:
+def methods(fit: FitView, zone: tzinfo) -> Section:
     return Section("Methods", [record.methods(fit.summary)])
 
 
-SECTIONS: list[Callable[[Fit, tzinfo], Section]] = [
+SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     nonparametric.state_count,
     states,
     nonparametric.agreement,

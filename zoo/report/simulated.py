@@ -4,10 +4,10 @@ from datetime import tzinfo
 
 from movezoo import plots
 from movezoo.report.blocks import Section, picture
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
-def dynamics(fit: Fit, zone: tzinfo) -> Section:
+def dynamics(fit: FitView, zone: tzinfo) -> Section:
     figure = plots.dynamics(fit)
     samples = fit.tree["dynamics"].to_dataset()["log_likelihood"].values
     where = "the posterior's best draw" if fit.summary["free_parameters"] else "the fixed values"
@@ -25,7 +25,7 @@ def dynamics(fit: Fit, zone: tzinfo) -> Section:
     return Section("The fitted simulator", [text, picture(figure, alt, caption)])
 
 
-def emulator(fit: Fit, zone: tzinfo) -> Section:
+def emulator(fit: FitView, zone: tzinfo) -> Section:
     surfaces, record = plots.emulator(fit), fit.summary["inference"]
     text = (
         f"The likelihood was evaluated {record['simulations']:,} times: {record['design']:,} in "

@@ -11,13 +11,13 @@ from movezoo.plots.states.intervals import entries
 from movezoo.report import phrases
 from movezoo.report.blocks import Cell, Table, number
 from movezoo.report.phrases import counted
-from movezoo.results.fit import Fit, state_label
+from movezoo.results.view import FitView, state_label
 
 _ENTRIES = 144  # of one parameter
 _TO = "\N{EN DASH}"
 
 
-def state_table(fit: Fit) -> Table:
+def state_table(fit: FitView) -> Table:
     budget, unit, bouts = time_budget(fit), time_unit(fit), decoded_bouts(fit)
     per, span = ("a day", 1440) if unit == "min" else ("per 100 steps", 100)
     periods = budget.observed[-1] / span
@@ -50,7 +50,7 @@ def state_table(fit: Fit) -> Table:
     )
 
 
-def budget_table(fit: Fit) -> Table:
+def budget_table(fit: FitView) -> Table:
     budget, unit, ids = time_budget(fit), time_unit(fit), list(animals(fit))
     states = range(budget.share.shape[1])
     rows: list[list[Cell | str]] = [
@@ -67,7 +67,7 @@ def budget_table(fit: Fit) -> Table:
     )
 
 
-def parameter_table(fit: Fit) -> Table:
+def parameter_table(fit: FitView) -> Table:
     summary, table = fit.summary, entries(fit)
     meanings = {} if summary["own_model"] else phrases.PARAMETERS
     uses_priors = phrases.method(summary["method"]).uses_priors
@@ -94,7 +94,7 @@ def parameter_table(fit: Fit) -> Table:
     return Table(head, rows, " ".join(caption))
 
 
-def _state(fit: Fit, state: int) -> Cell:
+def _state(fit: FitView, state: int) -> Cell:
     number = f"state {state}" if "state_names" in fit.summary else ""
     return Cell(state_label(fit, state), number, state=state)
 

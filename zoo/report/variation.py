@@ -4,11 +4,11 @@ from datetime import tzinfo
 
 from movezoo.plots.states.random_effects import by_quantity, individuals
 from movezoo.report.blocks import Section, listed, picture
-from movezoo.results.fit import Fit
 from movezoo.results.individuals import pooling
+from movezoo.results.view import FitView
 
 
-def differences(fit: Fit, zone: tzinfo) -> Section:
+def differences(fit: FitView, zone: tzinfo) -> Section:
     quantities, by = by_quantity(fit), pooling(fit.summary)["by"]
     one = "animal" if by == "id" else f"value of {by}"
     text = (

@@ -8,7 +8,7 @@ from typing import Any
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers.formulas import SUN
 from movezoo.reading.positions.coordinate_columns import coordinates, named_as_coordinates
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
 _GROUPS += ["prior_predictive", "posterior_predictive"]
@@ -40,7 +40,7 @@ def refuse_placed_settings(settings: Mapping[str, Any], columns: Any = None) -> 
     _refuse(named_as_coordinates(str(columns or "").split(","), axes=False), "The series")
 
 
-def _refuse_placed_estimates(fit: Fit) -> None:
+def _refuse_placed_estimates(fit: FitView) -> None:
     summary = fit.summary
     refuse_placed_settings(summary["options"])
     for name, memory in summary.get("derived", {}).items():
@@ -55,7 +55,7 @@ def _refuse_placed_estimates(fit: Fit) -> None:
         _refuse(named_as_coordinates(summary.get("observed", ()), axes=False), "The model")
 
 
-def without_locations(fit: Fit) -> Fit:
+def without_locations(fit: FitView) -> FitView:
     """Drop the coordinates, their system, and the residuals, from which a path can be drawn.
 
     Raises:
@@ -74,7 +74,7 @@ def without_locations(fit: Fit) -> Fit:
         effects = tree["effects"].to_dataset()
         tree["effects"] = effects.isel(entry=effects["covariate"].values != SUN)
     tree.attrs = tree.attrs | {"summary": json.dumps(summary)}
-    return Fit(tree)
+    return type(fit)(tree)
 
 
 def _unplaced(record: dict[str, Any]) -> dict[str, Any]:

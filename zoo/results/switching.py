@@ -12,7 +12,7 @@ from scipy import linalg
 
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 LOG_FACTORS = np.linspace(-10.0, 10.0, 81)
 """On the rate of leaving a state. The mean bout is stored for each."""
@@ -56,7 +56,7 @@ def switching_at(stored: xr.Dataset, terms: np.ndarray) -> pd.DataFrame:
     return pd.concat(tables).sort_values("point", kind="stable")
 
 
-def effects(fit: Fit) -> pd.DataFrame:
+def effects(fit: FitView) -> pd.DataFrame:
     """Each quantity that follows a covariate, along its range, with the others held typical."""
     if "effects" not in fit.tree:
         raise InputError('This fit has no covariates. Try --set switching="~ daily(1)".')
@@ -65,12 +65,12 @@ def effects(fit: Fit) -> pd.DataFrame:
     return table.assign(state=table["state"].astype("Int64").replace(0, pd.NA))
 
 
-def stored_formulas(fit: Fit) -> dict[str, str]:
+def stored_formulas(fit: FitView) -> dict[str, str]:
     options, derived = fit.summary["options"], fit.summary.get("derived", {})
     return {name: text for name, text in options.items() if f"{name}_effect" in derived}
 
 
-def typed_again(fit: Fit, formulas: Mapping[str, str] | None, *names: str) -> dict[str, str]:
+def typed_again(fit: FitView, formulas: Mapping[str, str] | None, *names: str) -> dict[str, str]:
     """The fit's formulas, or those named, once the user has given each word for word."""
     stored = stored_formulas(fit)
     for name in (formulas or {}).keys() - stored.keys():
@@ -91,7 +91,7 @@ def typed_again(fit: Fit, formulas: Mapping[str, str] | None, *names: str) -> di
     return {name: "~ " + str((formulas or {})[name]).strip(" ~") for name in wanted}
 
 
-def chosen(fit: Fit, at: Mapping[str, Any] | None, formula: str | None) -> pd.DataFrame:
+def chosen(fit: FitView, at: Mapping[str, Any] | None, formula: str | None) -> pd.DataFrame:
     """`tables.switching`."""
     from movezoo.models.parts.handlers.design import held_at
 

@@ -14,9 +14,9 @@ from numpyro.distributions import InverseWishart, MultivariateNormal, constraint
 
 from movezoo.models.parts.conjugate.base import Conjugate, Tally
 from movezoo.models.parts.conjugate.presets import Preset, learnt
-from movezoo.models.parts.data import Series, SeriesScales
+from movezoo.models.parts.data import Derived, Series, SeriesScales
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.errors import InputError
 

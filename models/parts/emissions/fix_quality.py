@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from movezoo.models.parts.data import Data, Tracks
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived, Tracks
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import is_local, on_map
 from movezoo.models.parts.unobserved import holds_fix

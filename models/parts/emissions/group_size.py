@@ -8,9 +8,9 @@ import pandas as pd
 from jax import Array
 from numpyro.distributions import Normal
 
-from movezoo.models.parts.data import Order
+from movezoo.models.parts.data import Derived, Order
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 
 ANIMALS, EXPONENT = "animals", "animals_exponent"
 # The sum of squares of the log count. Below it, even an exponent of -1/2 is worth only a few nats.

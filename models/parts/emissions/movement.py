@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpyro
 from numpyro.distributions import LogNormal, Normal
 
-from movezoo.models.parts.data import Data, Tracks
+from movezoo.models.parts.data import Data, Derived, Tracks
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.emissions.location_error import location_error
 from movezoo.models.parts.emissions.wild_fixes import has_wild_fixes

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.models.parts.data import Data, Tracks
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived, Tracks
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.unobserved import holds_fix
 
 _ENOUGH = 20  # fixes, for a factor on their standard deviations to be estimated

@@ -8,8 +8,8 @@ from jax import Array
 from jaxtyping import Float
 
 from movezoo.models.parts.circular import wrapped
-from movezoo.models.parts.data import Data, Tracks
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived, Tracks
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.midpoints import WholeSteps, score_at_midpoints
 

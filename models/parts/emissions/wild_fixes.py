@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from movezoo.models.parts.data import Data, Tracks
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived, Tracks
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.emissions.fix_quality import is_argos
 from movezoo.models.parts.emissions.stated_errors import stated_variances
 from movezoo.models.parts.unobserved import holds_fix, observed_rows

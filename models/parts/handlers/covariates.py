@@ -13,9 +13,9 @@ from numpyro.distributions import Normal
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.chains.routes import Routes
 from movezoo.models.parts.chains.switch_effects import SwitchEffects
-from movezoo.models.parts.data import Data
+from movezoo.models.parts.data import Data, Derived
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers.design import design
 from movezoo.models.parts.handlers.varying import SWITCHING, Declared, Parameter

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from movezoo.models.parts.data import Data, Tracks
-from movezoo.models.parts.derived import Derived
+from movezoo.models.parts.data import Data, Derived, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import on_map
 from movezoo.models.parts.handlers.formulas import (

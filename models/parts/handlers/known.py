@@ -18,8 +18,8 @@ from movezoo.models.parts.chains.base import Chain
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.chains.routes import permitted
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Data
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.data import Data, Derived
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.midpoints import WholeSteps, state_rows

@@ -14,9 +14,9 @@ import pandas as pd
 from jax import Array
 from numpyro.distributions import HalfNormal, Normal
 
-from movezoo.models.parts.data import Data
+from movezoo.models.parts.data import Data, Derived
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers.design import refuse_near_twins
 from movezoo.models.parts.handlers.varying import Declared

@@ -12,9 +12,9 @@ import pandas as pd
 from numpyro.distributions import LogNormal, Normal, Uniform
 
 from movezoo.models.parts import columns
-from movezoo.models.parts.data import Data
+from movezoo.models.parts.data import Data, Derived
 from movezoo.models.parts.declare import about
-from movezoo.models.parts.derived import Derived, derive
+from movezoo.models.parts.derived import derive
 from movezoo.models.parts.emissions.measured import FAMILIES, Measured
 from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.errors import InputError
@@ -122,9 +122,10 @@ def _values(data: Data, column: pd.Series, family: str) -> np.ndarray:
     if (unread := filled & np.isnan(values)).any():
         # One word among decimal commas makes the whole column text, and the word is to blame.
         words = unread & ~given.str.fullmatch(r"[-+]?\d+,\d+").to_numpy(bool)
+        row = int((words if words.any() else unread).argmax())
         raise InputError(
-            f"{columns.place(data, column, int((words if words.any() else unread).argmax()))} is not "
-            "one clear number. Write plain numbers, and leave a missing value empty."
+            f"{columns.place(data, column, row)} is not one clear number. Write plain numbers, and "
+            "leave a missing value empty."
         )
     if (outside := filled & ~FAMILIES[family].holds(values)).any():
         raise InputError(

@@ -55,7 +55,7 @@ def test_the_number_of_animals_scales_phi_in_each_state(x64):
 
     steady = table.assign(animals=np.resize([20, 19, 20], 30))
     for plain in bound(table), bound(steady), bound(varied, {}):  # the last is an earlier fit's
-        assert "animals_exponent" not in plain.outline().sites
+        assert "animals_exponent" not in plain.structure.sites
     new = bound(steady, {"animals": {"usual": 8.0}}).data.derived["animals"]
     np.testing.assert_allclose(new.rows, np.log(steady["animals"] / 8))
 

@@ -34,7 +34,7 @@ def test_spans_label_the_rows_within_them_on_the_datas_clock(tmp_path):
 
 def test_a_stored_fit_opens_no_file(tmp_path):
     target = bound(tmp_path, HEAD + "a;2024-05-01;2024-05-01;rest\n", memories={SITE: {}})
-    assert list(target.outline().hidden.streams) == ["value"]
+    assert list(target.structure.hidden.streams) == ["value"]
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import constants
 from movezoo.plots.common.style import FAINT, INK, LITERAL, label, panels, title
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _MOST_PANELS, _MOST_NAMES = 16, 30
 
 
-def geweke(fit: Fit) -> Chart:
+def geweke(fit: FitView) -> Chart:
     """Geweke's scores for the parameters and, if states were sampled, for the states."""
     if "diagnostics" not in fit.tree:
         raise InputError(f"{fit.summary['method']} runs no chains, so it has no Geweke scores.")
@@ -47,7 +47,7 @@ def geweke(fit: Fit) -> Chart:
     return figure.of(pd.concat(_scores(fit, found[name]) for name in shown))
 
 
-def _scores(fit: Fit, scores: xr.DataArray) -> pd.DataFrame:
+def _scores(fit: FitView, scores: xr.DataArray) -> pd.DataFrame:
     """Each score with what it is of: a parameter, a fix's state, or an animal's time in a state."""
     table = scores.to_dataframe("score").reset_index()
     if "fix" in table:
@@ -62,7 +62,7 @@ def _scores(fit: Fit, scores: xr.DataArray) -> pd.DataFrame:
     return pd.DataFrame({"kind": kind, "quantity": names, "score": table["score"]})
 
 
-def paths(fit: Fit) -> Chart:
+def paths(fit: FitView) -> Chart:
     """A stochastic optimiser's objective and parameters at each iteration."""
     if "path" not in fit.tree:
         raise InputError(f"{fit.summary['method']} keeps no path.")

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import COLOURS, FAINT, INK, LITERAL, label, panels, title
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _CURVES = {"drift": "Drift", "diffusion": "Diffusion", "density": "Stationary density"}
 _MOST_COLUMNS = 6
 
 
-def dynamics(fit: Fit | pd.DataFrame) -> Chart:
+def dynamics(fit: FitView | pd.DataFrame) -> Chart:
     """A fitted simulator's series, drift, diffusion and density, with 95% bands.
 
     It also takes the table from `drift_diffusion`, and draws a row for each of its first 6 columns.

@@ -12,7 +12,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
 from movezoo.plots.states.dwell import length_axis
-from movezoo.results.fit import Fit, state_label, with_state_names
+from movezoo.results.view import FitView, state_label, with_state_names
 
 _GREY = "#6B747C"
 _QUARTERS = [
@@ -20,7 +20,7 @@ _QUARTERS = [
 ]
 
 
-def simulated_data(fit: Fit) -> Chart:
+def simulated_data(fit: FitView) -> Chart:
     """Step lengths and turning angles, or other observations, against the model's simulations."""
     table = _table(fit).query("state == 0").drop(columns="state")
     if table.empty:
@@ -39,7 +39,7 @@ def simulated_data(fit: Fit) -> Chart:
     return figure.of(table.drop(columns="scale"))
 
 
-def simulated_bouts(fit: Fit) -> Chart:
+def simulated_bouts(fit: FitView) -> Chart:
     """Each state's bout lengths in sampled sequences against those in the model's simulations."""
     table = _table(fit).query("state > 0")
     if table.empty:
@@ -54,7 +54,7 @@ def simulated_bouts(fit: Fit) -> Chart:
     return figure.of(with_state_names(fit, table.drop(columns=["scale", "quantity"])))
 
 
-def _table(fit: Fit) -> pd.DataFrame:
+def _table(fit: FitView) -> pd.DataFrame:
     """Each bin's count in the data, and its mean and range over the replicates."""
     if GROUP not in fit.tree:
         raise InputError(
@@ -67,7 +67,7 @@ def _table(fit: Fit) -> pd.DataFrame:
     return table.assign(simulated=counts.mean(axis=0), lower=counts.min(0), upper=counts.max(0))
 
 
-def _panels(fit: Fit, count: int, real: str) -> tuple[Chart, list[Axes]]:
+def _panels(fit: FitView, count: int, real: str) -> tuple[Chart, list[Axes]]:
     columns = 2 if count in (2, 4) else min(count, 3)
     figure, grid = panels(count, columns, 0.9 + 2.6 * -(-count // columns))
     figure.supylabel("Count (square-root scale)", size=10)

@@ -8,13 +8,13 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import decoded
 from movezoo.plots.common.style import FAINT, INK, LITERAL, label, panels, title
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 # Greys and dashes, because colours stand for states.
 _LINES = [(grey, dash) for dash in ("-", "--", ":") for grey in (INK, "#8A939B")]
 
 
-def residuals(fit: Fit) -> Chart:
+def residuals(fit: FitView) -> Chart:
     """The one-step errors' quantiles against the normal's, and their autocorrelation.
 
     Each coordinate or column has a line, up to the sixth.

@@ -10,12 +10,12 @@ from matplotlib.patches import Patch
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
-from movezoo.results.fit import Fit, state_label, with_state_names
+from movezoo.results.view import FitView, state_label, with_state_names
 
 _TURNS = ["back", "right", "straight on", "left", "back"]
 
 
-def steps(fit: Fit) -> Chart:
+def steps(fit: FitView) -> Chart:
     """Histograms of step lengths and turning angles, under each state's fitted density.
 
     Each density is weighted by its state's share of the steps, so their sum should follow the bars.

@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import FAINT, INK, LITERAL, colour, label, legend, panels, title
-from movezoo.results.fit import Fit, state_label, with_state_names
+from movezoo.results.view import FitView, state_label, with_state_names
 
 
-def streams(fit: Fit) -> Chart:
+def streams(fit: FitView) -> Chart:
     """Each further stream's histogram, under each state's fitted density and their sum."""
     if "streams" not in fit.tree:
         raise InputError("This fit has no further streams. Name some with --set streams=...")

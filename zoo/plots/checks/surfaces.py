@@ -13,12 +13,12 @@ from movezoo.groups.parameters import quantities
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import COLOURS, FAINT, INK, LITERAL, label, legend, panels, title
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _MOST_PANELS, _NATS = 12, 20
 
 
-def posterior(fit: Fit) -> Chart:
+def posterior(fit: FitView) -> Chart:
     """Histograms of the first 12 quantities' draws and, if there are two or three, each pair."""
     found = quantities(fit.tree["posterior"].to_dataset()) if "posterior" in fit.tree else {}
     if not found:
@@ -42,7 +42,7 @@ def posterior(fit: Fit) -> Chart:
     return figure.of(pd.DataFrame({name: each.ravel() for name, each in columns.items()}))
 
 
-def emulator(fit: Fit) -> Chart:
+def emulator(fit: FitView) -> Chart:
     """Where the model was evaluated, and the emulator's mean and variance near the posterior.
 
     There is a row for each of up to three pairs of parameters, with the others at the best draw.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from movezoo.plots.common.observations import constants, decoded, with_unobserved
-from movezoo.results.fit import Fit
 from movezoo.results.runs import runs
+from movezoo.results.view import FitView
 
 _SEQUENCES = 16
 
@@ -18,7 +18,7 @@ class Bouts(NamedTuple):
     exits: float  # switches to another state, per sequence
 
 
-def decoded_bouts(fit: Fit) -> list[tuple[Bouts, Bouts]]:
+def decoded_bouts(fit: FitView) -> list[tuple[Bouts, Bouts]]:
     """For each state, its bouts in the most probable sequence and in sampled sequences."""
     fit = with_unobserved(fit)
     found, data = decoded(fit), constants(fit)
@@ -45,7 +45,7 @@ def seen_shares(minutes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.histogram(minutes.clip(edges[0]), edges)[0] / max(len(minutes), 1)
 
 
-def fitted_shares(fit: Fit, state: int, edges: np.ndarray) -> np.ndarray:
+def fitted_shares(fit: FitView, state: int, edges: np.ndarray) -> np.ndarray:
     """The same from the fitted survival. No bout is seen as shorter than a step, whence the 1."""
     survival = decoded(fit)["bout_survival"]
     beyond = np.interp(edges[1:], survival["minutes"].values, survival.values[:, state - 1])

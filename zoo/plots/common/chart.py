@@ -38,7 +38,7 @@ class Chart(Figure):
         In the first two every mark is a vector and all text stays text. A file that this method
         did not write, or that has changed since, is never replaced.
         """
-        from movezoo.results.export import csv
+        from movezoo.results.csv_text import csv
 
         path = Path(path)
         kind, content = path.suffix.lower()[1:], io.BytesIO()

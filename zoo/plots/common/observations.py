@@ -10,7 +10,7 @@ import xarray as xr
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.unobserved import within_fixes
 from movezoo.reading.times.zones import time_zone
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _BY_FIX = {"constant_data", "decoded", "observed_data", "movement", "movement_draws"}
 
@@ -24,11 +24,11 @@ class Timing(NamedTuple):
     name: str  # of an axis that is not dated
 
 
-def constants(fit: Fit) -> xr.Dataset:
+def constants(fit: FitView) -> xr.Dataset:
     return fit.tree["constant_data"].dataset
 
 
-def with_unobserved(fit: Fit, ends: bool = True) -> Fit:
+def with_unobserved(fit: FitView, ends: bool = True) -> FitView:
     """The fit with an `observation` for each row of its timeline, whether or not it holds a fix.
 
     Whatever adds up time or follows bouts reads this, since a step may hold several states.
@@ -47,10 +47,10 @@ def with_unobserved(fit: Fit, ends: bool = True) -> Fit:
         group = group.isel(observation=fix, missing_dims="ignore")
         tree[name] = group.assign({k: timeline[k] for k in group.keys() & timeline.keys()})
     tree["constant_data"] = tree["constant_data"].to_dataset().assign(timeline[["fix", "observed"]])
-    return Fit(tree)
+    return type(fit)(tree)
 
 
-def animals(fit: Fit) -> dict[str, slice]:
+def animals(fit: FitView) -> dict[str, slice]:
     """The rows of each animal."""
     data = constants(fit)
     index = data["id_index"].values
@@ -59,7 +59,7 @@ def animals(fit: Fit) -> dict[str, slice]:
     return {str(ids[index[first]]): slice(first, last) for first, last in pairwise(bounds)}
 
 
-def timing(fit: Fit) -> Timing:
+def timing(fit: FitView) -> Timing:
     data = constants(fit)
     time, step = data["time"].values, data["step"].values
     if time.dtype.kind == "M":
@@ -75,17 +75,17 @@ def timing(fit: Fit) -> Timing:
     return Timing(end - width, end, False, name)
 
 
-def time_unit(fit: Fit) -> str:
+def time_unit(fit: FitView) -> str:
     return fit.summary["data"]["time_unit"]
 
 
-def clock_zone(fit: Fit, timezone: Any = None) -> datetime.tzinfo:
+def clock_zone(fit: FitView, timezone: Any = None) -> datetime.tzinfo:
     """The zone given, else the one that the data were read in, else UTC."""
     options = (fit.summary["data"] or {}).get("options", {})
     return time_zone(timezone or options.get("timezone") or "UTC")
 
 
-def decoded(fit: Fit, least: int = 1) -> xr.Dataset:
+def decoded(fit: FitView, least: int = 1) -> xr.Dataset:
     """The decoded states, if there are at least `least` of them."""
     if "decoded" not in fit.tree:
         raise InputError(f"{fit.summary['model']} has no hidden states to draw.")
@@ -94,14 +94,14 @@ def decoded(fit: Fit, least: int = 1) -> xr.Dataset:
     return fit.tree["decoded"].dataset
 
 
-def best_states(fit: Fit) -> tuple[np.ndarray, int]:
+def best_states(fit: FitView) -> tuple[np.ndarray, int]:
     """The most probable sequence and the number of states. Without states, zeros and 0."""
     if "decoded" not in fit.tree:
         return np.zeros(constants(fit).sizes["observation"], int), 0
     return decoded(fit)["best_state"].values, decoded(fit).sizes["state"]
 
 
-def given(fit: Fit, kind: str) -> xr.DataArray:
+def given(fit: FitView, kind: str) -> xr.DataArray:
     """(observation, given_column) the user's own coordinates or values, if of that `kind`."""
     if (fit.summary["data"] or {}).get("kind") != kind:
         raise InputError(f"This fit has no {kind} to draw: it was made on other data.")

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from movezoo.plots.common.chart import Chart
 from movezoo.reading.overview import printable
-from movezoo.results.fit import Fit, state_label
+from movezoo.results.view import FitView, state_label
 
 WIDTH = 9.0  # inches
 INK, FAINT = "#2B3238", "#C5CBD0"
@@ -73,7 +73,7 @@ def legend(figure: Figure, handles: list[Any], heading: str | None = None) -> No
         shown.set(text=text, **LITERAL)
 
 
-def state_legend(figure: Figure, fit: Fit, heading: str | None = None) -> None:
+def state_legend(figure: Figure, fit: FitView, heading: str | None = None) -> None:
     states = range(1, fit.summary["states"] + 1)
     handles = [Patch(color=colour(k), label=label(state_label(fit, k))) for k in states]
     if handles:

@@ -16,7 +16,7 @@ from movezoo.plots.common.observations import (
     timing,
     with_unobserved,
 )
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a multiple of it
 
@@ -36,7 +36,7 @@ def fractions(time: np.ndarray) -> np.ndarray:
     return time / np.where(total > 0, total, np.nan)
 
 
-def time_budget(fit: Fit) -> Budget:
+def time_budget(fit: FitView) -> Budget:
     """A row for each animal, and a last for all together."""
     decoded(fit := with_unobserved(fit))
     step, ends = constants(fit)["step"].values, [0, *(own.stop for own in animals(fit).values())]
@@ -44,7 +44,7 @@ def time_budget(fit: Fit) -> Budget:
     return _budget(fit, sparse.vstack([each, sparse.csr_array(step[None])], format="csr"))
 
 
-def _budget(fit: Fit, minutes: sparse.csr_array) -> Budget:
+def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
     """Shares of time from the state probabilities, given each (period, row)'s `minutes`."""
     found = decoded(fit)
     probability, samples = found["probability"].values, found["sampled_states"].values
@@ -59,7 +59,7 @@ def _budget(fit: Fit, minutes: sparse.csr_array) -> Budget:
     return Budget(observed, share, (share - margin).clip(0), (share + margin).clip(0, 1))
 
 
-def _gaps(fit: Fit) -> tuple[np.ndarray, ...]:
+def _gaps(fit: FitView) -> tuple[np.ndarray, ...]:
     """The animal, start and end of each gap between its bursts, on the clock of `timing`."""
     data, (start, end, *_) = constants(fit), timing(fit)
     animal = data["id_index"].values
@@ -67,7 +67,7 @@ def _gaps(fit: Fit) -> tuple[np.ndarray, ...]:
     return animal[after], end[after - 1], np.maximum(start[after], end[after - 1])
 
 
-def unattributed(fit: Fit) -> np.ndarray:
+def unattributed(fit: FitView) -> np.ndarray:
     """The minutes in gaps between bursts, for each animal and then for all together."""
     (animal, start, end), data, when = _gaps(fit), constants(fit), timing(fit)
     unit = data["step"].values.sum() / max((when.end - when.start).sum(), 1e-300)
@@ -81,7 +81,7 @@ def bounds(budget: Budget, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return budget.lower * seen, 1 - (1 - budget.upper) * seen
 
 
-def _listed(fit: Fit, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -> pd.DataFrame:
+def _listed(fit: FitView, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -> pd.DataFrame:
     """A row for each state in each of these periods in which any time was observed."""
     period, state = np.nonzero(~np.isnan(budget.share[: len(periods)]))
     name = "observed_minutes" if time_unit(fit) == "min" else "observed_steps"
@@ -92,12 +92,12 @@ def _listed(fit: Fit, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -
     return periods.iloc[period].reset_index(drop=True).assign(**columns)
 
 
-def by_animal(fit: Fit) -> pd.DataFrame:
+def by_animal(fit: FitView) -> pd.DataFrame:
     budget = time_budget(fit)
     return _listed(fit, pd.DataFrame({"id": list(animals(fit))}), budget, unattributed(fit))
 
 
-def by_day(fit: Fit, zone: datetime.tzinfo) -> pd.DataFrame:
+def by_day(fit: FitView, zone: datetime.tzinfo) -> pd.DataFrame:
     decoded(fit := with_unobserved(fit))
     start, end, dated, _ = timing(fit)
     if not dated:
@@ -141,7 +141,7 @@ def spread(
     )
 
 
-def hourly_time(fit: Fit, zone: datetime.tzinfo) -> np.ndarray:
+def hourly_time(fit: FitView, zone: datetime.tzinfo) -> np.ndarray:
     """(animal, hour, state) minutes spent in each hour of the local clock."""
     fit = with_unobserved(fit)
     probability = decoded(fit)["probability"].values

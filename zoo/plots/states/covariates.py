@@ -13,14 +13,14 @@ from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import clock_zone
 from movezoo.plots.common.style import LITERAL, colour, label, panels, state_legend, title
 from movezoo.results import switching
-from movezoo.results.fit import Fit, with_state_names
+from movezoo.results.view import FitView, with_state_names
 
 _PANELS = 24
 _TITLES = {"probability": "Chance of a switch in one step", "dwell_mean": "Mean bout"}
 _DASHES = ["-", "--", ":", "-."]
 
 
-def effects(fit: Fit, timezone: Any = None) -> Chart:
+def effects(fit: FitView, timezone: Any = None) -> Chart:
     """Switching and parameters along each covariate, with 95% bands, coloured by state."""
     table = _along(fit, timezone)
     staying = table["term"] == "to " + table["state"].astype("str")
@@ -28,14 +28,14 @@ def effects(fit: Fit, timezone: Any = None) -> Chart:
     return _drawn(fit, table, ["covariate", "quantity"])
 
 
-def occupancy(fit: Fit, timezone: Any = None) -> Chart:
+def occupancy(fit: FitView, timezone: Any = None) -> Chart:
     """The share of time in each state along each covariate: the model's, and as decoded (dots)."""
     table = _along(fit, timezone)
     table = table[table["quantity"].isin(["time_share", "decoded_share"])]
     return _drawn(fit, table, ["covariate"])
 
 
-def _along(fit: Fit, timezone: Any) -> pd.DataFrame:
+def _along(fit: FitView, timezone: Any) -> pd.DataFrame:
     """With the time of day on the zone's clock, as it stood in the middle of the data."""
     table = switching.effects(fit).fillna({"state": 0})
     hours = table["covariate"] == HOUR
@@ -50,7 +50,7 @@ def _along(fit: Fit, timezone: Any) -> pd.DataFrame:
     return table.replace({"covariate": {SUN: "Elevation of the sun (degrees)"}})
 
 
-def _drawn(fit: Fit, table: pd.DataFrame, keys: list[str]) -> Chart:
+def _drawn(fit: FitView, table: pd.DataFrame, keys: list[str]) -> Chart:
     groups = [group for _, group in table.groupby(keys, sort=False)][:_PANELS]
     if not groups:
         raise InputError("No covariate of this fit has such an effect.")

@@ -11,8 +11,8 @@ from movezoo.plots.common import bout_lengths as lengths
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import constants, decoded, time_unit, with_unobserved
 from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
-from movezoo.results.fit import Fit, state_label, with_state_names
 from movezoo.results.runs import length_bins
+from movezoo.results.view import FitView, state_label, with_state_names
 
 _TICKS = {
     "min": np.r_[np.array([0.01, 0.1, 1, 5, 15]) / 60, 1, 5, 15, 60, 240, 720, 2880, 14400, 86400],
@@ -20,7 +20,7 @@ _TICKS = {
 }
 
 
-def bouts(fit: Fit) -> Chart:
+def bouts(fit: FitView) -> Chart:
     """Each state's whole bouts against its fitted dwell density, with their median and range.
 
     The density describes sampled sequences, which the bars show. The most probable sequence, in

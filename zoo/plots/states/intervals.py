@@ -10,14 +10,14 @@ from matplotlib.ticker import LogLocator, NullLocator
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import LITERAL, colour, label, panels, title
-from movezoo.results.fit import Fit, state_label
 from movezoo.results.individuals import of_individuals
+from movezoo.results.view import FitView, state_label
 
 _ENTRIES = 24  # in a panel
 _PANELS = 18
 
 
-def entries(fit: Fit) -> pd.DataFrame:
+def entries(fit: FitView) -> pd.DataFrame:
     """The parameter table with 0 for no state, each entry's `name`, and `from_prior`.
 
     The rows of individuals are left out.
@@ -34,7 +34,7 @@ def entries(fit: Fit) -> pd.DataFrame:
     return table.assign(name=names, from_prior=shares > 0.5)[~of_individuals(table, fit.summary)]
 
 
-def parameters(fit: Fit) -> Chart:
+def parameters(fit: FitView) -> Chart:
     """Each estimate with its 95% interval. A hollow mark is set by the prior and not the data.
 
     Parameters that are fixed or have over 24 entries are left out, as are all after the 18th.

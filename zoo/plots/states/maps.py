@@ -7,13 +7,13 @@ from movezoo.models.parts.flat_map import is_local, to_map
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import animals, best_states, constants, given
 from movezoo.plots.common.style import FAINT, INK, WIDTH, colour, label, panels, state_legend, title
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 _POINTS = 150_000
 _MAPS = 64
 
 
-def tracks(fit: Fit) -> Chart:
+def tracks(fit: FitView) -> Chart:
     """A map for each animal, with each fix in the colour of its most probable state.
 
     North is up. Over 64 animals share one map, and over 150,000 fixes are thinned evenly.
@@ -45,7 +45,7 @@ def tracks(fit: Fit) -> Chart:
     return figure.of(fit.states.iloc[shown].assign(east=xy[shown, 0], north=xy[shown, 1]))
 
 
-def _metres(fit: Fit) -> np.ndarray:
+def _metres(fit: FitView) -> np.ndarray:
     """(row, 2) east and north, projected afresh if the model saw something else of the tracks."""
     coordinates, data = given(fit, "tracks").values, fit.summary["data"]
     for observed in fit.tree["observed_data"].dataset.data_vars.values():

@@ -10,19 +10,19 @@ from matplotlib.ticker import MaxNLocator
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
-from movezoo.results.fit import Fit, state_label, with_state_names
+from movezoo.results.view import FitView, state_label, with_state_names
 
 _BARS = 60
 
 
-def _group(fit: Fit) -> xr.Dataset:
+def _group(fit: FitView) -> xr.Dataset:
     if "open_ended" not in fit.tree:
         advice = "See the original fit" if "state_counts" in fit.summary else "Try the model idhmm"
         raise InputError(f"This fit did not choose its number of states. {advice}.")
     return fit.tree["open_ended"].dataset
 
 
-def state_count(fit: Fit) -> Chart:
+def state_count(fit: FitView) -> Chart:
     """The posterior over the number of states, in all the chains and in each."""
     counts = _group(fit)["count"].values
     numbers = np.arange(max(counts.min() - 1, 1), counts.max() + 2)
@@ -41,7 +41,7 @@ def state_count(fit: Fit) -> Chart:
     return figure.of(pd.DataFrame({"states": numbers, "probability": shares.mean(axis=0)} | chains))
 
 
-def durations(fit: Fit) -> Chart:
+def durations(fit: FitView) -> Chart:
     """Each state's estimated distribution of bout lengths, in steps.
 
     Neighbouring lengths share a bar where there are many. The last row of each state's table, which

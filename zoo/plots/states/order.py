@@ -16,24 +16,24 @@ from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import animals, clock_zone, constants, decoded, given, timing
 from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
 from movezoo.plots.common.time_axis import mark_times, positions
-from movezoo.results.fit import Fit, state_label, with_state_names
+from movezoo.results.view import FitView, state_label, with_state_names
 
 PANELS = 8
 _ROWS = 1100  # that a panel shows well
 _POINTS = 5000  # in a panel, at most
 
 
-def applies(fit: Fit) -> bool:
+def applies(fit: FitView) -> bool:
     return "order" in (fit.summary["data"] or {}) and not fit.summary["own_model"]
 
 
-def _phi(fit: Fit) -> np.ndarray:
+def _phi(fit: FitView) -> np.ndarray:
     if not applies(fit):
         raise InputError("This is not a fit of a group's order parameter by order-hsmm.")
     return given(fit, "series").values[:, 0]
 
 
-def order_parameter(fit: Fit, timezone: Any = None) -> Chart:
+def order_parameter(fit: FitView, timezone: Any = None) -> Chart:
     """A group's phi on a log scale, over bands whose heights are the states' probabilities.
 
     `timezone` is as for `daily_cycle`.
@@ -81,7 +81,7 @@ def order_parameter(fit: Fit, timezone: Any = None) -> Chart:
     return figure.of(fit.states.iloc[np.concatenate([rows for _, rows in parts])])
 
 
-def state_quantiles(fit: Fit, state: int) -> tuple[np.ndarray, np.ndarray]:
+def state_quantiles(fit: FitView, state: int) -> tuple[np.ndarray, np.ndarray]:
     """Expected and observed phi, by rank, in one state of one sampled sequence.
 
     The most probable sequence would trim each state's tail. Zeros take the lowest ranks. Where
@@ -97,7 +97,7 @@ def state_quantiles(fit: Fit, state: int) -> tuple[np.ndarray, np.ndarray]:
     return expected[own > 0], own[own > 0]
 
 
-def order_quantiles(fit: Fit) -> Chart:
+def order_quantiles(fit: FitView) -> Chart:
     """A group's phi in each state against the quantiles of that state's lognormal."""
     states, tables = decoded(fit).sizes["state"], []
     found = [state_quantiles(fit, state) for state in range(1, states + 1)]

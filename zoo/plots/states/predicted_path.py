@@ -18,7 +18,7 @@ from movezoo.plots.common.style import COLOURS, INK, label, legend, panels, titl
 from movezoo.plots.common.time_axis import mark_times, positions
 from movezoo.plots.states.maps import frame
 from movezoo.reading.options import some
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 if TYPE_CHECKING:
     from movezoo.paths.schedule import Schedule
@@ -29,7 +29,7 @@ _LINE, _BAND, _DRAWN = COLOURS[0], "#CFE3F0", COLOURS[1]
 
 
 def predicted(
-    fit: Fit, animal: Any = None, start: Any = None, fixes: int = 40, timezone: Any = None
+    fit: FitView, animal: Any = None, start: Any = None, fixes: int = 40, timezone: Any = None
 ) -> Chart:
     """The smoothed path with its 95% band and three sampled paths, as a map and over time.
 
@@ -103,7 +103,7 @@ def predicted(
 
 
 def _stretch(
-    fit: Fit,
+    fit: FitView,
     schedule: "Schedule",
     observed: np.ndarray,
     animal: Any,

@@ -8,14 +8,14 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import LITERAL, colour, label, panels
 from movezoo.plots.states.intervals import scale_and_title
-from movezoo.results.fit import Fit, state_label
 from movezoo.results.individuals import pooling
+from movezoo.results.view import FitView, state_label
 
 _NAMED = 80  # groups, beyond which their names would not fit
 _PANELS = 12
 
 
-def by_quantity(fit: Fit) -> list[tuple[str, pd.Series, pd.DataFrame]]:
+def by_quantity(fit: FitView) -> list[tuple[str, pd.Series, pd.DataFrame]]:
     """For each pooled number: its name, the population's row, and the rows of the `group`s."""
     table, found = fit.parameters.fillna({"state": 0}), []
     for name in pooling(fit.summary).get("parameters", []):
@@ -32,7 +32,7 @@ def by_quantity(fit: Fit) -> list[tuple[str, pd.Series, pd.DataFrame]]:
     return found
 
 
-def individuals(fit: Fit) -> Chart:
+def individuals(fit: FitView) -> Chart:
     """Each animal's estimate with its 95% interval, about the population's line and band.
 
     Every panel has the animals in the order of the first's estimates. There are at most 12 panels.

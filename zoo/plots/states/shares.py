@@ -21,13 +21,13 @@ from movezoo.plots.common.observations import (
 from movezoo.plots.common.style import INK, LITERAL, colour, label, panels, state_legend, title
 from movezoo.plots.common.time_axis import mark_times, positions
 from movezoo.plots.common.time_use import by_animal, fractions, hourly_time, spread
-from movezoo.results.fit import Fit, with_state_names
+from movezoo.results.view import FitView, with_state_names
 
 _BINS, _CELLS = 500, 100_000  # in a strip, and in all of them
 _NAMED = 70  # animals whose names fit along an axis
 
 
-def timeline(fit: Fit, timezone: Any = None) -> Chart:
+def timeline(fit: FitView, timezone: Any = None) -> Chart:
     """Each animal's states over time, as a strip that is blank where nothing was observed.
 
     `timezone` is as for `daily_cycle`.
@@ -64,7 +64,7 @@ def _aligned(when: Timing, rows: list[slice]) -> Timing:
     return Timing(start, end, False, f"{name} since each animal's first observation")
 
 
-def daily_cycle(fit: Fit, timezone: Any = None) -> Chart:
+def daily_cycle(fit: FitView, timezone: Any = None) -> Chart:
     """The share of observed time in each state, by hour of the day.
 
     Args:
@@ -103,7 +103,7 @@ def daily_cycle(fit: Fit, timezone: Any = None) -> Chart:
     return figure.of(with_state_names(fit, table).assign(timezone=str(zone)))
 
 
-def budget(fit: Fit) -> Chart:
+def budget(fit: FitView) -> Chart:
     """The share of its observed time that each animal spent in each state."""
     states, ids = decoded(fit, least=2).sizes["state"], list(animals(fit))
     table = by_animal(fit)

@@ -20,13 +20,13 @@ from movezoo.plots.common.observations import (
 )
 from movezoo.plots.common.style import FAINT, colour, label, panels, state_legend, title
 from movezoo.plots.common.time_axis import mark_times, positions
-from movezoo.results.fit import Fit, with_state_names
+from movezoo.results.view import FitView, with_state_names
 
 _PANELS = 12
 _POINTS, _BARS = 10_000, 2000  # in a panel
 
 
-def series(fit: Fit, timezone: Any = None) -> Chart:
+def series(fit: FitView, timezone: Any = None) -> Chart:
     """Each animal's columns over time, in the colour of the most probable state.
 
     The first 12 such panels are drawn, each thinned evenly to 10,000 points. `timezone` is as for
@@ -47,7 +47,7 @@ def series(fit: Fit, timezone: Any = None) -> Chart:
     return _over_time(fit, timezone, values["given_column"].values.tolist(), _POINTS, draw)
 
 
-def signal(fit: Fit, timezone: Any = None) -> Chart:
+def signal(fit: FitView, timezone: Any = None) -> Chart:
     """The range of the raw samples in each window of features, in the colour of its state.
 
     The panels are as for `series`, each thinned evenly to 2,000 windows.
@@ -65,7 +65,9 @@ def signal(fit: Fit, timezone: Any = None) -> Chart:
     return _over_time(fit, timezone, raw["channel"].values.tolist(), _BARS, draw)
 
 
-def _over_time(fit: Fit, timezone: Any, columns: Sequence[str], most: int, draw: Callable) -> Chart:
+def _over_time(
+    fit: FitView, timezone: Any, columns: Sequence[str], most: int, draw: Callable
+) -> Chart:
     """A panel for each column of each animal. `draw` fills one, and gives the numbers drawn."""
     rows, when, zone, tables = animals(fit), timing(fit), clock_zone(fit, timezone), []
     about = fit.states[["id", "time", "burst", *["state"] * bool(best_states(fit)[1])]]

@@ -1,0 +1,64 @@
+"""What every forward filter offers."""
+
+from typing import NamedTuple, Protocol, Self
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, Int
+
+from movezoo.inference.sum_out import Hidden
+
+
+class Forecasts(NamedTuple):
+    """The one-step forecast of each row from the rows before it."""
+
+    log_density: Float[Array, "row"]
+    states: Float[Array, "row state"]
+    quantiles: Float[Array, "row part"] | None  # uniform if the model is right
+
+    @classmethod
+    def of(
+        cls, hidden: Hidden, terms: Array, predicted: Array, kalman: Array | None = None
+    ) -> Self:
+        """`kalman` holds the quantiles of the emission with memory, if there is one."""
+        parts: list = []
+        for site, value in hidden.streams.values():
+            if site.remembers:
+                parts.append(kalman)
+            elif (each := site.quantiles(value)) is not None:
+                parts.append((predicted[..., None] * each).sum(axis=1))
+        return cls(terms, predicted, jnp.hstack(parts) if parts else None)
+
+
+class Sampled(NamedTuple):
+    """State sequences, and what else the pass that drew them found."""
+
+    states: Int[Array, "draw row"]
+    scores: Float[Array, "row state age"]  # log densities of the emission with memory, or zeros
+    forecasts: Forecasts
+
+
+class Filter(Protocol):
+    """A chain with its observations. `choice.filter_for` gives the fastest that applies."""
+
+    def log_likelihood(
+        self,
+        evidence: Array | float = 0.0,
+        smoothing: Array | bool = False,
+        run_in: Array | int = 0,
+    ) -> Array:
+        """The log density of the observations given the first `run_in` rows, a number of blocks.
+
+        `evidence` adds (row, state) log weights. With `smoothing`, the gradient with respect to it
+        is each state's probability given all the data.
+        """
+
+    def one_step_terms(self) -> Float[Array, "row"]:
+        """The log density of each row given those before it. They sum to the log likelihood."""
+
+    def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
+        """Draw state sequences given all the data.
+
+        With `viterbi`, each is the most probable sequence, and the forecasts mean nothing. It may
+        be traced, so that one compiled program serves both.
+        """
