@@ -1,5 +1,6 @@
 """Choosing the filter's short cuts, and checking them against a filter four times as fine."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from movezoo.inference.filters.forward import in_effect
 from movezoo.inference.target import Target
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
+
+type Refit = Callable[[Target, np.ndarray], tuple[np.ndarray, float]]
+"""From a finer target and the last point, the new point and its log likelihood."""
 
 
 class Check(NamedTuple):
@@ -72,7 +76,7 @@ def fourfold(target: Target, point: np.ndarray) -> float:
     return passes.value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point)
 
 
-def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
+def _review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
     """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
     hidden = target.structure.hidden
     if not (hidden and takes_short_cuts(target)):
@@ -99,7 +103,25 @@ def review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Targ
     return check, None if same else target.with_cutoffs(finer)
 
 
-def settle(target: Target, point: np.ndarray) -> tuple[Target, Check]:
-    """Refine the short cuts until they hold at `point`, or can be refined no more."""
-    check, finer = review(target, point, float(passes.terms(target, point).sum()))
-    return (target, check) if finer is None else settle(finer, point)
+def refine(
+    target: Target, point: np.ndarray, value: float, refit: Refit
+) -> tuple[Target, np.ndarray, Check]:
+    """Raise the cut-offs until the log likelihood `value` at `point` passes, or they reach a limit.
+
+    Returns the last target, the point that `refit` gave for it, and the last check.
+    """
+    while True:
+        check, finer = _review(target, point, value)
+        if finer is None:
+            return target, point, check
+        target, (point, value) = finer, refit(finer, point)
+
+
+def refine_at(target: Target, point: np.ndarray) -> tuple[Target, Check]:
+    """As `refine`, with the point held still."""
+
+    def held(target: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
+        return point, float(passes.terms(target, point).sum())
+
+    target, _, check = refine(target, *held(target, point), held)
+    return target, check

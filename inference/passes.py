@@ -185,3 +185,7 @@ def observed(target: Target) -> dict[str, np.ndarray]:
     """What each observed site holds."""
     done = sweep(_observed, target)
     return joined(done) if target.local else done[0][1]
+
+
+SHARED = _each_value, _each_gradient, _each_smoothed, _each_terms, _each_sequences
+"""The passes that other processes can help with."""

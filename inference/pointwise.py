@@ -1,11 +1,14 @@
 """The log likelihood as a sum of terms, one for each observation given those before it."""
 
+from functools import partial
+
 import jax
 import numpy as np
 from jax import Array
 
 from movezoo.inference.effect_layout import group_of_rows, layout_of
 from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.optimise import differences
 from movezoo.inference.passes import terms
 from movezoo.inference.target import Target
 
@@ -26,22 +29,27 @@ def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:
 
 def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(n, group) at (n, free) points. `groups` numbers each term's, or is -1 to leave it out."""
-    return np.array(side_by_side(lambda x: np.bincount(groups + 1, terms(target, x))[1:], points))
+    return np.array(side_by_side(partial(_by_group, target, groups), points))
+
+
+def _by_group(target: Target, groups: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return np.bincount(groups + 1, terms(target, point))[1:]
 
 
 def slopes(target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(group, axis) each group's score along the columns of `axes`, in one pass for each."""
-    value, *moved = summed(target, point + _NUDGE / 10 * np.vstack([0 * point, axes.T]), groups)
-    return (moved - value).T / (_NUDGE / 10)
+    changes = differences.forward(partial(_by_group, target, groups), point, _NUDGE / 10 * axes.T)
+    return changes.T / (_NUDGE / 10)
 
 
 def derivatives(
     target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each group's value, and its (axis, group) slope and curvature along the columns of `axes`."""
-    nudges = _NUDGE * np.vstack([0 * point, axes.T, -axes.T])
-    value, up, down = np.split(summed(target, point + nudges, groups), [1, 1 + axes.shape[1]])
-    return value[0], (up - down) / (2 * _NUDGE), (up + down - 2 * value) / _NUDGE**2
+    value = _by_group(target, groups, point)
+    sides = differences.either_side(partial(_by_group, target, groups), point, _NUDGE * axes.T)
+    up, down = sides.reshape(2, -1, len(value))
+    return value, (up - down) / (2 * _NUDGE), (up + down - 2 * value) / _NUDGE**2
 
 
 def expanded(

@@ -23,7 +23,7 @@ _HOMES = {
     "priors": "fitting.run",
     "simulate": "simulation",
     "demo": "demonstration",
-    "list_models": "catalogue",
+    "list_models": "listing",
     "load": "results.fit",
     "Fit": "results.fit",
     "Kernel": "inference.kernels.kernel",

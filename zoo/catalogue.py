@@ -7,17 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from movezoo.inference.backends.gibbs import gibbs
-from movezoo.inference.backends.laplace import laplace
-from movezoo.inference.backends.mcem import mcem
-from movezoo.inference.backends.mle import mle
-from movezoo.inference.backends.nuts import nuts
-from movezoo.inference.backends.smc import smc
-from movezoo.inference.backends.surrogate import surrogate
-from movezoo.inference.backends.svi import svi
-from movezoo.inference.estimate import Estimate
+from movezoo.inference.backend import Backend
+from movezoo.inference.backends import gibbs, laplace, mcem, mle, nuts, smc, surrogate, svi
 from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hdp_hmm import hdp_hmm, stateful_hdp_hmm, sticky_hdp_hmm
@@ -48,27 +39,12 @@ MODELS: dict[str, Callable[..., None]] = {
     "spp-fpe": spp_fpe,
     **OPEN_ENDED,
 }
-METHODS: dict[str, Callable[..., Estimate]] = {
-    "mle": mle,
-    "laplace": laplace,
-    "mcem": mcem,
-    "gibbs": gibbs,
-    "nuts": nuts,
-    "svi": svi,
-    "surrogate": surrogate,
-    "smc": smc,
+METHODS: dict[str, Backend] = {
+    each.BACKEND.name: each.BACKEND
+    for each in (mle, laplace, mcem, gibbs, nuts, svi, surrogate, smc)
 }
-NEED_STATES = ("mcem", "gibbs", "smc")
-WITHOUT_POOLING = {
-    "mcem": "it climbs to a joint mode, which puts the spread between individuals at zero",
-    "surrogate": "every individual's effect would be one more dimension to emulate",
-}
-SHAREABLE = ("mle", "laplace")  # among processes: their work is in `inference.passes`
-DEFAULT_METHOD = "laplace"
-FOR_SIMULATED = "surrogate"  # the one method that needs no gradient
-FOR_CONJUGATE = ["gibbs", "smc"]  # the first is the default
-# For the listing, which has no data to run a model on.
-_ONLY = {"spp-fpe": [FOR_SIMULATED]} | dict.fromkeys(OPEN_ENDED, FOR_CONJUGATE)
+DEFAULT_METHODS = "laplace", "gibbs", "surrogate"
+"""A model's default is the first of these that does not refuse it."""
 
 
 class Model(NamedTuple):
@@ -145,12 +121,3 @@ def blame(error: Exception, path: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f" (line {frame.lineno})" for frame in frames if frame.filename == path]
     return f"{type(error).__name__}: {str(error).partition('\n')[0]}{''.join(lines[-1:])}"
-
-
-def list_models() -> pd.DataFrame:
-    """The catalogue: each `model`, its `data`, `methods`, `options` and `description`."""
-    rows = [
-        (m.name, m.reads, list(_ONLY.get(m.name, METHODS)), m.defaults, m.description)
-        for m in map(find_model, MODELS)
-    ]
-    return pd.DataFrame(rows, columns=["model", "data", "methods", "options", "description"])

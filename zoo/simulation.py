@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from movezoo.binding.bind import bind, check_seed
+from movezoo.binding.placeholders import placeholder
 from movezoo.catalogue import find_model
 from movezoo.inference.predictive import Drawn, draw_data
 from movezoo.inference.structure import Site, Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import MarkovChain
-from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.data import Data, Series, SeriesScales, Tracks, TrackScales
+from movezoo.models.parts.data import Data, Tracks
 from movezoo.models.parts.emissions.step_lengths import StepLength
 from movezoo.models.parts.emissions.steps import walk
 from movezoo.models.parts.emissions.turns import Turn
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import LIMITS
 
-_START = pd.Timestamp("2025-01-01", tz="UTC")
 _ORIGIN = np.array([500_000.0, 4_000_000.0])  # far from where metres could pass for degrees
 
 
@@ -62,17 +61,8 @@ def simulate(
         raise InputError(
             "The interval must be 0.0001 minutes or more, and a track under 190 years."
         )
-    animal, number = np.divmod(np.arange(animals * fixes), fixes)
-    interval = float(np.median(steps))
-    minutes = number * interval + np.r_[0, np.cumsum(steps - interval)][number]
-    table = pd.DataFrame(
-        {
-            "id": np.char.add("sim-", (animal + 1).astype(str)),
-            "time": _START + pd.to_timedelta(np.round(minutes * 60e3), unit="ms"),
-        }
-    )
-    data = _blank(found.reads or "tracks", minutes, animal, interval)
-    data = replace(data, table=table.assign(burst=animal, row=2 + np.arange(len(table))))
+    data, interval = placeholder(found.reads, animals, steps), float(np.median(steps))
+    table = data.table[["id", "time"]].copy()
     with jax.enable_x64():
         target = bind(found, data, settings)
         structure = target.structure
@@ -144,15 +134,6 @@ def _walked(
     step, angle = (observations[name] for name in names)
     others = {name: value for name, value in observations.items() if name not in names}
     return {"position": walk(step, angle, data.clock.opens)} | others
-
-
-def _blank(kind: str, minutes: np.ndarray, animal: np.ndarray, interval: float) -> Data:
-    """Data with the right shapes and ordinary scales, for the model to overwrite."""
-    if kind == "tracks":
-        scales = TrackScales(interval, 50.0, 0.0)
-        return Tracks(Clock.of_fixes(minutes, animal), np.zeros((len(minutes), 2)), scales)
-    unit = SeriesScales(interval, np.zeros(1), np.ones(1), np.zeros(1))
-    return Series(Clock.of_series(minutes, animal), np.zeros((len(minutes), 1)), unit, ("value",))
 
 
 def _example(site: Site, structure: Structure) -> np.ndarray:

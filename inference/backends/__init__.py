@@ -1,1 +1,1 @@
-"""Backends: each is one function from a target to an estimate."""
+"""Backends: each file has a function from a target to an estimate, and its `BACKEND`."""

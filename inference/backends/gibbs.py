@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from movezoo.inference.conjugate import chains as conjugacy
+from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_hidden_states
+from movezoo.inference.conjugate import chains as conjugate
 from movezoo.inference.conjugate.search import search
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import DRAWS, Estimate
@@ -17,16 +18,17 @@ from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.mcmc import complete_data
 from movezoo.inference.mcmc.collapsed import SLOW, Slow, collapsed
+from movezoo.inference.mcmc.driver import Sampler, run_chains
 from movezoo.inference.mcmc.hamiltonian import hamiltonian
+from movezoo.inference.optimise import differences
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.optimise.random_effects import straightened
 from movezoo.inference.pointwise import log_posterior
-from movezoo.inference.progress import Counter, announce
+from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
 WARM_UP = 150
-_AT_ONCE = 25  # iterations between reports, and so between chances to interrupt or save
 
 
 class _Plan(NamedTuple):
@@ -36,18 +38,14 @@ class _Plan(NamedTuple):
 
 
 @dataclass
-class _Chain:
-    """Where a chain stands, and what it has drawn since its warm-up."""
+class _State:
+    """Where a chain stands, its tuning, and its acceptances since the warm-up."""
 
     point: np.ndarray
     states: np.ndarray
     rng: np.random.Generator
-    iteration: int = 0
     step_size: float = 0.8
     turn: float = 1.0
-    points: list[np.ndarray] = field(default_factory=list)
-    sequences: list[np.ndarray] = field(default_factory=list)
-    stats: dict[str, list[float]] = field(default_factory=dict)
     counts: Counts = field(default_factory=dict)
 
 
@@ -69,7 +67,7 @@ def gibbs(
         if not (isinstance(number, int | np.integer) and number > 0):
             raise InputError(f"{name} must be a whole number, 1 or more, not {number!r}.")
     if target.structure.conjugates:
-        draws = draws or conjugacy.usual_draws(target.rows)
+        draws = draws or conjugate.usual_draws(target.rows)
         return _blocked(target, seed, kernel, chains, draws, checkpoint)
     start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
     return sample(straightened(start), seed, kernel, chains, draws or DRAWS, checkpoint)
@@ -80,15 +78,15 @@ def _blocked(
 ) -> Estimate:
     if kernel is not exact:
         raise InputError("This model's states are drawn whole from the filter. Leave out --kernel.")
-    conjugacy.refuse_too_many(target.rows, chains, draws)
+    conjugate.refuse_too_many(target.rows, chains, draws)
     rng = np.random.default_rng(seed)
 
     def starts() -> list[Position]:
         announce("Searching for the states")
         return side_by_side(lambda rng: search(target, rng).position, rng.spawn(chains))
 
-    conjugacy.compiled(target)
-    return conjugacy.sample(target, starts, rng, draws, checkpoint)
+    conjugate.compiled(target)
+    return conjugate.sample(target, starts, rng, chains, draws, checkpoint)
 
 
 def sample(
@@ -105,79 +103,68 @@ def sample(
     kept = min(draws, complete_data.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
 
-    def begin(job: tuple[int, np.random.Generator]) -> _Chain:
+    def begin(job: tuple[int, np.random.Generator]) -> _State:
         number, rng = job
         if firsts:
-            return _Chain(*firsts[number], rng)
+            return _State(*firsts[number], rng)
         point = _scattered(start, rng)
-        return _Chain(point, complete_data.begin(kernel, target, point, rng), rng)
-
-    def advance(chain: _Chain) -> None:
-        for _ in range(min(_AT_ONCE, WARM_UP + draws - chain.iteration)):
-            _iterate(target, kernel, plan, chain, chain.iteration in keep)
+        return _State(point, complete_data.begin(kernel, target, point, rng), rng)
 
     announce("Compiling the sampler")
     plan = checkpoint.state("plan", lambda: _plan(start, kernel, rng))
-    made = checkpoint.state("chains", lambda: side_by_side(begin, enumerate(rng.spawn(chains))))
-    warming, drawing = Counter("Warming up", WARM_UP), Counter("Drawing", draws)
-    while (done := made[0].iteration - WARM_UP) < draws:
-        (warming if done < 0 else drawing).reached(done + WARM_UP * (done < 0))
-        side_by_side(advance, made)
-        checkpoint.save_if_due()
-    checkpoint.save()
-
-    record = {
+    sampler = Sampler(
+        lambda: side_by_side(begin, enumerate(rng.spawn(chains))),
+        partial(_step, target, kernel, plan, keep),
+    )
+    last, stats = run_chains(sampler, WARM_UP, draws, checkpoint)
+    points, sequences = stats.pop("point"), stats.pop("states")
+    record = start.record | {
         "kernel": kernel.name,
-        "acceptance": complete_data.acceptance(chain.counts for chain in made),
+        "acceptance": complete_data.acceptance(state.counts for state in last),
         "warm_up": WARM_UP,
     }
     return replace(
-        start,
-        draws=np.array([chain.points for chain in made]),
-        sampled=True,
-        stats={name: np.array([chain.stats[name] for chain in made]) for name in made[0].stats},
-        sequences=np.array([chain.sequences for chain in made]),
-        record=start.record | record,
+        start, draws=points, sampled=True, stats=stats, sequences=sequences, record=record
     )
 
 
-def _iterate(target: Target, kernel: Kernel, plan: _Plan, chain: _Chain, keep: bool) -> None:
-    """Move the chain once. With `keep`, it stores its sequence."""
-    point, rng, warm = chain.point, chain.rng, chain.iteration >= WARM_UP
-    tuning = 0.0 if warm else (chain.iteration + 10) ** -0.5
+def _step(
+    target: Target, kernel: Kernel, plan: _Plan, keep: set[int], state: _State, iteration: int
+) -> tuple[_State, dict[str, Any]]:
+    """Sample the states, then the parameters. The iterations in `keep` report their states."""
+    point, rng, warm = state.point, state.rng, iteration >= WARM_UP
+    tuning = 0.0 if warm else (iteration + 10) ** -0.5
     counts: Counts = {}
     if plan.slow:
-        point, chance = collapsed(target, point, plan.slow, chain.turn, rng)
-        chain.turn = min(chain.turn * np.exp(tuning * (chance - 0.35)), 1.0)
+        point, chance = collapsed(target, point, plan.slow, state.turn, rng)
+        state.turn = min(state.turn * np.exp(tuning * (chance - 0.35)), 1.0)
         counts["summed out"] = chance, 1
-    if chain.iteration % plan.stride == 0:
-        chain.states, moves = complete_data.advance(kernel, target, point, chain.states, rng)
+    if iteration % plan.stride == 0:
+        state.states, moves = complete_data.advance(kernel, target, point, state.states, rng)
         counts |= moves
-    density = partial(complete_data.density, target, chain.states)
-    chain.point, stats = hamiltonian(density, point, plan.axes, chain.step_size, rng)
-    chain.step_size = min(chain.step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
-    chain.iteration += 1
+    density = partial(complete_data.density, target, state.states)
+    state.point, stats = hamiltonian(density, point, plan.axes, state.step_size, rng)
+    state.step_size = min(state.step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
     if warm:
-        complete_data.tally(chain.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
-        chain.points.append(chain.point)
-        chain.sequences += [chain.states] * keep
-        for name, value in stats.items():
-            chain.stats.setdefault(name, []).append(value)
+        complete_data.tally(state.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
+    sequence = {"states": state.states} if iteration in keep else {}
+    return state, {"point": state.point, **sequence, **stats}
 
 
 def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
     """Compare the curvature given a sequence with the posterior's, in every direction."""
-    target, point, size = start.target, start.point, len(start.point)
+    target, point = start.target, start.point
     offsets = np.concatenate(start.draws) - point
     root = np.linalg.cholesky(offsets.T @ offsets / len(offsets))
-    curvatures = []
-    for _ in range(4):
+
+    def given_one_sequence() -> np.ndarray:
         states = complete_data.begin(exact, target, point, rng)
-        nudges = 0.01 * np.vstack([root.T, -root.T])
-        slopes = [complete_data.density(target, states, point + nudge)[1] for nudge in nudges]
-        up, down = np.reshape(slopes, (2, size, size)) @ root
-        curvatures.append((down - up) / 0.02)
-    curvature = np.mean(curvatures, axis=0)
+        up, down = differences.either_side(
+            lambda x: complete_data.density(target, states, x)[1], point, 0.01 * root.T
+        )
+        return (down @ root - up @ root) / 0.02
+
+    curvature = np.mean([given_one_sequence() for _ in range(4)], axis=0)
     ratios, directions = np.linalg.eigh((curvature + curvature.T) / 2)
     axes, slow = root @ directions, ratios > SLOW
     given = axes / np.sqrt(np.maximum(ratios, 1.0))
@@ -197,3 +184,6 @@ def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:
             break
         offset /= 2
     return start.point + offset
+
+
+BACKEND = Backend("gibbs", gibbs, (needs_exact_likelihood, needs_hidden_states))

@@ -17,6 +17,12 @@ import optax
 from jax import Array
 
 from movezoo.inference import cutoffs
+from movezoo.inference.backend import (
+    Backend,
+    needs_exact_likelihood,
+    needs_hidden_states,
+    needs_set_states,
+)
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.execution.minibatches import Batch, join, minibatches
@@ -31,6 +37,7 @@ from movezoo.inference.optimise.mode import NO_START, from_curvature, objective_
 from movezoo.inference.optimise.objective import WALL, Objective
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import Counter, announce
+from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -196,11 +203,8 @@ class _Climb:
         point, at.best, at.waited = self.average(patience), None, 0
 
         announce("Checking the filter's short cuts and measuring the curvature")
-        while True:
-            check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
-            if finer is None:
-                break
-            objective = objective.on(finer)
+        finest, check = cutoffs.refine_at(objective.target, point)
+        objective = objective.on(finest)
         hessian = objective.curvature(point)
         distance = _distance(objective, point, hessian)
         return _Stop(point, objective.target.cutoffs, check, hessian, distance)
@@ -275,3 +279,13 @@ def _distance(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> f
     scale = objective.scale(hessian, widest=WALL / 2)
     lengths = abs(scale @ (slope @ scale)) / np.linalg.norm(scale, axis=1)
     return float(lengths.max(initial=0.0)) if np.isfinite(value) else np.inf
+
+
+def _refuse_pooling(structure: Structure) -> str | None:
+    why = "it finds a joint mode, which puts the spread between individuals at zero"
+    return f"cannot pool: {why}" if structure.pooled else None
+
+
+BACKEND = Backend(
+    "mcem", mcem, (needs_exact_likelihood, needs_set_states, needs_hidden_states, _refuse_pooling)
+)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.target import Target
@@ -17,3 +18,8 @@ def mle(target: Target, seed: int) -> Estimate:
     scores = np.random.default_rng([seed, 2]).normal(size=np.concatenate(mode.draws).shape)
     draws = mode.profile.place(scores)[0]
     return replace(mode, draws=draws.reshape(mode.draws.shape), plain=mode)
+
+
+BACKEND = Backend(
+    "mle", mle, (needs_exact_likelihood, needs_set_states), uses_prior=False, distributes=True
+)

@@ -1,6 +1,6 @@
 """The No-U-Turn sampler on the density with the states summed out."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,38 +10,15 @@ from jax import Array
 from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import ParamInfo
 
+from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.mcmc.driver import Sampler, run_chains
 from movezoo.inference.optimise.mode import around_mode, objective_for
 from movezoo.inference.optimise.random_effects import straightened
-from movezoo.inference.progress import Counter
 from movezoo.inference.target import Target
 
-_WARM_UP, _ROUND = 200, 10
-
-
-@dataclass
-class _Chain:
-    """Where a chain stands, and what it has drawn since its warm-up."""
-
-    state: HMCState
-    points: list[np.ndarray] = field(default_factory=list)
-    stats: dict[str, list[Any]] = field(default_factory=dict)
-
-    def record(self) -> None:
-        state = self.state
-        self.points.append(state.z)
-        stats = {
-            "diverging": state.diverging,
-            "energy": state.energy,
-            "n_steps": state.num_steps,
-            "acceptance_rate": state.accept_prob,
-            "lp": -state.potential_energy,
-            "step_size": state.adapt_state.step_size,
-        }
-        for name, value in stats.items():
-            self.stats.setdefault(name, []).append(value.item())
+_WARM_UP = 200
 
 
 def nuts(
@@ -61,31 +38,29 @@ def nuts(
     axes, warm_up = np.linalg.cholesky(start.spread), min(_WARM_UP, draws)
     frame = start.target, start.point, axes
 
-    def begin(key: Array) -> _Chain:
+    def begin(key: Array) -> HMCState:
         """Apart from the other chains, but not where the posterior has fallen away."""
         z, least = 1.5 * rng.normal(size=len(axes)), objective(start.point)[0]
         while (found := objective(start.point + axes @ z))[0] > least + 10 + 3 * len(z):
             z /= 2
         at = ParamInfo(z, np.float64(found[0]), found[1] @ axes)
-        return _Chain(jax.device_get(_begin(*frame, at, key, warm_up)))
+        return jax.device_get(_begin(*frame, at, key, warm_up))
 
-    def advance(chain: _Chain) -> None:
-        for _ in range(min(_ROUND, warm_up + draws - chain.state.i)):
-            chain.state = jax.device_get(_step(*frame, chain.state, warm_up))
-            if chain.state.i > warm_up:
-                chain.record()
+    def step(state: HMCState, _: int) -> tuple[HMCState, dict[str, Any]]:
+        state = jax.device_get(_step(*frame, state, warm_up))
+        stats = {
+            "diverging": state.diverging,
+            "energy": state.energy,
+            "n_steps": state.num_steps,
+            "acceptance_rate": state.accept_prob,
+            "lp": -state.potential_energy,
+            "step_size": state.adapt_state.step_size,
+        }
+        return state, {"z": state.z} | {name: value.item() for name, value in stats.items()}
 
     keys = jax.random.split(jax.random.key(seed), chains)
-    made = checkpoint.state("chains", lambda: [begin(key) for key in keys])
-    counter = Counter("Sampling", warm_up + draws)
-    while (done := int(made[0].state.i)) < warm_up + draws:
-        counter.reached(done)
-        side_by_side(advance, made)
-        checkpoint.save_if_due()
-    checkpoint.save()
-
-    stats = {name: np.array([chain.stats[name] for chain in made]) for name in made[0].stats}
-    points = start.point + np.array([chain.points for chain in made]) @ axes.T
+    _, stats = run_chains(Sampler(lambda: list(map(begin, keys)), step), warm_up, draws, checkpoint)
+    points = start.point + stats.pop("z") @ axes.T
     record = start.record | {"warm_up": warm_up}
     return replace(start, draws=points, sampled=True, stats=stats, record=record)
 
@@ -114,3 +89,6 @@ def _begin(
 def _step(target: Target, centre: Array, axes: Array, state: HMCState, warm_up: int) -> HMCState:
     at = ParamInfo(state.z, state.potential_energy, state.z_grad)
     return _sampler(target, centre, axes, at, state.rng_key, warm_up)[1](state)
+
+
+BACKEND = Backend("nuts", nuts, (needs_exact_likelihood, needs_set_states))

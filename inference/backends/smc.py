@@ -10,8 +10,9 @@ from jax import Array
 from scipy import special, stats
 from scipy.sparse.csgraph import connected_components
 
+from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_hidden_states
 from movezoo.inference.backends import gibbs
-from movezoo.inference.conjugate import chains as conjugacy
+from movezoo.inference.conjugate import chains as conjugate
 from movezoo.inference.conjugate import sequential
 from movezoo.inference.estimate import DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
@@ -49,7 +50,7 @@ def smc(
         )
     rng = np.random.default_rng(seed)
     if target.structure.conjugates:
-        draws = draws or conjugacy.usual_draws(target.rows)
+        draws = draws or conjugate.usual_draws(target.rows)
         estimate, logs = _collapsed(target, rng, particles, chains, draws, checkpoint)
     else:
         lost = _log_prior_mass(target)
@@ -88,8 +89,8 @@ def _collapsed(
     checkpoint: Checkpoint,
 ) -> tuple[Estimate, np.ndarray]:
     """A pass for each chain. Their spread takes two to measure."""
-    conjugacy.refuse_too_many(target.rows, chains, draws)
-    conjugacy.compiled(target)
+    conjugate.refuse_too_many(target.rows, chains, draws)
+    conjugate.compiled(target)
     own, later = rng.spawn(2)
 
     def passes() -> list[sequential.Pass]:
@@ -100,7 +101,7 @@ def _collapsed(
 
     done = checkpoint.state("passes", passes)
     starts = [each.position for each in done[:chains]]
-    estimate = conjugacy.sample(target, lambda: starts, later, draws, checkpoint)
+    estimate = conjugate.sample(target, lambda: starts, later, chains, draws, checkpoint)
     return estimate, np.array([each.log_evidence for each in done])
 
 
@@ -147,3 +148,6 @@ def _log_copies(start: Estimate) -> float:
         alike[*pair] = relabelling.interchangeable(objective, start.point, order)
     groups = connected_components(alike, directed=False)[1]
     return float(special.gammaln(1 + np.bincount(groups)).sum())
+
+
+BACKEND = Backend("smc", smc, (needs_exact_likelihood, needs_hidden_states))

@@ -13,6 +13,7 @@ from scipy import special
 from scipy.stats import qmc
 
 from movezoo.inference import passes, pointwise
+from movezoo.inference.backend import Backend, needs_set_states
 from movezoo.inference.emulator import exploration, metropolis
 from movezoo.inference.emulator.gaussian_process import (
     Emulation,
@@ -29,6 +30,7 @@ from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.optimise.objective import prior_box
 from movezoo.inference.progress import announce
+from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -85,12 +87,6 @@ def surrogate(
 ) -> Estimate:
     """Sample an approximation to the posterior from few evaluations of the likelihood."""
     structure = target.structure
-    if structure.free > MOST_FREE:
-        others = "" if structure.simulated else ", or use another method"
-        raise InputError(
-            f"surrogate emulates at most {MOST_FREE} free parameters, and this model has "
-            f"{structure.free}. Fix some with --set{others}."
-        )
     target = replace(target, seed=int(seed)) if structure.simulated else target
     centre, spread = prior_box(target)
     frame, mode = (centre, np.diag(spread)), None
@@ -276,3 +272,19 @@ def _faults(emulator: Emulator, missed: float, progress: _Progress) -> list[str]
         f"{opening} {how}. The likelihood is too noisy or too rough. See that the model suits the "
         "data, then give each simulation more effort, fix a parameter, or narrow the priors."
     ]
+
+
+def _refuse(structure: Structure) -> str | None:
+    if structure.simulated and structure.states:
+        return "cannot fit a model with both hidden states and a simulated site"
+    if structure.pooled:
+        return "cannot pool: every individual's effect would be one more dimension to emulate"
+    if structure.free > MOST_FREE:
+        return (
+            f"emulates at most {MOST_FREE} free parameters, and this model has {structure.free}, "
+            "unless you fix some with --set"
+        )
+    return None
+
+
+BACKEND = Backend("surrogate", surrogate, (needs_set_states, _refuse))

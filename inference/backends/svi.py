@@ -15,6 +15,7 @@ from numpyro import handlers
 from numpyro.distributions import Distribution, Normal, biject_to, constraints
 from numpyro.infer import autoguide, init_to_mean
 
+from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.execution.threads import side_by_side
@@ -176,3 +177,6 @@ def _minibatches(objective: Objective, mode: np.ndarray) -> list[Callable]:
         return both[0], both[1:]
 
     return [partial(corrected, n, scaled(n, mode) - whole) for n in range(1, len(edges) + 1)]
+
+
+BACKEND = Backend("svi", svi, (needs_exact_likelihood, needs_set_states))

@@ -1,7 +1,6 @@
 """Markov chains of sweeps, and what they keep."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from threading import Lock
 
 import numpy as np
@@ -10,21 +9,15 @@ from movezoo.inference.conjugate import sweeps
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import Checkpoint
-from movezoo.inference.execution.threads import side_by_side
-from movezoo.inference.progress import Counter, announce
+from movezoo.inference.mcmc.driver import Sampler, run_chains
+from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
-_AT_ONCE = 10  # sweeps between reports, and so between chances to interrupt or save
 _MOST_STATES_KEPT, _MOST_TERMS_KEPT = 10**9, 25_000_000
 
 
-@dataclass
-class _Chain:
-    position: Position
-    rng: np.random.Generator
-    iteration: int = 0
-    kept: dict[str, list[np.ndarray]] = field(default_factory=dict)
+type _State = tuple[Position, np.random.Generator]
 
 
 def usual_draws(rows: int) -> int:
@@ -51,39 +44,28 @@ def sample(
     target: Target,
     starts: Callable[[], list[Position]],
     rng: np.random.Generator,
+    chains: int,
     draws: int,
     checkpoint: Checkpoint,
 ) -> Estimate:
     """Run a chain from each start. The draws' states are not yet matched with one another."""
     warm_up = draws // 5
     learning = Lock()  # threads that both run small NumPy calls only slow each other down
+    with_terms = chains * draws * target.rows <= _MOST_TERMS_KEPT
 
-    def begin() -> list[_Chain]:
-        found = starts()
-        return list(map(_Chain, found, rng.spawn(len(found))))
+    def begin() -> list[_State]:
+        return list(zip(starts(), rng.spawn(chains), strict=True))
 
-    def advance(chain: _Chain) -> None:
-        for _ in range(min(_AT_ONCE, warm_up + draws - chain.iteration)):
-            seen = sweeps.look(target, chain.position, chain.rng)
-            if chain.iteration >= warm_up:
-                terms = seen.terms.astype(np.float32) if with_terms else seen.terms.sum()[None]
-                found = {"/point": seen.position.point, "/states": seen.states, "/terms": terms}
-                for name, value in (found | seen.reported).items():
-                    chain.kept.setdefault(name, []).append(np.array(value))
-            with learning:
-                chain.position = sweeps.learn(target, seen, chain.rng).position
-            chain.iteration += 1
+    def step(state: _State, _: int) -> tuple[_State, dict[str, np.ndarray]]:
+        position, rng = state
+        seen = sweeps.look(target, position, rng)
+        terms = seen.terms.astype(np.float32) if with_terms else seen.terms.sum()[None]
+        found = {"/point": seen.position.point, "/states": seen.states, "/terms": terms}
+        kept = {name: np.array(value) for name, value in (found | seen.reported).items()}
+        with learning:
+            return (sweeps.learn(target, seen, rng).position, rng), kept
 
-    made = checkpoint.state("chains", begin)
-    with_terms = len(made) * draws * target.rows <= _MOST_TERMS_KEPT
-    counter = Counter("Drawing", warm_up + draws)
-    while made[0].iteration < warm_up + draws:
-        counter.reached(made[0].iteration)
-        side_by_side(advance, made)
-        checkpoint.save_if_due()
-    checkpoint.save()
-
-    kept = {name: np.array([chain.kept[name] for chain in made]) for name in made[0].kept}
+    _, kept = run_chains(Sampler(begin, step), warm_up, draws, checkpoint)
     points, sequences, terms = (kept.pop(name) for name in ("/point", "/states", "/terms"))
     flat = np.zeros((points.shape[-1],) * 2)
     return Estimate(

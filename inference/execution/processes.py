@@ -1,15 +1,106 @@
-"""Processes that work together, and the values that they send each other."""
+"""Processes that share a fit, and the messages between them.
 
+Rank 0 has one TCP connection to each of the others. A message is its length in 8 bytes and then a
+serialised (subject, value). An empty one is a heartbeat.
+"""
+
+import contextlib
 import io
-from collections.abc import Iterator
+import socket
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
+from queue import SimpleQueue
 from typing import Any
 
 from movezoo.inference.execution.serialisation import pack, unpack
-from movezoo.models.parts.errors import InputError
 
-_PATIENCE = 30 * 86_400_000  # milliseconds; it is a missed heartbeat that ends a vain wait
+SILENCE = 30.0
+"""Seconds with no message or heartbeat, after which the other process counts as lost."""
+_CHUNK = 2**20  # bytes, since a socket's time limit covers one whole call
+_GOODBYE = "goodbye"
+
+
+class Link:
+    """A connection to one other process."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(SILENCE)
+        self._socket, self._sending, self._ended = connection, threading.Lock(), threading.Event()
+        self._inboxes: dict[str | int, SimpleQueue] = {}
+
+    def send(self, subject: str | int, value: Any) -> None:
+        """From any thread. A failure closes the connection, which `listen` then reports."""
+        pack(file := io.BytesIO(), message=(subject, value))
+        self._write(file.getvalue())
+
+    def receive(self, subject: str | int) -> Any:
+        """Wait for the one message with this subject."""
+        value = self._inboxes.setdefault(subject, SimpleQueue()).get()
+        del self._inboxes[subject]
+        return value
+
+    def read(self, limit: int | None = None) -> tuple[str | int, Any]:
+        """The next message, before `listen` is called. One over `limit` bytes is an error."""
+        while not (size := int.from_bytes(self._read(8))):
+            pass
+        if limit and size > limit:
+            raise ConnectionError("The message is too long.")
+        return unpack(io.BytesIO(self._read(size)), "message")
+
+    def listen(self, ended: Callable[[str | None], None]) -> None:
+        """Start to deliver messages and send heartbeats.
+
+        `ended` gets the text that the other process closed with, or None if it was lost.
+        """
+
+        def deliver() -> None:
+            reason = None
+            with contextlib.suppress(Exception):  # whatever cannot be read, the other is lost
+                while (message := self.read())[0] != _GOODBYE:
+                    self._inboxes.setdefault(message[0], SimpleQueue()).put(message[1])
+                reason = message[1]
+            self.abandon()
+            ended(reason)
+
+        def beat() -> None:
+            while not self._ended.wait(SILENCE / 10):
+                self._write(b"")
+
+        for work in (deliver, beat):
+            threading.Thread(target=work, daemon=True).start()
+
+    def close(self, reason: str) -> None:
+        """Say why, and give the other process a moment to read it."""
+        self.send(_GOODBYE, reason)
+        self._ended.wait(SILENCE / 10)
+        self.abandon()
+
+    def abandon(self) -> None:
+        self._ended.set()
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+    def _write(self, body: bytes) -> None:
+        message = memoryview(len(body).to_bytes(8) + body)
+        with self._sending:
+            try:
+                for first in range(0, len(message), _CHUNK):
+                    self._socket.sendall(message[first : first + _CHUNK])
+            except OSError:
+                with contextlib.suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _read(self, size: int) -> bytearray:
+        found = bytearray()
+        while len(found) < size:
+            if not (more := self._socket.recv(min(size - len(found), _CHUNK))):
+                raise ConnectionError("The connection was closed.")
+            found += more
+        return found
 
 
 @dataclass(frozen=True)
@@ -17,46 +108,28 @@ class Team:
     """This process's place among several. Rank 0 gives orders, and the others follow them.
 
     Attributes:
-        client: of `jax.distributed`'s coordinator, whose key-value store carries the values.
+        links: by the rank at the other end.
     """
 
     rank: int
     size: int
-    client: Any
+    links: dict[int, Link] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def followers(self) -> range:
         return range(1, self.size)
 
-    def send(self, to: int, subject: str | int, value: Any) -> None:
-        """It does not wait for the receiver. A value is whatever `packing` can hold."""
-        pack(file := io.BytesIO(), value=value)
-        self.client.key_value_set_bytes(f"movezoo/{self.rank}/{to}/{subject}", file.getvalue())
-
-    def receive(self, sender: int, subject: str | int) -> Any:
-        key = f"movezoo/{sender}/{self.rank}/{subject}"
-        packed = self.client.blocking_key_value_get_bytes(key, _PATIENCE)
-        self.client.key_value_delete(key)
-        return unpack(io.BytesIO(packed), "value")
-
     def order(self, *parts: Any) -> int:
         """Send to every follower, from any thread. The number returned is the answers' subject."""
         number = next(self._numbers)
-        for rank in self.followers:
-            self.send(rank, number, parts)
+        for link in self.links.values():
+            link.send(number, parts)
         return number
 
-    def dismiss(self, trouble: str) -> None:
-        """End the orders. If there was trouble, the followers raise it."""
-        self.order(None, trouble)
-
     def orders(self) -> Iterator[tuple[int, tuple]]:
+        """Each order with its number, until an empty one ends the work."""
         for number in self._numbers:
-            match self.receive(0, number):
-                case None, "":
-                    return
-                case None, trouble:
-                    raise InputError(f"Process 0 stopped. {trouble}")
-                case parts:
-                    yield number, parts
+            if not (parts := self.links[0].receive(number)):
+                return
+            yield number, parts

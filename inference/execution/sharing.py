@@ -5,8 +5,9 @@ others, works on the first share of the windows, and lays all the answers end to
 follows sees just what one process would have found, in the same order.
 """
 
-from collections.abc import Callable
-from dataclasses import fields
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
 from functools import wraps
 from typing import Concatenate
 
@@ -17,42 +18,38 @@ from movezoo.inference.target import Target
 
 type Pass[**P] = Callable[Concatenate[Share, Target, P], list]
 
-_PASSES: dict[str, Pass[...]] = {}
-_led: tuple[Team, Target] | None = None  # a process can join one team in its life
-
 
 def shared[**P](work: Pass[P]) -> Callable[Concatenate[Target, P], list]:
     """`work` does a share of a pass. The function returned has all of it done."""
-    _PASSES[work.__name__] = work
 
     @wraps(work)
     def whole(target: Target, /, *arguments: P.args, **named: P.kwargs) -> list:
-        if not (_led and _same(_led[1], target)):
+        if not (target.shared_with and _same(target.shared_with[1], target)):
             return work(ALL, target, *arguments, **named)
-        team = _led[0]
+        team = target.shared_with[0]
         number = team.order(work.__name__, tuple(target.cutoffs), arguments, named)
         done = work(Share(0, team.size), target, *arguments, **named)
-        return done + [each for rank in team.followers for each in team.receive(rank, number)]
+        return done + [each for rank in team.followers for each in team.links[rank].receive(number)]
 
     return whole
 
 
 def _same(one: Target, other: Target) -> bool:
-    names = (field.name for field in fields(Target) if field.name != "cutoffs")
+    names = (field.name for field in fields(Target) if field.name not in ("cutoffs", "shared_with"))
     return all(getattr(one, name) is getattr(other, name) for name in names)
 
 
-def lead(team: Team, target: Target) -> None:
-    """From now on, share the passes over this target, which every follower must hold."""
-    global _led
-    _led = team, target
+def lead(team: Team, target: Target) -> Target:
+    """The target, with its passes shared among the team. Every follower must hold it too."""
+    return replace(target, shared_with=(team, target))
 
 
-def follow(team: Team, target: Target) -> int:
-    """Do this process's share of each pass until it is dismissed. Returns how many there were."""
-    share, passes = Share(team.rank, team.size), 0
+def follow(team: Team, target: Target, passes: Iterable[Callable]) -> int:
+    """Do this process's share of any of these `shared` passes. Returns how many it did."""
+    works = {each.__name__: inspect.unwrap(each) for each in passes}
+    share, count = Share(team.rank, team.size), 0
     for number, (name, cutoffs, arguments, named) in team.orders():
-        done = _PASSES[name](share, target.with_cutoffs(Cutoffs(*cutoffs)), *arguments, **named)
-        team.send(0, number, done)
-        passes += 1
-    return passes
+        done = works[name](share, target.with_cutoffs(Cutoffs(*cutoffs)), *arguments, **named)
+        team.links[0].send(number, done)
+        count += 1
+    return count

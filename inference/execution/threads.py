@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 
 def cores() -> int:
@@ -13,16 +15,26 @@ def cores() -> int:
 
 def side_by_side[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """Map over threads. Compiled code releases the interpreter, so this uses several cores."""
-    import jax  # the command asks for `cores` before it imports JAX
-
-    def scoped(job: T) -> R:
-        with jax.enable_x64():  # the caller's scope does not reach other threads
-            return work(job)
-
     if len(jobs := list(jobs)) < 2:
-        return list(map(scoped, jobs))
+        return [_in_double_precision(work, job) for job in jobs]
+    # Calls are nested, and a pool that they shared would deadlock once the outer ones filled it.
     pool = ThreadPoolExecutor(cores())
     try:
-        return list(pool.map(scoped, jobs))
+        return list(pool.map(partial(_in_double_precision, work), jobs))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_background[R](work: Callable[..., R], *arguments: Any) -> Future[R]:
+    """Start one job in a thread of its own."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(_in_double_precision, work, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
+def _in_double_precision[R](work: Callable[..., R], *arguments: Any) -> R:
+    import jax  # the command asks for `cores` before it imports JAX
+
+    with jax.enable_x64():  # the caller's scope does not reach other threads
+        return work(*arguments)

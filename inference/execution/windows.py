@@ -102,7 +102,7 @@ def sweep(
     devices = jax.local_devices()[: None if target.rows > MANY else 1]
     slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
     mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
-    # Cutting out a short window and moving it to the device takes longer than a Markov model's pass.
+    # Cutting out a window and moving it to the device can take longer than the pass over it.
     kept = target.windows.setdefault(target.data, {})
 
     def rows_of(window: Window) -> np.ndarray:

@@ -51,7 +51,7 @@ def _forecast(first: Array, seen: Seen) -> tuple[Array, Array, Array]:
 def _sample(
     hidden: Hidden, cutoffs: Cutoffs, key: Array, draws: int, best: Array | bool
 ) -> Sampled:
-    """The forward pass chooses where each cell's weight came from. The backward pass follows that."""
+    """Going forward, choose where each cell's weight came from. Then follow the choices back."""
     best = jnp.asarray(best)
 
     def choose(key: Array, log_weights: Array) -> Array:

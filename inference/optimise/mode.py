@@ -100,17 +100,20 @@ def _at_peak(
         rough = sample.curvature(point)
         announce("Climbing on all the data")
         point, scale = subsampling.newton(objective, point, rough), objective.scale(rough)
-    while True:
-        announce("Checking the filter's short cuts")
-        check, finer = cutoffs.review(objective.target, point, objective.log_likelihood(point))
-        if finer is None:
-            break
-        announce("Climbing again with a finer filter")
+
+    def refit(finer: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
+        nonlocal objective
+        announce("Optimising again with higher cut-offs")
         objective = objective.on(finer)
         if rough is None:
             point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
         else:
             point = subsampling.newton(objective, point, rough)
+        return point, objective.log_likelihood(point)
+
+    announce("Checking the filter's cut-offs")
+    value = objective.log_likelihood(point)
+    _, point, check = cutoffs.refine(objective.target, point, value, refit)
 
     announce("Measuring the curvature")
     polishes, widenings = 2, 12

@@ -13,8 +13,8 @@ from scipy import optimize
 
 from movezoo.inference import passes
 from movezoo.inference.execution.compiling import HASTY
-from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.optimise import differences
 from movezoo.inference.target import Target
 
 WALL = 5.0
@@ -156,13 +156,9 @@ class Objective:
 
     def curvature(self, point: np.ndarray, function: Callable | None = None) -> np.ndarray:
         """The Hessian, of `function` if given, by central differences of the gradient."""
-        width, hessian = 1e-4 * self.box.spread, np.zeros((len(point), len(point)))
-        free = np.flatnonzero(width)
-        nudges = np.vstack([np.diag(width)[free], -np.diag(width)[free]])
-        slopes = side_by_side(lambda nudge: (function or self)(point + nudge)[1][free], nudges)
-        up, down = np.reshape(slopes, (2, len(free), len(free)))
-        hessian[np.ix_(free, free)] = (up - down) / (2 * width[free, None])
-        return (hessian + hessian.T) / 2
+        return differences.hessian(
+            lambda x: (function or self)(x)[1], point, 1e-4 * self.box.spread
+        )
 
     def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
         """S, with S @ S.T the inverse Hessian, held to `widest` prior spreads in any direction."""

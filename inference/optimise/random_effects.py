@@ -15,10 +15,9 @@ from scipy import stats
 from movezoo.inference import cutoffs
 from movezoo.inference.effect_layout import Layout, spreads_in, steps_in_groups
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
-from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.optimise import subsampling
+from movezoo.inference.optimise import differences, subsampling
 from movezoo.inference.optimise.objective import WALL, Box, Objective, prior_box
 from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
 from movezoo.inference.posterior import relabelling
@@ -51,14 +50,16 @@ def integrated(
         announce("Climbing again with a finer filter")
         fit.objective = fit.objective.on(target)
         converged = (fit.climb() and fit.holds(rng)) or fit.settle(rng)
-    while True:
-        announce("Checking the filter's short cuts")
-        check, finer = cutoffs.review(fit.objective.target, fit.point, fit.likelihood(fit.point)[0])
-        if finer is None:
-            break
-        announce("Climbing again with a finer filter")  # which hardly changes the curvature
+
+    def refit(finer: Target, _: np.ndarray) -> tuple[np.ndarray, float]:
+        nonlocal converged
+        announce("Optimising again with higher cut-offs")  # which hardly changes the curvature
         fit.objective = fit.objective.on(finer)
         converged &= fit.climb()
+        return fit.point, fit.likelihood(fit.point)[0]
+
+    announce("Checking the filter's cut-offs")
+    *_, check = cutoffs.refine(fit.objective.target, fit.point, fit.likelihood(fit.point)[0], refit)
     return fit.estimate(converged, rng), check
 
 
@@ -175,11 +176,10 @@ class _Fit:
         """
         (shared, spreads, own), widths = self.layout, 1e-6 * self._widths()
         point, index = self._without(self.point, spreads), np.arange(len(self.point))
-        nudges = [widths * np.isin(index, some) for some in (*shared, *own.T)]
-        slope = objective.likelihood(point)[1]
-        changes = side_by_side(lambda nudge: slope - objective.likelihood(point + nudge)[1], nudges)
+        nudges = np.array([widths * np.isin(index, some) for some in (*shared, *own.T)])
+        changes = -differences.forward(lambda x: objective.likelihood(x)[1], point, nudges)
         sizes = np.max(nudges, axis=1, keepdims=True)
-        rows = np.nan_to_num(objective.weight * np.array(changes) / sizes, posinf=0, neginf=0)
+        rows = np.nan_to_num(objective.weight * changes / sizes, posinf=0, neginf=0)
         top, blocks = rows[: len(shared), shared], rows[len(shared) :, own].swapaxes(0, 1)
         cross = np.moveaxis(rows[: len(shared), own], 0, -1)
         return Curvature((top + top.T) / 2, cross, (blocks + blocks.mT) / 2)
@@ -200,9 +200,9 @@ class _Fit:
         axes = np.linalg.cholesky(np.linalg.inv(self._precisions()))
         nudges = np.zeros((own.shape[1], len(point)))
         nudges[:, own] = np.moveaxis(axes, -1, 0)
-        slope = self.likelihood(point)[1]
-        slopes = side_by_side(lambda x: self.likelihood(point + x)[1], [*nudges, *-nudges])
-        return np.nan_to_num(np.sum(slope - slopes, axis=0) / 2, posinf=0, neginf=0)
+        steps = np.vstack([nudges, -nudges])
+        changes = differences.forward(lambda x: self.likelihood(x)[1], point, steps)
+        return np.nan_to_num(-changes.sum(axis=0) / 2, posinf=0, neginf=0)
 
     def _prior_curvature(self) -> np.ndarray:
         objective, shared = self.objective, self.layout.shared

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from movezoo.inference.execution.threads import side_by_side
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.optimise import differences
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.posterior import anchors
 from movezoo.inference.progress import announce
@@ -90,6 +90,6 @@ def curvature(
         return hessian
     announce("Measuring the curvature on all the data")
     nudges = 0.01 * scale.T
-    changes = np.array(side_by_side(lambda nudge: objective(point + nudge)[1] - slope, nudges))
+    changes = differences.forward(lambda x: objective(x)[1], point, nudges)
     hessian = np.linalg.solve(nudges, changes)
     return (hessian + hessian.T) / 2

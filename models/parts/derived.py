@@ -29,7 +29,7 @@ class Deriving(dict[str, Derived]):
 
     def add(self, name: str, make: Maker) -> Derived:
         memory = None if self._memories is None else self._memories.get(name, {})
-        with jax.core.eval_context():  # the model is being traced, but the table is real
+        with jax.ensure_compile_time_eval():  # the model is being traced, but the table is real
             self[name] = make(self.data(), memory)
         return self[name]
 

@@ -113,12 +113,12 @@ def test_chains_that_are_only_slow_get_more_draws(rho, apart, more):
 def test_a_marginal_likelihood_within_reach_gets_more_particles(spread, given, runs, monkeypatch):
     target, one, asked = Target(rare, np.zeros(20, int)), np.eye(1), []
 
-    def run(method, target, seed, options):
+    def run(backend, target, seed, **options):
         asked.append(options.get("particles", 500))
         record = {"particles": 500, "log_evidence_spread": spread, "log_evidence_rough": True}
         return Estimate(target, np.zeros(1), np.zeros((1, 1, 1)), one, one, True, record=record)
 
-    monkeypatch.setattr(methods, "_run_once", run)
+    monkeypatch.setattr("movezoo.inference.backend.Backend.fit", run)
     notes = methods.run_method("smc", target, 0, given).notes
     assert asked == [500, 2000][:runs] and len(notes) == runs - 1
 

@@ -99,7 +99,9 @@ def test_a_run_resumes(method, tmp_path, x64):
     model = find_model("idhmm")
     target = bind(model, data_for(model, clear()), {"most_states": 6})
     options = {"chains": 1, "draws": 40} | ({"particles": 20} if method == "smc" else {})
-    assert_resumes(lambda **more: METHODS[method](target, 0, **options, **more), tmp_path, times=1)
+    assert_resumes(
+        lambda **more: METHODS[method].run(target, 0, **options, **more), tmp_path, times=1
+    )
 
 
 @pytest.mark.full

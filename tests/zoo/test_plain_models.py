@@ -66,7 +66,7 @@ def test_guides(guide):
 @pytest.mark.parametrize(("method", "times"), [("nuts", 4), ("svi", 1)])
 def test_goes_on_from_a_save_with_the_same_draws(method, times, tmp_path, x64):
     options = {"chains": 1} if method == "nuts" else {}
-    run = partial(METHODS[method], bind(find_model(line), DATA, {}), 0, **options)
+    run = partial(METHODS[method].run, bind(find_model(line), DATA, {}), 0, **options)
     assert_resumes(run, tmp_path, times)
 
 

@@ -49,8 +49,9 @@ movezoo.catalogue.find_model = movezoo.fitting.run.find_model = lambda _: model
 movezoo.cli.fit._finish = compare
 """
 BUSY = """
-import movezoo.fitting.job, movezoo.cli.joining, time
-movezoo.cli.joining.SILENCE, movezoo.fitting.methods.run_method = 6, lambda *_: time.sleep(900)
+import movezoo.fitting.job, time
+movezoo.inference.execution.processes.SILENCE = 4
+movezoo.fitting.methods.run_method = lambda *_: time.sleep(900)
 """
 
 
@@ -75,7 +76,7 @@ def start(address):
         for rank, command in enumerate(commands):
             slurm = {"SLURM_NTASKS": str(len(commands)), "SLURM_PROCID": str(rank)}
             command = f"{command} --coordinator {address}"
-            started.append(Command(command, f"{rank}.log", before, no_proxy="127.0.0.1", **slurm))
+            started.append(Command(command, f"{len(started)}.log", before, **slurm))
         return started
 
     yield start
@@ -103,12 +104,20 @@ def test_shares_are_even_and_hold_each_window_once(among):
 
 def test_two_processes_give_one_processs_answer(start, address):
     fit = "fit own.py:levels y.csv --method mle --out out --processes 2"
-    leader, follower = start(f"{fit} --rank 0", f"{fit} --rank 1", before=COMPARING)
-    leader.wait_until("Climbing")
+    (leader,) = start(f"{fit} --rank 0", before=COMPARING)
+    leader.wait_until("is waiting")
+    host, _, port = address.partition(":")
+    while True:  # a program that is no movezoo does no harm
+        with contextlib.suppress(OSError), socket.create_connection((host, int(port))) as other:
+            other.sendall(b"GET / HTTP/1.1\r\n\r\n")
+            break
+        assert leader.process.is_alive()
     if sys.platform == "linux":
-        (only,) = listening(leader)
-        assert only.endswith(f"0100007F:{int(address.partition(':')[2]):04X}")
-        assert listening(follower) == []
+        assert listening(leader) == [f"0100007F:{int(port):04X}"]
+    _, follower = start(f"{fit} --rank 1", before=COMPARING)
+    leader.wait_until("Sharing the work")
+    if sys.platform == "linux":
+        assert listening(leader) == listening(follower) == []
     status, said = follower.ending()
     assert status == 0 and int(said.partition("Took part in ")[2].split()[0]) > 8
     assert leader.ending()[0] == 0
@@ -133,6 +142,7 @@ def test_when_one_is_killed_the_other_stops(start, killed, how):
         ([FIT, f"{FIT} --seed 1"], "differ in --seed (0 in process 0, 1 in process 1)."),
         ([FIT, f"{FIT} --processes 3"], "--processes is 2 for process 0 and 3 for process 1"),
         ([FIT, FIT.replace("y.csv", "absent.csv")], "absent.csv"),
+        ([FIT, FIT, f"{FIT} --rank 1"], "Two processes have --rank 1"),
         (["fit own.py:level y.csv --out out"] * 2, "needs all the rows at once"),
     ],
 )

@@ -12,7 +12,7 @@ from movezoo.models.parts.errors import InputError
 
 def models() -> None:
     """List the models, with their options and the methods that each can use."""
-    from movezoo.catalogue import list_models
+    from movezoo.listing import list_models
     from movezoo.models.parts.handlers.extras import DEFAULTS
 
     for name, data, methods, options, description in list_models().to_numpy():

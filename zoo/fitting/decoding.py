@@ -63,7 +63,7 @@ def decode(
         target = rebind(fit, data, model, formulas, **reading)
         of_states.refuse_unfit_data(target)
         point = np.zeros(0)
-        target, check = cutoffs.settle(cutoffs.first_guess(target), point)
+        target, check = cutoffs.refine_at(cutoffs.first_guess(target), point)
         summary = fit.summary
         doubt = [] if fit.converged else ["The fit whose estimates are used did not converge."]
         summary |= {

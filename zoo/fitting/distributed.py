@@ -2,8 +2,9 @@
 
 import jax
 
-from movezoo.catalogue import DEFAULT_METHOD, SHAREABLE
+from movezoo.catalogue import METHODS
 from movezoo.fitting.identity import Identity, differences
+from movezoo.inference import passes
 from movezoo.inference.execution import sharing
 from movezoo.inference.execution.processes import Team
 from movezoo.inference.progress import announce
@@ -12,18 +13,19 @@ from movezoo.models.parts.errors import InputError
 
 
 def check_shareable(method: str | None) -> None:
-    if (method or DEFAULT_METHOD) not in SHAREABLE:
+    able = [name for name, backend in METHODS.items() if backend.distributes]
+    if method and method not in able:
         raise InputError(
-            f"{method} runs in one process. Leave out --coordinator, or use "
-            f"{' or '.join(SHAREABLE)}, which can use several."
+            f"{method} runs in one process. Leave out --coordinator, or use {' or '.join(able)}, "
+            "which can use several."
         )
 
 
-def lead(team: Team, target: Target, identity: Identity) -> None:
-    """Share the passes over `target`, if every process has the same run in hand."""
+def lead(team: Team, target: Target, identity: Identity) -> Target:
+    """The target with its passes shared, if every process has the same run in hand."""
     for rank in team.followers:
         wording = f"{{}} in process 0, {{}} in process {rank}"
-        if changed := differences(_placed(identity), team.receive(rank, "identity"), wording):
+        if changed := differences(_placed(identity), team.links[rank].receive("identity"), wording):
             raise InputError(
                 f"Processes 0 and {rank} differ in {changed}. Give each the same command and all "
                 "the files."
@@ -34,13 +36,14 @@ def lead(team: Team, target: Target, identity: Identity) -> None:
             "--coordinator."
         )
     announce(f"Sharing the work among {team.size} processes")
-    sharing.lead(team, target)
+    return sharing.lead(team, target)
 
 
 def follow(team: Team, target: Target, identity: Identity) -> None:
-    team.send(0, "identity", _placed(identity))
+    team.links[0].send("identity", _placed(identity))
     announce("Working for process 0")
-    announce(f"Took part in {sharing.follow(team, target):,} passes. Process 0 writes the result")
+    count = sharing.follow(team, target, passes.SHARED)
+    announce(f"Took part in {count:,} passes. Process 0 writes the result")
 
 
 def _placed(identity: Identity) -> Identity:

@@ -1,27 +1,16 @@
 """Check a method and its options against a model, and run it."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from movezoo.catalogue import (
-    DEFAULT_METHOD,
-    FOR_CONJUGATE,
-    FOR_SIMULATED,
-    METHODS,
-    NEED_STATES,
-    WITHOUT_POOLING,
-)
+from movezoo.catalogue import DEFAULT_METHODS, METHODS
 from movezoo.fitting import reruns
-from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
-from movezoo.inference.optimise import random_effects
-from movezoo.inference.optimise.mode import NO_PEAK, objective_for
-from movezoo.inference.posterior import circles, relabelling
 from movezoo.inference.progress import announce
+from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
@@ -31,15 +20,22 @@ _FOR_ALL = "chains", "draws", "predictive"
 _STORED = 250  # draws in each chain of an approximation, by default
 
 
-def default_method(target: Target) -> str:
-    structure = target.structure
-    return (
-        FOR_SIMULATED
-        if structure.simulated
-        else FOR_CONJUGATE[0]
-        if structure.conjugates
-        else DEFAULT_METHOD
-    )
+def methods_for(structure: Structure) -> list[str]:
+    """The methods that can fit a model."""
+    return [name for name, backend in METHODS.items() if not backend.refuses(structure)]
+
+
+def default_method(structure: Structure) -> str:
+    able = methods_for(structure)
+    return next((name for name in DEFAULT_METHODS if name in able), DEFAULT_METHODS[-1])
+
+
+def check_able(method: str, structure: Structure) -> None:
+    """Refuse a method that cannot fit the model, and name those that can."""
+    if reason := METHODS[method].refuses(structure):
+        able = methods_for(structure)
+        others = f"one of {', '.join(able)}" if len(able) > 2 else " or ".join(able)
+        raise InputError(f"{reason} Use {others}." if able else reason)
 
 
 def check_method(method: str, options: Mapping[str, Any]) -> None:
@@ -51,37 +47,32 @@ def check_method(method: str, options: Mapping[str, Any]) -> None:
             low, high = _RANGES[name]
             if not (isinstance(value, int | np.integer) and low <= value <= high):
                 raise InputError(f"--{name} must be from {low} to {high:,}, not {value!r}.")
-        if name not in _FOR_ALL and not _takes(METHODS[method], name):
+        if name not in _FOR_ALL and name not in METHODS[method].defaults:
             raise InputError(f"--{name} is for {taking(name)}, not {method}. Change --method.")
     asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
-    if not _takes(METHODS[method], "draws") and asked > CHAINS * DRAWS:
+    if "draws" not in METHODS[method].defaults and asked > CHAINS * DRAWS:
         raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")
-
-
-def _takes(backend: Callable, option: str) -> bool:
-    return option in inspect.signature(backend).parameters
 
 
 def taking(option: str) -> str:
     """The methods that take this option, in words."""
-    *others, last = (name for name, backend in METHODS.items() if _takes(backend, option))
+    *others, last = (name for name, backend in METHODS.items() if option in backend.defaults)
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def saves_checkpoints(method: str) -> bool:
-    return _takes(METHODS[method], "checkpoint")
+    return "checkpoint" in METHODS[method].defaults
 
 
 def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with the method's defaults, and a kernel as its name."""
-    _, _, *own = inspect.signature(METHODS[method]).parameters.values()
-    values = {each.name: each.default for each in own if each.name != "checkpoint"} | {**options}
+    values = {k: v for k, v in METHODS[method].defaults.items() if k != "checkpoint"} | {**options}
     return {name: getattr(value, "name", value) for name, value in values.items()}
 
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
     """A run with too few draws or particles is made once more, unless the user set those."""
-    estimate = _run_once(method, target, seed, options)
+    estimate = METHODS[method].fit(target, seed, **options)
     more = {
         "draws": "draws" not in options and reruns.draws_needed(estimate, seed),
         "particles": "particles" not in options and reruns.particles_needed(estimate),
@@ -92,45 +83,9 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
     announce(f"Starting again with {asked}")
     if checkpoint := options.get("checkpoint"):
         checkpoint.begin_again()
-    longer = _run_once(method, target, seed, {**options, **more})
+    longer = METHODS[method].fit(target, seed, **{**options, **more})
     note = f"A first run was too short to pass its checks, so this one took {asked}."
     return replace(longer, notes=[*longer.notes, note])
-
-
-def _run_once(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
-    structure, backend = target.structure, METHODS[method]
-    if structure.simulated and structure.hidden:
-        raise InputError("No method fits a model with both hidden states and a simulated site.")
-    if structure.simulated and method != FOR_SIMULATED:
-        raise InputError(
-            f"{method} needs an exact likelihood, and this model's is simulated, so it is noisy "
-            f"and has no gradient. Use {FOR_SIMULATED}."
-        )
-    if structure.conjugates and method not in FOR_CONJUGATE:
-        raise InputError(
-            f"{method} needs a set number of states, and this model's posterior ranges over many. "
-            f"Use {' or '.join(FOR_CONJUGATE)}."
-        )
-    if method in NEED_STATES and not structure.hidden:
-        able = ", ".join(other for other in METHODS if other not in NEED_STATES)
-        raise InputError(
-            f"{method} samples hidden states, and the site {next(iter(structure.observed))!r} depends on "
-            f"none. Use one of {able}."
-        )
-    if method in WITHOUT_POOLING and layout_of(target):
-        able = ", ".join(other for other in METHODS if other not in WITHOUT_POOLING)
-        raise InputError(f"{method} cannot pool: {WITHOUT_POOLING[method]}. Use one of {able}.")
-    estimate = backend(target, seed, **{k: v for k, v in options.items() if _takes(backend, k)})
-    if structure.conjugates:
-        return estimate
-    estimate = random_effects.restored(estimate)
-    if not (estimate.sampled and structure.free):
-        return circles.folded(replace(estimate, sampled=False))
-    estimate = relabelling.aligned(objective_for(estimate.target, use_prior=True), estimate)
-    estimate = circles.folded(estimate)
-    # The mode was only where the chains began.
-    warnings = [warning for warning in estimate.warnings if warning != NO_PEAK]
-    return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)), warnings=warnings)
 
 
 def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:
