@@ -11,10 +11,10 @@ import pandas as pd
 
 import movezoo
 from movezoo.fitting.dependence import allowed_for
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.target import Target
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
+from movezoo.results.parameters import name_parameters
 
 ANIMALS, DAYS = 4, 21
 TRUTH = {"mu": (0, 3), "sigma": (1, 1), "dwell_mean": (420, 300)}

@@ -15,9 +15,9 @@ from scipy import signal
 import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.predictive import draw_data
+from movezoo.results.parameters import name_parameters
 
 MOVEMENT = {"tau": [12.0, 25.0], "sigma": [4.0, 60.0], "error": 6.0, "transition": [0, 1, 1, 0]}
 

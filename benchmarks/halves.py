@@ -18,8 +18,8 @@ from movezoo.binding import trial_fits
 from movezoo.catalogue import find_model
 from movezoo.fitting import dependence
 from movezoo.fitting.methods import run_method
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference.posterior.circles import folded
+from movezoo.results.parameters import name_parameters
 
 KEY = ["parameter", "state", "term"]
 

@@ -12,8 +12,8 @@ import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
 from movezoo.fitting import dependence
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference.backends.laplace import laplace
+from movezoo.results.parameters import name_parameters
 
 
 def judged(model, fixes, seed):

@@ -13,8 +13,8 @@ import pandas as pd
 import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference.optimise.mode import around_mode
+from movezoo.results.parameters import name_parameters
 
 POOLED = {"pooled": "sigma,dwell_mean"}
 CHEAP = {"dwell": "markov", **POOLED}

@@ -11,6 +11,7 @@ from movezoo.inference.filters import kalman
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.forward import in_effect
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
 
@@ -28,13 +29,17 @@ class Check(NamedTuple):
     def holds(self) -> bool:
         return self.error <= self.tolerance
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Caution]:
         if self.holds:
             return []
         return [
-            f"Even at its finest, the filter's short cuts move the log likelihood by "
-            f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds "
-            "little, and matters when models are compared. Keeping fewer fixes avoids it."
+            Caution(
+                "truncation",
+                "Even at its finest, the filter's short cuts move the log likelihood by "
+                f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds "
+                "little, and matters when models are compared.",
+                "Keeping fewer fixes avoids it.",
+            )
         ]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from movezoo.inference.emulator.gaussian_process import Emulation
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 
 CHAINS, DRAWS = 4, 1000
 """The draws from an approximation."""
@@ -79,7 +80,7 @@ class Estimate:
     from_data: np.ndarray
     from_prior: np.ndarray
     converged: bool
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Caution] = field(default_factory=list)
     record: dict[str, Any] = field(default_factory=dict)
     sampled: bool = False
     stats: dict[str, np.ndarray] = field(default_factory=dict)

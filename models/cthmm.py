@@ -1,4 +1,7 @@
-"""The memoryless baseline, after Michelot and Blackwell (2019)."""
+"""The memoryless baseline, after Michelot and Blackwell (2019).
+
+It has the equations and priors of `hsmm_iou.py`, with exponential bout lengths.
+"""
 
 import numpyro
 

@@ -1,9 +1,21 @@
-"""The infinite-duration hidden Markov model of Dhir et al. (2017)."""
+"""The infinite-duration hidden Markov model of Dhir et al. (2017).
 
+Transitions and values are as in `hdp_hsmm.py`. A second hierarchical Dirichlet process gives the
+bout lengths:
+
+    beta2 ~ Dirichlet(gamma2 H)              H is the base measure
+    lengths[k] ~ Dirichlet(alpha2 beta2)
+    bout length ~ Categorical(lengths[k])
+
+By default gamma2 and alpha2 ~ LogNormal(2, 1.5), and H is uniform on 1 to 200 rows.
+"""
+
+import jax.numpy as jnp
 import numpyro
 
-from movezoo.models.parts.conjugate.chains import open_bouts
-from movezoo.models.parts.conjugate.lengths import any_lengths
+from movezoo.models.parts.conjugate.chains import hdp_transitions, semi_markov_chain
+from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.lengths import base_measure
 from movezoo.models.parts.conjugate.normal_wishart import gaussians
 from movezoo.models.parts.conjugate.presets import preset_called
 from movezoo.models.parts.data import Series
@@ -18,7 +30,17 @@ def idhmm(
     most_steps: int = 0,
 ) -> None:
     """Bouts of normal measurements, where the data choose the states and their usual lengths."""
-    _declare(series, most_states, preset, base, fewest_steps, most_steps, stateful=False)
+    priors = preset_called(preset, most_states)
+    measure = base_measure(priors, base, fewest_steps, most_steps)
+    gamma2 = numpyro.sample("length_concentration", priors.length_concentration)
+    alpha2 = numpyro.sample("dwell_concentration", priors.dwell_concentration)
+    process = Hierarchy(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
+    lengths = numpyro.sample("lengths", process)[1:]  # its first row is beta2
+    gamma = numpyro.sample("weight_concentration", priors.weight_concentration)
+    alpha = numpyro.sample("transition_concentration", priors.transition_concentration)
+    beta, pi = hdp_transitions(most_states, gamma, alpha, "drops")
+    z = numpyro.sample("states", semi_markov_chain(series, beta, pi, lengths))
+    gaussians(series, z, most_states, priors)
 
 
 def stateful_idhmm(
@@ -30,13 +52,16 @@ def stateful_idhmm(
     most_steps: int = 0,
 ) -> None:
     """As idhmm, with concentrations of transitions and of lengths for each state."""
-    _declare(series, most_states, preset, base, fewest_steps, most_steps, stateful=True)
-
-
-def _declare(
-    series: Series, states: int, preset: str, base: str, fewest: int, most: int, stateful: bool
-) -> None:
-    priors = preset_called(preset, states)
-    lengths = any_lengths(states, priors, base, fewest, most, stateful)
-    z = numpyro.sample("states", open_bouts(series, lengths, priors, stateful=stateful))
-    gaussians(series, z, states, priors)
+    priors = preset_called(preset, most_states)
+    measure = base_measure(priors, base, fewest_steps, most_steps)
+    gamma2 = numpyro.sample("length_concentration", priors.length_concentration)
+    with numpyro.plate("state", most_states):
+        alpha2 = numpyro.sample("dwell_concentration", priors.dwell_concentration)
+    process = Hierarchy(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
+    lengths = numpyro.sample("lengths", process)[1:]  # its first row is beta2
+    gamma = numpyro.sample("weight_concentration", priors.weight_concentration)
+    with numpyro.plate("state", most_states):
+        alpha = numpyro.sample("transition_concentration", priors.transition_concentration)
+    beta, pi = hdp_transitions(most_states, gamma, alpha, "drops")
+    z = numpyro.sample("states", semi_markov_chain(series, beta, pi, lengths))
+    gaussians(series, z, most_states, priors)

@@ -39,6 +39,7 @@ from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 IMPROVEMENT = 1e-4
@@ -117,9 +118,12 @@ def mcem(
         where = f"about {distance:.2g} standard deviations from" if estimate.converged else "off"
         other = "" if kernel.name == "exact" else "the exact kernel, "
         warnings.append(
-            f"The fit did not converge: after {len(path)} iterations Monte Carlo EM stopped "
-            f"{where} a peak, so do not trust the estimates or their intervals. Try {other}fewer "
-            "states, or the laplace method."
+            Caution(
+                "not_converged",
+                f"The fit did not converge: after {len(path)} iterations Monte Carlo EM stopped "
+                f"{where} a peak, so do not trust the estimates or their intervals.",
+                f"Try {other}fewer states, or the laplace method.",
+            )
         )
     record = {
         "kernel": kernel.name,

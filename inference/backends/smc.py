@@ -26,6 +26,7 @@ from movezoo.inference.pointwise import log_prior
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 ISLANDS = 48  # values of the parameters, each with particles of its own
@@ -71,10 +72,11 @@ def smc(
     }
     noisy = logs.std(ddof=1) > NOISY and resampling.effective(weights) < ISLANDS / 5
     record["log_evidence_rough"] = bool(noisy)
-    warning = (
-        f"The passes' estimates of the log marginal likelihood have a spread of "
-        f"{logs.std(ddof=1):.3g} nats, so it is rough and probably too low. Do not compare "
-        "models by it. The spread falls as the root of the number of particles."
+    warning = Caution(
+        "rough_evidence",
+        "The passes' estimates of the log marginal likelihood have a spread of "
+        f"{logs.std(ddof=1):.3g} nats, so it is rough and probably too low.",
+        "Do not compare models by it. The spread falls as the root of the number of particles.",
     )
     warnings = estimate.warnings + [warning] * bool(noisy)
     return replace(estimate, record=estimate.record | record, warnings=warnings)

@@ -32,6 +32,7 @@ from movezoo.inference.optimise.objective import prior_box
 from movezoo.inference.progress import announce
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 MOST_FREE = 10
@@ -255,12 +256,14 @@ def _sample(
     return found, np.hstack(accepted)[:, : draws * thin].reshape(count, draws, thin).mean(axis=2)
 
 
-def _faults(emulator: Emulator, missed: float, progress: _Progress) -> list[str]:
+def _faults(emulator: Emulator, missed: float, progress: _Progress) -> list[Caution]:
     opening = f"The fit did not converge: after {len(progress.kinds):,} evaluations the emulator"
     if emulator.temperature == 1 and missed < 2 * TOLERANCE:
-        unsearched = (
+        unsearched = Caution(
+            "not_converged",
             f"{opening} was still finding high ground where it expected none, so the intervals "
-            "may be too narrow. Fix a parameter, or narrow the priors."
+            "may be too narrow.",
+            "Fix a parameter, or narrow the priors.",
         )
         return [] if progress.searched else [unsearched]
     how = (
@@ -269,8 +272,12 @@ def _faults(emulator: Emulator, missed: float, progress: _Progress) -> list[str]
         else "has not found a steady peak"
     )
     return [
-        f"{opening} {how}. The likelihood is too noisy or too rough. See that the model suits the "
-        "data, then give each simulation more effort, fix a parameter, or narrow the priors."
+        Caution(
+            "not_converged",
+            f"{opening} {how}. The likelihood is too noisy or too rough.",
+            "See that the model suits the data, then give each simulation more effort, fix a "
+            "parameter, or narrow the priors.",
+        )
     ]
 
 

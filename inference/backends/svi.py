@@ -25,6 +25,7 @@ from movezoo.inference.optimise.random_effects import straightened
 from movezoo.inference.posterior import importance
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 # Each guide, whether it can follow correlations from the start, and its steps.
@@ -116,9 +117,11 @@ def svi(
     level = (
         abs(points.mean(axis=0) - before.mean(axis=0)) < _MOST_SHIFT * points.std(axis=0)
     ).all()
-    warning = (
-        "The fit did not converge: the guide was still moving, as it does where the data hardly "
-        "settle a parameter. Fix that parameter, or use a sampler, which needs no guide."
+    warning = Caution(
+        "not_converged",
+        "The fit did not converge: the guide was still moving, as it does where the data "
+        "hardly settle a parameter.",
+        "Fix that parameter, or use a sampler, which needs no guide.",
     )
     centres = [np.median(draw(free, steps, 64)[0], axis=0) for free, _ in history]
     estimate = replace(

@@ -16,13 +16,15 @@ from movezoo.inference.optimise.objective import WALL, Objective, no_evidence, p
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 _LEVEL = 0.01  # nats that a Newton step may still promise at a mode
-NO_PEAK = (
+NO_PEAK = Caution(
+    "no_mode",
     "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
-    "estimates or their intervals. Try fewer states, or fix a parameter that the data cannot "
-    "settle."
+    "estimates or their intervals.",
+    "Try fewer states, or fix a parameter that the data cannot settle.",
 )
 NO_START = (
     "The data have no finite likelihood at any start. Look for observations that the model "
@@ -71,8 +73,11 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     warnings = check.warnings() + [NO_PEAK] * (not estimate.converged)
     if found.agreed < 2:
         warnings.append(
-            f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
-            "exist. A likelihood with so many peaks often has more states than the data hold."
+            Caution(
+                "one_start",
+                f"Only one of {len(found.values)} starts reached this optimum, so a better one may "
+                "exist. A likelihood with so many peaks often has more states than the data hold.",
+            )
         )
     notes = []
     if found.agreed > 1 and found.persisted:

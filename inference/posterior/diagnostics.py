@@ -8,6 +8,8 @@ from arviz_stats.base import array_stats
 from numpy.typing import ArrayLike
 from scipy import special
 
+from movezoo.models.parts.caution import Caution
+
 MOST_R_HAT, LEAST_ESS, MOST_DIVERGENT = 1.01, 200, 0.01
 _MOST_FIXES = 5000
 
@@ -41,7 +43,7 @@ def geweke(draws: ArrayLike, first: float = 0.1, last: float = 0.5) -> np.ndarra
 
 class Verdict(NamedTuple):
     converged: bool
-    warnings: list[str]
+    warnings: list[Caution]
     record: dict[str, Any]
     details: xr.Dataset
     notes: list[str]
@@ -65,14 +67,19 @@ def judge(
                 faults.append(f"the states are still drifting ({beyond} of {each.size} scores)")
 
     advice = advice or "The run may be too short, or the data may not hold this many states."
-    warnings = [f"The sampler did not converge: {'; '.join(faults)}. {advice}"] if faults else []
+    fact = f"The sampler did not converge: {'; '.join(faults)}."
+    warnings = [Caution("not_converged", fact, advice)] if faults else []
     many = diverging is not None and bool(diverging.mean() >= MOST_DIVERGENT)
     record["divergences"] = 0 if diverging is None else int(diverging.sum())
     if record["divergences"]:
+        opening = "The sampler did not converge: " if many else ""
         warnings.append(
-            ("The sampler did not converge: " if many else "")
-            + f"{record['divergences']} of its steps diverged, so it may miss part of the "
-            "posterior. Fix a parameter that the data hardly settle, or give it a tighter prior."
+            Caution(
+                "divergences",
+                f"{opening}{record['divergences']} of its steps diverged, so it may miss part of "
+                "the posterior.",
+                "Fix a parameter that the data hardly settle, or give it a tighter prior.",
+            )
         )
     return Verdict(not faults and not many, warnings, record, details, [])
 

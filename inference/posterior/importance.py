@@ -18,6 +18,7 @@ from movezoo.inference.passes import cost, terms
 from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.posterior import circles
 from movezoo.inference.progress import announce
+from movezoo.models.parts.caution import Caution
 
 _BUDGET = 1_500_000  # terms computed in a round, unless that gives under 100 draws
 _FEWEST, _MOST = 100, 1000  # draws in a round
@@ -205,10 +206,11 @@ def _judged(estimate: Estimate, found: Weights, resampled: bool) -> Estimate:
     poor = found.efficiency < 0.1 or (not found.reliable and found.efficiency < 0.3)
     if resampled:
         poor = not found.reliable and found.effective < _WANTED / 2
-    warning = (
-        f"The posterior has a shape that the fit could not follow fully (Pareto k {found.k:.2f}, "
-        f"{found.effective:.0f} effective draws of {len(found.weights):,}), so some intervals are "
-        "rough. The data may not hold this many states or parameters."
+    warning = Caution(
+        "rough_intervals",
+        "The posterior has a shape that the fit could not follow fully (Pareto k "
+        f"{found.k:.2f}, {found.effective:.0f} effective draws of {len(found.weights):,}), so "
+        "some intervals are rough. The data may not hold this many states or parameters.",
     )
     record = estimate.record | found.record() | {"resampled": resampled, "rough": bool(poor)}
     return replace(estimate, record=record, warnings=estimate.warnings + [warning] * poor)

@@ -50,7 +50,7 @@ def test_verdicts(change, rho, diverging, fault):
     }
     verdict = judge(draws, np.arange(4000).reshape(4, -1) < 4000 * diverging, xr.Dataset())
     assert verdict.converged == (fault is None)
-    assert [fault in warning for warning in verdict.warnings] == [True] * bool(fault)
+    assert [fault in warning.fact for warning in verdict.warnings] == [True] * bool(fault)
 
 
 def test_states_that_drift_are_caught():

@@ -48,7 +48,9 @@ def test_says_so_when_a_stuck_kernel_keeps_it_from_the_mode(monkeypatch):
     )
     estimate = mcem(two_levels.target(), 0, kernel=stuck)
     assert not estimate.converged and estimate.record["acceptance"] == {"none": 0.0}
-    assert "did not converge" in estimate.warnings[0] and "exact kernel" in estimate.warnings[0]
+    assert "did not converge" in str(estimate.warnings[0]) and "exact kernel" in str(
+        estimate.warnings[0]
+    )
 
 
 def test_an_unknown_kernel_is_refused_before_the_target_is_touched():

@@ -94,7 +94,7 @@ def test_a_search_that_ends_while_it_still_finds_high_ground_says_so(monkeypatch
     monkeypatch.setattr(backend.scouting, "news", lambda *_: True)
     monkeypatch.setattr(backend, "_MOST_ROUNDS", 14)
     estimate = surrogate(target(noise=0.1, width=0.3), 4, draws=50)
-    assert not estimate.converged and "intervals may be too narrow" in estimate.warnings[0]
+    assert not estimate.converged and "intervals may be too narrow" in str(estimate.warnings[0])
 
 
 def test_a_run_that_is_resumed_gives_the_same_draws(tmp_path):
@@ -103,7 +103,7 @@ def test_a_run_that_is_resumed_gives_the_same_draws(tmp_path):
 
 def test_a_likelihood_that_is_too_noisy_stops_early_and_does_not_converge():
     estimate = surrogate(target(noise=10.0), 0, draws=50)
-    assert not estimate.converged and "did not converge" in estimate.warnings[0]
+    assert not estimate.converged and "did not converge" in str(estimate.warnings[0])
     assert estimate.record["simulations"] < 640
 
 

@@ -98,5 +98,5 @@ def test_speed_with_drift_is_the_mean_of_a_rice_distribution():
 def test_cautions_judge_the_usual_row():
     tau, error = np.array([[9.0, 0.1]] * 4 + [[0.1, 9.0]]), np.array([[2.0]] * 4 + [[0.1]])
     (only,) = IntegratedOU(tau, 1.0, error, rounding=1.0).cautions(5.0)
-    assert only.startswith("In state 2, velocity is forgotten")
-    assert "below the rounding" in IntegratedOU(9.0, 1.0, error, rounding=3.0).cautions(5.0)[0]
+    assert only.fact.startswith("In state 2, velocity is forgotten")
+    assert "below the rounding" in IntegratedOU(9.0, 1.0, error, rounding=3.0).cautions(5.0)[0].fact

@@ -4,18 +4,24 @@ from functools import partial
 
 import jax
 import numpy as np
+import numpyro
+import pandas as pd
 import pytest
 from numpyro import handlers
 from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from short_tracks import bursts, quick_jit, track
 
+import movezoo
+from movezoo.binding.bind import bind
+from movezoo.catalogue import find_model
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hsmm_iou import hsmm_iou
 from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Series, SeriesScales, Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
+from movezoo.results.parameters import prior_texts
 
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 CLOCK, XY = bursts([track(0, 30), track(1, 20)])
@@ -69,3 +75,26 @@ def test_dwell_mean_is_the_mean_bout_with_the_shortest_included(dwell):
 def test_refuses_bad_dwell_options(options, message):
     with pytest.raises(InputError, match=message):
         bouts(TRACKS, 2, **options)
+
+
+def test_the_public_parts_have_the_priors_of_the_catalogues_models():
+    def priors(model):
+        table = pd.DataFrame(
+            {"t (min)": 5.0 * np.arange(len(XY)), "x": XY[:, 0] + 5e5, "y": XY[:, 1] + 4e6}
+        )
+        target = bind(find_model(model), movezoo.read_tracks(table), {})
+        return prior_texts(target)
+
+    def moving(tracks):
+        emission = movezoo.movement(tracks, 2)
+        z = numpyro.sample("states", movezoo.bouts(tracks, 2))
+        numpyro.sample("position", movezoo.Switching(z, emission, tracks.clock), obs=tracks.xy)
+
+    def stepping(tracks):
+        parts = movezoo.step_lengths(tracks, 2), movezoo.turning_angles(2)
+        z = numpyro.sample("states", movezoo.bouts(tracks, 2, "discrete"))
+        for name, part, value in zip("ab", parts, movezoo.steps_and_angles(tracks), strict=True):
+            numpyro.sample(name, movezoo.Switching(z, part, tracks.clock), obs=value)
+
+    assert priors(moving) == priors("hsmm-iou")
+    assert priors(stepping) == priors("step-angle-hmm")

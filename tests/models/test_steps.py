@@ -14,7 +14,7 @@ from movezoo import InputError, read_tracks
 from movezoo.binding.bind import bind
 from movezoo.binding.inputs import data_for
 from movezoo.catalogue import find_model
-from movezoo.cautions.of_states import about_data
+from movezoo.cautions.of_data import about_data
 from movezoo.models.parts.emissions.step_lengths import StepLength
 from movezoo.models.parts.emissions.steps import steps_and_angles, walk
 from movezoo.models.parts.emissions.turns import VonMisesTurn, WrappedCauchyTurn
@@ -137,7 +137,7 @@ def test_steps_are_zero_as_often_as_their_mass_says():
 
 def test_turns_that_never_vary_are_called_an_artefact():
     (caution,) = VonMisesTurn(np.zeros(2), np.array([30.0, 1e7])).cautions(1.0)
-    assert "state 2" in caution and "interpolated" in caution
+    assert "state 2" in caution.fact and "interpolated" in caution.fact
 
 
 def test_a_walk_gives_back_its_steps_and_angles():
@@ -155,7 +155,7 @@ def test_the_mass_at_zero_is_a_parameter_only_if_the_fitted_data_need_it():
     assert "zero_mass" in bind(MODEL, read_tracks(collar()), {}, None, memories).structure.priors
     new = bind(MODEL, read_tracks(holed()), {}, None, {"steps": {"zeros": False}})
     assert "zero_mass" not in new.structure.priors and np.nanmin(steps_and_angles(new.data)[0]) > 0
-    assert "1 step(s) have length zero" in about_data(new.data)[0]
+    assert "1 step(s) have length zero" in about_data(new.data)[0].fact
 
 
 def test_without_timing_a_few_steps_off_the_grid_go_unscored_and_many_are_refused():
@@ -165,7 +165,7 @@ def test_without_timing_a_few_steps_off_the_grid_go_unscored_and_many_are_refuse
     step, angle = steps_and_angles(data)
     assert np.flatnonzero(np.isnan(step)).tolist() == [0, 7, 8, 40]
     assert np.flatnonzero(np.isnan(angle)).tolist() == [0, 1, 7, 8, 9, 40, 41]
-    assert "2 of 78 steps" in about_data(data)[0] and "row 8" in about_data(data)[0]
+    assert "2 of 78 steps" in about_data(data)[0].fact and "row 8" in about_data(data)[0].fact
     with pytest.raises(InputError, match=r"regular times.*hsmm-iou.*--paths"):
         steps_and_angles(read_tracks(collar(jitter=3.0)))
 
@@ -173,7 +173,7 @@ def test_without_timing_a_few_steps_off_the_grid_go_unscored_and_many_are_refuse
 def test_without_timing_a_collar_on_another_schedule_is_named():
     table = collar()
     slower = read_tracks(table[(table["id"] == "a") | (table.index % 2 == 0)])
-    assert "such as b" in about_data(bind(MODEL, slower, {}, None, RELEASED).data)[0]
+    assert "such as b" in about_data(bind(MODEL, slower, {}, None, RELEASED).data)[0].fact
     only = read_tracks(table[::2])
     with pytest.raises(InputError, match="at which the model was fitted"):
         bind(MODEL, replace(only, scales=slower.scales), {}, None, RELEASED)

@@ -11,7 +11,7 @@ import movezoo
 from movezoo.binding import trial_fits
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.cautions import of_states
+from movezoo.cautions.of_data import about_data
 from movezoo.gaps.filling import Plan, filled
 from movezoo.gaps.stored import by_fix
 from movezoo.groups import agreement
@@ -108,8 +108,8 @@ def test_a_span_that_holds_only_added_rows_is_named(den):
 def test_one_fix_between_failures_is_no_still_collar(den):
     lone = den.iloc[:3].assign(id="z", x=[np.nan, 5e5, np.nan], y=[np.nan, 4e6, np.nan])
     rows = filled(movezoo.read_tracks(pd.concat([den, lone])), Plan(True, 2000.0))
-    (warning,) = of_states.about_data(rows)
-    assert warning.startswith("No two fixes of 'z'")
+    (warning,) = about_data(rows)
+    assert warning.fact.startswith("No two fixes of 'z'")
 
 
 def test_only_fixes_count_towards_an_error_of_their_own(hourly):

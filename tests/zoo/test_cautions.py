@@ -1,5 +1,7 @@
 """The warnings, on made-up decodings."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from synthetic_fit import fit_of
 
 import movezoo
 from movezoo.cautions import of_states
+from movezoo.cautions.of_data import about_data
 
 ROWS = 1200
 
@@ -40,17 +43,19 @@ def test_bouts(best, settings, words):
     data = movezoo.read_tracks(tracks(settings.get("step", 5.0)), max_gap=1e4)
     decoded = fit_of(data, best, probability=settings.get("probability")).tree["decoded"]
     found = of_states.about_decoding(decoded, data.clock, settings.get("shortest", 0.0))
-    assert words in " ".join(found) if words else found == []
+    assert words in " ".join(map(str, found)) if words else found == []
     bare = of_states.about_decoding(
         decoded, data.clock, settings.get("shortest", 0.0), chooses=True
     )
-    assert len(bare) == len(found) and not any("Try fewer" in x or "coarser" in x for x in bare)
+    assert len(bare) == len(found) and not any(
+        re.search("Try fewer|shortest_bout\\.", str(x)) for x in bare
+    )
 
 
 def test_fixes_far_apart_cannot_measure_tau():
     movement = movezoo.IntegratedOU(np.array([0.2, 60.0]), np.array([12.0, 120.0]), 10.0)
     (warning,) = movement.cautions(30.0)
-    assert "state 1" in warning and "too far apart to measure tau" in warning
+    assert "state 1" in str(warning) and "too far apart to measure tau" in str(warning)
 
 
 def test_animals_that_switch_together():
@@ -69,9 +74,9 @@ def test_animals_that_switch_together():
 def test_a_motionless_animal_and_a_lone_fix_are_named():
     table = tracks(animals=3).head(2 * ROWS + 1)
     table.loc[table["id"] == "b", ["x", "y"]] = 5000.0
-    lone, still = of_states.about_data(movezoo.read_tracks(table, keep="still"))
-    assert "No two fixes of 'c'" in lone
-    assert "'b' never changes" in still
+    lone, still = about_data(movezoo.read_tracks(table, keep="still"))
+    assert "No two fixes of 'c'" in lone.fact
+    assert "'b' never changes" in still.fact
 
 
 @pytest.mark.parametrize(("lag", "daily"), [(24, True), (1, False), (12, False)])
@@ -80,7 +85,7 @@ def test_errors_that_repeat_after_a_day_are_called_a_daily_rhythm(lag, daily):
     decoded = fit_of(data, bouts(20, 30)).tree["decoded"].to_dataset()
     decoded["residual_correlation"].loc[{"lag": lag}] = 0.4
     (warning,) = of_states.about_decoding(decoded, data.clock, 0.0)
-    assert "autocorrelated" in warning and ("daily rhythm" in warning) == daily
+    assert "autocorrelated" in str(warning) and ("daily rhythm" in str(warning)) == daily
 
 
 def test_short_bouts_get_a_note_of_half_a_step_for_each_switch():

@@ -18,6 +18,7 @@ from movezoo.fitting import imputation
 from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.circular import Circular
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
@@ -81,7 +82,12 @@ def test_angles_are_pooled_across_the_seam_and_like_warnings_are_counted(x64):
     doubt = "The posterior is far from the shape that this method assumes (k {})."
     one = Estimate(Target(model, np.zeros(3)), np.zeros(1), np.zeros((1, 2000, 1)), 0, 0, True)
     each = [
-        replace(one, point=one.point + at, draws=one.draws + at, warnings=[doubt.format(at)])
+        replace(
+            one,
+            point=one.point + at,
+            draws=one.draws + at,
+            warnings=[Caution("k", doubt.format(at))],
+        )
         for at in (3.0, -3.0)
     ]
     found = imputation.pooled(
@@ -89,7 +95,7 @@ def test_angles_are_pooled_across_the_seam_and_like_warnings_are_counted(x64):
     )
     assert found.point == pytest.approx(np.pi) and not found.converged
     assert found.draws.var() == pytest.approx(1.5 * np.var([3, 2 * np.pi - 3], ddof=1))
-    assert found.warnings == [f"On 2 of 2 paths: {doubt.format(3.0)}"]
+    assert found.warnings == [Caution("k", f"On 2 of 2 paths: {doubt.format(3.0)}")]
 
 
 def test_states_are_averaged_and_the_best_sequences_vote():

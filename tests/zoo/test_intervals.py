@@ -143,6 +143,6 @@ def test_nobody_is_warned_about_the_chances_where_a_burst_opens():
     table = pd.DataFrame(
         {"parameter": ["initial", "tau"], "state": 1, "term": "", "prior_share": 1}
     )
-    (warning,) = of_estimates.about_priors(table, "laplace")
-    assert "tau in state 1" in warning and "initial" not in warning
-    assert of_estimates.about_priors(table[:1], "laplace") == []
+    (warning,) = of_estimates.about_priors(table, True)
+    assert "tau in state 1" in warning.fact and "initial" not in warning.fact
+    assert of_estimates.about_priors(table[:1], True) == []

@@ -13,14 +13,14 @@ import movezoo
 from movezoo import InputError
 from movezoo.binding.bind import bind
 from movezoo.binding.inputs import data_for
+from movezoo.binding.refusals import refuse_unfit_data
 from movezoo.catalogue import find_model
-from movezoo.cautions import of_states
-from movezoo.groups.parameters import name_parameters, values_at
 from movezoo.inference import passes, pointwise
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.optimise import random_effects
 from movezoo.inference.optimise.mode import around_mode
 from movezoo.inference.posterior import relabelling
+from movezoo.results.parameters import name_parameters, values_at
 
 pytestmark = pytest.mark.usefixtures("quick_compiling", "brief_checks")
 SIZES = np.array([4, 6, 8, 10, 12, 16, 20, 24])
@@ -251,7 +251,7 @@ def test_what_cannot_be_pooled_is_refused(settings, message, x64):
     table["gap"] = table["id"].mask(table.index == 4)
     table["typed"] = table["herd"].mask(table.index == 4, "N")
     with pytest.raises(InputError, match=message):
-        of_states.refuse_unfit_data(bound(movezoo.read_series(table, columns="value"), **settings))
+        refuse_unfit_data(bound(movezoo.read_series(table, columns="value"), **settings))
 
 
 def test_methods_that_cannot_integrate_say_so():

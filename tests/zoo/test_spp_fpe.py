@@ -16,11 +16,11 @@ import movezoo
 from movezoo.binding.bind import bind
 from movezoo.binding.thinning import thinning
 from movezoo.catalogue import find_model
-from movezoo.cautions import of_states
+from movezoo.cautions.of_estimates import about_edges
 from movezoo.groups import simulator_summary
-from movezoo.groups.parameters import Parameters
 from movezoo.inference.execution import batches
 from movezoo.inference.target import Target
+from movezoo.results.parameters import Parameters
 
 pytestmark = pytest.mark.xdist_group("spp")
 SETTINGS = {"particles": 20, "eta": 0.25, "density": "direct"}
@@ -94,7 +94,7 @@ def test_observations_that_do_not_suit_get_a_warning(x64, observed, spoil, cause
     (warning,) = simulator_summary.portray(
         target_of(spoil(observed["U"].to_numpy()), thin=1), TRUTH
     )[1]
-    assert cause in warning
+    assert cause in str(warning)
 
 
 def test_thinning_goes_to_where_the_correlation_is_a_tenth():
@@ -128,10 +128,10 @@ def test_draws_that_crowd_an_edge_of_the_prior_are_named(x64):
     draws = {"inside": 0.4 + 0.1 * normal, "low": abs(normal), "high": 10 - abs(normal)}
     draws["flat"] = 10 * stats.norm.cdf(normal)
     posterior = xr.Dataset({name: (("chain", "draw"), each) for name, each in draws.items()})
-    flat, high, low = of_states.about_edges(Target(model, None), Parameters(None, None, posterior))
-    assert "do not identify flat" in flat
-    assert "high presses on its prior's upper edge, 10" in high
-    assert "low presses on its prior's lower edge, 0" in low
+    flat, high, low = about_edges(Target(model, None), Parameters(None, None, posterior))
+    assert "do not identify flat" in flat.fact
+    assert "high presses on its prior's upper edge, 10" in high.fact
+    assert "low presses on its prior's lower edge, 0" in low.fact
 
 
 @pytest.mark.parametrize(

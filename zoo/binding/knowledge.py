@@ -11,6 +11,7 @@ from movezoo.catalogue import Model
 from movezoo.inference.posterior import anchors, relabelling
 from movezoo.inference.target import Target
 from movezoo.models.parts import columns
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.handlers.known import SITE, members
 from movezoo.models.parts.handlers.streams import streams_in
@@ -57,17 +58,26 @@ def label_count(target: Target) -> dict[str, int]:
     return {"known_states": int((made.rows > 0).sum())} if made else {}
 
 
-def cautions(target: Target, point: np.ndarray, summary: dict, decoded: xr.Dataset) -> list[str]:
+def cautions(
+    target: Target, point: np.ndarray, summary: dict, decoded: xr.Dataset
+) -> list[Caution]:
     found = [
-        f"These data have no values of {made.labels.column!r}, so that stream played no part."
+        Caution(
+            "absent_stream",
+            f"These data have no values of {made.labels.column!r}, so that stream played no part.",
+        )
         for made in streams_in(target.data)
         if not made.labels.present
     ]
     if anchors.by_size(target) and (np.diff(relabelling.ranking(target, point)) < 0).any():
         found.append(
-            "Under forbid the states did not keep their order from least to greatest, so it may "
-            "not bar the switches that you meant. The data may hold those switches: fit without "
-            "it to see, or pin the states with known."
+            Caution(
+                "forbid_out_of_order",
+                "Under forbid the states did not keep their order from least to greatest, so it "
+                "may not bar the switches that you meant.",
+                "The data may hold those switches: fit without it to see, or pin the states with "
+                "known.",
+            )
         )
     made = target.data.derived.get(SITE)
     if made and made.labels:
@@ -76,13 +86,19 @@ def cautions(target: Target, point: np.ndarray, summary: dict, decoded: xr.Datas
         broken = rows[~held[np.arange(len(rows)), decoded["best_state"].values[rows] - 1]]
         if len(broken):
             found.append(
-                f"The model cannot obey {len(broken):,} label(s) in {name!r}, the first at row "
-                f"{target.data.table['row'].iloc[broken[0]]}, so do not trust this fit. Check them "
-                "against any fixed values and the shortest bout."
+                Caution(
+                    "broken_labels",
+                    f"The model cannot obey {len(broken):,} label(s) in {name!r}, the first at row "
+                    f"{target.data.table['row'].iloc[broken[0]]}, so do not trust this fit.",
+                    "Check them against any fixed values and the shortest bout.",
+                )
             )
         if "fitted_to" in summary:
             found.append(
-                f"The states obey the {len(rows):,} label(s) in {name!r}. To test the model "
-                "against those labels, rename the column."
+                Caution(
+                    "labels_used",
+                    f"The states obey the {len(rows):,} label(s) in {name!r}.",
+                    "To test the model against those labels, rename the column.",
+                )
             )
     return found

@@ -10,8 +10,8 @@ from scipy import special
 
 from movezoo.binding import knowledge
 from movezoo.binding.bind import bind
+from movezoo.binding.refusals import refuse_unfit_data
 from movezoo.catalogue import Model
-from movezoo.cautions.of_states import refuse_unfit_data
 from movezoo.gaps.choice import candidates
 from movezoo.gaps.filling import PARTS
 from movezoo.inference import passes

@@ -1,10 +1,15 @@
 """What a fit's own estimates say about how far it can be relied on."""
 
+import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
+from jax import Array
+from numpyro.distributions import constraints
 
-from movezoo.report import phrases
+from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
+from movezoo.results.parameters import Parameters
 
 FEWEST_IN_STATE = 10
 _UNREPORTED = ("initial",)  # the chance of each state where a burst opens
@@ -23,16 +28,24 @@ def _names(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def about_priors(table: pd.DataFrame, method: str) -> list[str]:
+def about_priors(table: pd.DataFrame, uses_prior: bool) -> list[Caution]:
     """Name the parameters that owe most of their precision to the prior."""
     loose = table[(table["prior_share"] > 0.5) & ~table["parameter"].isin(_UNREPORTED)]
     if not (listed := _listed(_names(loose))):
         return []
-    if not phrases.method(method).uses_priors:
-        return [f"The data hardly settle these, so do not report them as measured: {listed}."]
+    if not uses_prior:
+        return [
+            Caution(
+                "unsettled",
+                f"The data hardly settle these, so do not report them as measured: {listed}.",
+            )
+        ]
     return [
-        f"These are set by the prior and not by the data: {listed}. Unless that prior is your own "
-        "knowledge, do not report them as measured."
+        Caution(
+            "set_by_prior",
+            f"These are set by the prior and not by the data: {listed}.",
+            "Unless that prior is your own knowledge, do not report them as measured.",
+        )
     ]
 
 
@@ -55,11 +68,12 @@ def notes_on(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def without_repeats(warnings: list[str], table: pd.DataFrame) -> list[str]:
-    """Less the warnings that `tau` cannot be measured, where its open interval says so."""
-    states = table.loc[(table["parameter"] == "tau") & table["estimate"].isna(), "state"].dropna()
-    said = tuple(f"In state {state}, velocity is forgotten" for state in states)
-    return [warning for warning in warnings if not warning.startswith(said)]
+def without_repeats(cautions: list[Caution], table: pd.DataFrame) -> list[Caution]:
+    """Drop the warning that `tau` cannot be measured, where its open interval says so."""
+    opened = set(
+        table.loc[(table["parameter"] == "tau") & table["estimate"].isna(), "state"].dropna()
+    )
+    return [each for each in cautions if each.code != "sparse_fixes" or each.state not in opened]
 
 
 def known_fault(summary: dict, decoded: xr.Dataset | None) -> str | None:
@@ -71,3 +85,41 @@ def known_fault(summary: dict, decoded: xr.Dataset | None) -> str | None:
         if held.min() < FEWEST_IN_STATE and summary["free_parameters"]:
             return f"the data hardly hold state {held.argmin() + 1}"
     return "some intervals are rough" if summary.get("inference", {}).get("rough") else None
+
+
+@jax.jit
+def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
+    bases = {k: getattr(v, "base_constraint", v) for k, v in target.run().supports.items()}
+    closed = {k: v for k, v in bases.items() if isinstance(v, constraints.interval)}
+    closed = {k: v for k, v in closed.items() if v is not constraints.unit_interval}  # no wider
+    return {k: (v.lower_bound, v.upper_bound) for k, v in closed.items() if k not in target.fixed}
+
+
+def about_edges(target: Target, parameters: Parameters) -> list[Caution]:
+    """Name the parameters whose draws crowd against the ends of a prior that has two."""
+    found = []
+    for name, ends in jax.device_get(_ends(target)).items():
+        if name not in parameters.posterior:  # the chains never moved
+            continue
+        low, high = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
+        # The ratio is 0.03 if the posterior is flat, and 0.09 if it is normal, 2 sd away.
+        below, above = low - ends[0] < 0.04 * (high - low), ends[1] - high < 0.04 * (high - low)
+        if (below & above).any():
+            found.append(
+                Caution(
+                    "unidentified",
+                    f"The data do not identify {name}: its posterior fills its whole prior.",
+                )
+            )
+        elif (pressed := below | above).any():
+            side, end = ("lower", ends[0]) if below.any() else ("upper", ends[1])
+            edge = np.broadcast_to(end, pressed.shape)[below if below.any() else above][0]
+            found.append(
+                Caution(
+                    "prior_edge",
+                    f"The posterior of {name} presses on its prior's {side} edge, {edge:g}, so the "
+                    f"data give it no {side} limit.",
+                    "If it can lie beyond, widen the prior.",
+                )
+            )
+    return found

@@ -12,24 +12,26 @@ import xarray as xr
 
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
-from movezoo.catalogue import MODELS, Model, find_model
-from movezoo.cautions import of_estimates, of_states
-from movezoo.fitting import new_individuals
+from movezoo.binding.refusals import refuse_unfit_data
+from movezoo.catalogue import METHODS, MODELS, Model, find_model
+from movezoo.cautions.of_data import usual_step
+from movezoo.fitting import new_individuals, nonparametric
 from movezoo.gaps.choice import as_fitted
-from movezoo.gaps.stored import by_fix
-from movezoo.groups import decoding_draws, nonparametric
-from movezoo.groups.finish import assemble
-from movezoo.groups.parameters import Parameters
+from movezoo.groups import decoding_draws
+from movezoo.groups.context import Context
+from movezoo.groups.finish import finish
 from movezoo.inference import cutoffs
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.target import Target
 from movezoo.messages import showing
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers import extras
 from movezoo.models.parts.handlers.varying import SWITCHING
 from movezoo.paths.regular import RegularPaths
 from movezoo.results.fit import Fit, load
+from movezoo.results.parameters import Parameters
 from movezoo.results.switching import typed_again
 from movezoo.results.view import COLUMNS
 
@@ -61,15 +63,19 @@ def decode(
     check_seed(seed)
     with showing(progress), jax.enable_x64():
         target = rebind(fit, data, model, formulas, **reading)
-        of_states.refuse_unfit_data(target)
+        refuse_unfit_data(target)
         point = np.zeros(0)
         target, check = cutoffs.refine_at(cutoffs.first_guess(target), point)
         summary = fit.summary
-        doubt = [] if fit.converged else ["The fit whose estimates are used did not converge."]
+        doubt = (
+            []
+            if fit.converged
+            else [Caution("not_converged", "The fit whose estimates are used did not converge.")]
+        )
+        cautions = doubt + check.warnings() + _other_interval(summary, target)
         summary |= {
             "seed": int(seed),
-            "warnings": doubt + check.warnings() + _other_interval(summary, target),
-            "notes": of_estimates.notes_on(fit.parameters),
+            "notes": [],
             "fitted_to": summary.get("fitted_to") or _fitted_to(fit),
             "cluster": None,
         }
@@ -78,17 +84,15 @@ def decode(
         posterior = fit.tree["posterior"].dataset if "posterior" in fit.tree else xr.Dataset()
         shares = fit.tree["parameters"]["prior_share"].values
         table = fit.parameters[COLUMNS].assign(prior_share=shares)
-        summary["warnings"] += of_estimates.about_priors(table, summary["method"])
         parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
         target, parameters, more, doubt = new_individuals.welcomed(
             target, parameters, summary, seed
         )
-        summary["warnings"] += doubt
         variants, more[decoding_draws.GROUP] = decoding_draws.of_fit(
-            fit.tree, target, summary["method"]
+            fit.tree, target, METHODS[summary["method"]].uses_prior
         )
-        fit = assemble(target, point, parameters, summary, began, more, variants=variants)
-        return by_fix(fit, target.data)
+        context = Context(target, point, parameters, summary, more, cautions + doubt)
+        return finish(replace(context, variants=variants), began)
 
 
 def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any) -> Target:
@@ -157,11 +161,14 @@ def _fitted_to(fit: Fit) -> dict[str, Any]:
     return kept | {"ids": ids, "cluster": fit.summary["cluster"]}
 
 
-def _other_interval(summary: dict[str, Any], target: Target) -> list[str]:
-    fitted, new = summary["scales"]["interval"], of_states.usual_step(target.data)
+def _other_interval(summary: dict[str, Any], target: Target) -> list[Caution]:
+    fitted, new = summary["scales"]["interval"], usual_step(target.data)
     if 0.5 <= new / fitted <= 2:
         return []
     return [
-        f"These data's usual step is {new:.3g} minutes, and the fit's was {fitted:.3g}. Dwell "
-        "parameters describe bouts as seen at the fit's interval, and may not carry over."
+        Caution(
+            "other_interval",
+            f"These data's usual step is {new:.3g} minutes, and the fit's was {fitted:.3g}. Dwell "
+            "parameters describe bouts as seen at the fit's interval, and may not carry over.",
+        )
     ]

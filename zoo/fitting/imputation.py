@@ -8,7 +8,6 @@ import numpy as np
 from scipy import optimize
 
 from movezoo.groups import arviz_groups
-from movezoo.groups.parameters import name_parameters
 from movezoo.inference import passes
 from movezoo.inference.decoding import States, describe_states
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
@@ -16,6 +15,7 @@ from movezoo.inference.optimise.mode import objective_for
 from movezoo.inference.posterior import circles, relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.results.parameters import name_parameters
 
 
 def over_paths(
@@ -81,10 +81,12 @@ def pooled(each: list[Estimate], rng: np.random.Generator) -> Estimate:
     )
     draws = rng.permutation(draws)[: CHAINS * DRAWS].reshape(CHAINS, DRAWS, len(point))
 
-    # Warnings that differ only in their figures are one.
-    alike = {text[:40]: text for own in each[::-1] for text in own.warnings}
-    counts = Counter(start for own in each for start in {text[:40] for text in own.warnings})
-    warnings = [f"On {counts[start]} of {count} paths: {text}" for start, text in alike.items()]
+    alike = {one.code: one for own in each[::-1] for one in own.warnings}
+    counts = Counter(code for own in each for code in {one.code for one in own.warnings})
+    warnings = [
+        replace(one, fact=f"On {counts[code]} of {count} paths: {one.fact}")
+        for code, one in alike.items()
+    ]
     converged = all(own.converged for own in each)
     curvatures = first.from_data, first.from_prior
     costs = first.record.keys() & {"effective_parameters", "marginal_log_likelihood"}

@@ -9,30 +9,24 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpyro.distributions import Distribution
 
 from movezoo.binding import trial_fits
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
-from movezoo.catalogue import Model
-from movezoo.cautions import of_estimates, of_states
-from movezoo.fitting import dependence, distributed, imputation, methods, resuming
+from movezoo.binding.refusals import refuse_unfit_data
+from movezoo.catalogue import METHODS, Model
+from movezoo.fitting import dependence, distributed, imputation, methods, nonparametric, resuming
 from movezoo.fitting.identity import Identity, identify
-from movezoo.gaps.stored import by_fix
 from movezoo.groups import (
     agreement,
-    arviz_groups,
-    data_groups,
     decoding_draws,
-    effects,
     emulation,
-    nonparametric,
     simulator_summary,
 )
-from movezoo.groups.finish import assemble, provenance
-from movezoo.groups.parameters import name_parameters, named_path, prior_table, prior_texts
-from movezoo.inference.decoding import States, Variants
+from movezoo.groups.context import Context, Draws
+from movezoo.groups.finish import finish, provenance
+from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.processes import Team
 from movezoo.inference.execution.windows import MANY
@@ -41,6 +35,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.paths.regular import RegularPaths
 from movezoo.results import grouping
 from movezoo.results.fit import Fit
+from movezoo.results.parameters import name_parameters, prior_table, prior_texts
 
 type Priors = Mapping[str, Distribution | str]
 _OURS = "labels", "particles"  # settings that are the job's, since a model may use either name
@@ -71,6 +66,7 @@ class Job:
 
     @jax.enable_x64()
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
+        """Read, bind, run the backend, and build the groups."""
         began = time.perf_counter()
         self._checked(None)
         paths = source if isinstance(source, RegularPaths) else None
@@ -79,21 +75,14 @@ class Job:
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
         target = self._bound(data, as_given=bool(paths))
         method, options = self._checked(target)
-        named = dependence.named(self.cluster, data)
-        if conjugate := bool(target.structure.conjugates):
-            nonparametric.refuse_unfit(target, named, self.predictive)
-        else:
-            of_states.refuse_unfit_data(target)
-        column = self._own("labels")
-        labels = None if column is None else agreement.labels_in(target, column)
-        simulator_summary.refuse_unfit_data(target, named)
+        labels, clusters = self._checked_data(target)
+        methods.check_able(method, target.structure)
         cluster = dependence.chosen(self.cluster, target)
-        codes = grouping.clusters_of(target.data, named) if named else None
         if self.checkpoint and not paths and methods.saves_checkpoints(method):
             identity = self._identity(target, method, options)
             options["checkpoint"] = resuming.opened(self.checkpoint, identity)
         if self.team:
-            distributed.lead(self.team, target, self._identity(target, method, options))
+            target = distributed.lead(self.team, target, self._identity(target, method, options))
 
         def estimated(target: Target) -> Estimate:
             found = emulation.onto_ridge(methods.run_method(method, target, self.seed, options))
@@ -104,84 +93,54 @@ class Job:
             estimate, states = imputation.over_paths([target, *others], estimated, self.seed)
         else:
             estimate, states = estimated(target), None
-        target, draws = estimate.target, methods.stored_draws(estimate, options)
+        target, stored = estimate.target, methods.stored_draws(estimate, options)
         summary: dict[str, Any] = provenance(self.model, target) | {
             "method": method,
             "seed": int(self.seed),
             "converged": estimate.converged,
-            "warnings": list(estimate.warnings),
             "notes": list(estimate.notes),
             "priors": prior_texts(target),
-            "inference": estimate.record | {"chains": len(draws), "draws": draws.shape[1]},
+            "inference": estimate.record | {"chains": len(stored), "draws": stored.shape[1]},
             "cluster": cluster,
             **({"paths": paths.record} if paths else {}),
         }
-        if conjugate:
-            fit = nonparametric.finish(estimate, summary, began)
+        if target.structure.likelihood == "conjugate":
+            context = nonparametric.context_of(estimate, summary)
         else:
-            fit = self._finish(estimate, draws, summary, began, codes, states)
-        fit = by_fix(fit, target.data)
-        if labels is not None:
-            agreement.add_to(fit.tree, labels)
-        return fit
+            # Scoring takes two passes for each parameter, so large fits wait to be asked.
+            asked = estimate.sampled or self.options.get("draws") or clusters is not None
+            scored = bool(len(estimate.point) and (target.rows <= MANY or asked) and not paths)
+            context = self._context(
+                Draws(estimate, stored, scored, self.predictive), summary, states
+            )
+        return finish(replace(context, clusters=clusters, labels=labels), began)
 
-    def _finish(
-        self,
-        estimate: Estimate,
-        draws: np.ndarray,
-        summary: dict[str, Any],
-        began: float,
-        codes: np.ndarray | None,
-        states: States | None,
-    ) -> Fit:
-        """Name the parameters, judge the draws and decode the states, unless they are given."""
-        target, more = estimate.target, dict[str, xr.Dataset]()
-        if codes is not None:
-            more["constant_data"] = xr.Dataset({"cluster": ("observation", codes)})
-        parameters = name_parameters(estimate, draws.shape[:2], time_unit(target.data))
-        summary["warnings"] += of_estimates.about_priors(parameters.table, summary["method"])
-        if estimate.sampled or estimate.sequences is not None:
-            chains = parameters  # which are judged as they were drawn, before any widening
-            if estimate.sampled and estimate.plain:
-                chains = name_parameters(estimate.plain, draws.shape[:2], time_unit(target.data))
-            verdict = arviz_groups.verdict(estimate, chains)
-            more["diagnostics"] = verdict.details
-            summary["converged"] = arviz_groups.converged(estimate, verdict)
-            summary["warnings"] = verdict.warnings + summary["warnings"]
-            summary["inference"] |= verdict.record
-        if estimate.emulation:
-            more["emulator"] = emulation.describe(estimate)
-            summary["inference"] |= emulation.spending(estimate)
-        summary["notes"] += of_estimates.notes_on(parameters.table)
-        if estimate.sampled:
-            summary["warnings"] += of_states.about_edges(target, parameters)
-        if simulator_summary.site_of(target.structure):
-            more["dynamics"], doubts = simulator_summary.portray(
-                target, emulation.best_draw(estimate)
-            )
-            summary["warnings"][:0] = doubts  # unsuitable data are the cause of the other warnings
-            summary["unreliable"] = "the model does not suit these data" if doubts else None
-        if estimate.path:
-            more["path"] = named_path(target, *estimate.path)
-        # Terms for each draw take two passes for each parameter, so large fits wait to be asked.
-        asked = estimate.sampled or self.options.get("draws") or codes is not None
-        if len(estimate.point) and (target.rows <= MANY or asked) and "paths" not in summary:
-            more |= arviz_groups.likelihood(estimate, draws)
-        if self.predictive:
-            observed = data_groups.observed_data(target)
-            more |= arviz_groups.predictions(target, draws, self.predictive, self.seed, observed)
+    def _checked_data(self, target: Target) -> tuple[pd.Series | None, np.ndarray | None]:
+        """Refuse data that cannot support the fit. Returns the user's labels and clusters."""
+        named = dependence.named(self.cluster, target.data)
+        if target.structure.likelihood == "conjugate":
+            nonparametric.refuse_unfit(target, named, self.predictive)
+        else:
+            refuse_unfit_data(target)
+        column = self._own("labels")
+        labels = None if column is None else agreement.labels_in(target, column)
+        simulator_summary.refuse_unfit_data(target, named)
+        return labels, grouping.clusters_of(target.data, named) if named else None
+
+    def _context(self, draws: Draws, summary: dict[str, Any], states: States | None) -> Context:
+        """For a model with a set number of states. They are decoded later, unless given."""
+        estimate, uses_prior = draws.estimate, METHODS[summary["method"]].uses_prior
+        target, point = estimate.target, estimate.point
+        parameters = name_parameters(estimate, draws.stored.shape[:2], time_unit(target.data))
         # With no prior, the draws of an estimate that lies on a boundary reach absurd values.
-        likely = estimate.point[None] if summary["method"] == "mle" else np.concatenate(draws)
-        variants = Variants()
-        if states is None:
-            variants, more[decoding_draws.GROUP] = decoding_draws.of_estimate(
-                estimate, summary["method"], self.seed
-            )
-        fit = assemble(
-            target, estimate.point, parameters, summary, began, more, likely, states, variants
+        likely = np.concatenate(draws.stored) if uses_prior else point[None]
+        context = Context(
+            target, point, parameters, summary, {}, estimate.warnings, draws, likely, states
         )
-        effects.add_to(fit.tree, estimate)
-        return fit
+        if states is None:
+            context.variants, stored = decoding_draws.of_estimate(estimate, uses_prior, self.seed)
+            context.groups[decoding_draws.GROUP] = stored
+        return context
 
     @jax.enable_x64()
     def assist(self, source: Any, reading: dict[str, Any]) -> None:
@@ -218,7 +177,7 @@ class Job:
         options = {name: value for name, value in self.options.items() if value is not None}
         if (particles := self._own("particles")) is not None:
             options["particles"] = int(particles) if str(particles).isdecimal() else particles
-        if method := self.method or (methods.default_method(target) if target else ""):
+        if method := self.method or (methods.default_method(target.structure) if target else ""):
             methods.check_method(method, options | {"predictive": self.predictive})
             if self.insisting and not methods.saves_checkpoints(method):
                 raise InputError(

@@ -11,17 +11,18 @@ import pandas as pd
 import xarray as xr
 
 from movezoo.binding.inputs import time_unit
-from movezoo.cautions import of_states
+from movezoo.binding.refusals import refuse_unfit_data
 from movezoo.groups import arviz_groups
-from movezoo.groups.parameters import Parameters, name_parameters
 from movezoo.inference import passes
 from movezoo.inference.effect_layout import group_of_rows, layout_of
 from movezoo.inference.optimise import random_effects
 from movezoo.inference.optimise.mode import objective_for
 from movezoo.inference.structure import Site
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.handlers.pooling import BY_GROUP, GROUPS, OFFSET
 from movezoo.results.individuals import of_individuals
+from movezoo.results.parameters import Parameters, name_parameters
 
 _KEY = ["parameter", "state", "term"]
 
@@ -35,7 +36,7 @@ def carried(site: Site, stored: xr.DataArray) -> xr.DataArray:
 
 def welcomed(
     target: Target, parameters: Parameters, summary: dict, seed: int
-) -> tuple[Target, Parameters, dict[str, xr.Dataset], list[str]]:
+) -> tuple[Target, Parameters, dict[str, xr.Dataset], list[Caution]]:
     """Give new groups their own effects, in a target that has everything fixed.
 
     Returns:
@@ -56,7 +57,7 @@ def welcomed(
     table, more, warnings = table[~own | here], {}, []
     if new.any():
         free = replace(target, fixed={k: v for k, v in target.fixed.items() if k not in names})
-        of_states.refuse_unfit_data(free)
+        refuse_unfit_data(free)
         layout, rng = layout_of(free), np.random.default_rng(seed)
         assert layout
         estimate, costs = random_effects.effects_alone(
@@ -70,7 +71,9 @@ def welcomed(
             target, fixed=free.fixed | {s.name: values[s.name].values for s in offsets}
         )
         more["log_likelihood"] = arviz_groups.at_estimate(target, _charged(target, costs * new))
-        warnings += ["The new individuals' own values did not converge."] * (not estimate.converged)
+        warnings += [
+            Caution("not_converged", "The new individuals' own values did not converge.")
+        ] * (not estimate.converged)
     dims = [stored[name].dims[-1] for name in names]
     stored = stored.drop_dims(dims).assign(values)
     posterior = posterior.drop_dims(dims, errors="ignore")

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from movezoo.groups import nonparametric
-from movezoo.groups.parameters import name_parameters, quantities
+from movezoo.fitting import nonparametric
 from movezoo.inference.backends import smc
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.posterior import diagnostics
+from movezoo.results.parameters import name_parameters, quantities
 
 _MOST_TIMES = 4
 _HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow

@@ -1,6 +1,5 @@
 """How a fit's states line up with labels that it was never shown."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,12 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
+from movezoo.groups.context import Context, Part
 from movezoo.inference.target import Target
 from movezoo.models.parts import columns
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.unobserved import holds_fix
+from movezoo.models.parts.midpoints import state_rows
+from movezoo.models.parts.unobserved import holds_fix, observed_rows
 
 GROUP = "agreement"
 _MOST_LABELS = 200
@@ -38,15 +39,19 @@ def labels_in(target: Target, name: Any) -> pd.Series:
     return labels
 
 
-def add_to(tree: xr.DataTree, labels: pd.Series) -> None:
-    """Store the confusion table, and the share of labels missed under the best matching."""
-    states = tree["decoded"].dataset["state"].values
-    table = pd.crosstab(labels.to_numpy(), tree["decoded"]["best_state"].values)
+def group(context: Context) -> Part:
+    """The confusion table, and the share of labels missed under the best matching."""
+    if (labels := context.labels) is None:
+        return Part()
+    data, decoded = context.target.data, context.groups["decoded"]
+    states, best = decoded["state"].values, decoded["best_state"].values
+    best = best if observed_rows(data) is None else best[state_rows(data)]
+    table = pd.crosstab(labels.to_numpy(), best)
     counts = table.reindex(columns=states, fill_value=0).to_numpy()
     rows, columns = linear_sum_assignment(counts, maximize=True)
     matched = np.zeros(len(counts), int)
     matched[rows] = states[columns] * (counts[rows, columns] > 0)
-    tree[GROUP] = xr.Dataset(
+    confusion = xr.Dataset(
         {"count": (("label", "state"), counts), "matched": ("label", matched)},
         {"label": table.index.to_numpy(str), "state": states},
     )
@@ -55,4 +60,4 @@ def add_to(tree: xr.DataTree, labels: pd.Series) -> None:
         "labelled": int(counts.sum()),
         "hamming_error": float(1 - counts[rows, columns].sum() / counts.sum()),
     }
-    tree.attrs["summary"] = json.dumps(json.loads(tree.attrs["summary"]) | {GROUP: record})
+    return Part({GROUP: confusion}, {GROUP: record})

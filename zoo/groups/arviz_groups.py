@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from movezoo.binding.inputs import time_unit
 from movezoo.groups import emulation
-from movezoo.groups.parameters import Parameters, labelled_draws, quantities
+from movezoo.groups.context import Context, Part
 from movezoo.inference import passes, pointwise
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.posterior import diagnostics
@@ -18,8 +19,71 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.unobserved import holds_fix
 from movezoo.results import grouping
+from movezoo.results.parameters import (
+    Parameters,
+    labelled_draws,
+    name_parameters,
+    named_path,
+    quantities,
+)
 
 _DRAWS = "chain", "draw"
+
+
+def convergence(context: Context) -> Part:
+    """`diagnostics`, if Markov chains drew the parameters or the states."""
+    if not context.draws:
+        return Part()
+    estimate, parameters = context.draws.estimate, context.parameters
+    if not estimate.sampled and estimate.sequences is None:
+        return Part()
+    if estimate.sampled and estimate.plain:  # chains are judged as drawn, before any widening
+        shape, unit = context.draws.stored.shape[:2], time_unit(context.target.data)
+        parameters = name_parameters(estimate.plain, shape, unit)
+    found = verdict(estimate, parameters)
+    summary = {
+        "converged": converged(estimate, found),
+        "inference": context.summary["inference"] | found.record,
+    }
+    return Part({"diagnostics": found.details}, summary, found.warnings)
+
+
+def optimiser_path(context: Context) -> Part:
+    """`path`, for the methods that keep their iterates."""
+    path = context.draws and context.draws.estimate.path
+    return Part({"path": named_path(context.target, *path)}) if path else Part()
+
+
+def predictive(context: Context) -> Part:
+    """The prior and posterior predictive groups, if they were asked for."""
+    if not (context.draws and context.draws.predictive):
+        return Part()
+    _, stored, _, count = context.draws
+    seed, observed = context.summary["seed"], context.groups["observed_data"]
+    return Part(predictions(context.target, stored, count, seed, observed))
+
+
+def log_likelihood(context: Context) -> Part:
+    """The total at the estimate, and the pointwise terms unless the context has them."""
+    target, point, structure = context.target, context.point, context.target.structure
+    if structure.states:
+        by_row = context.groups["decoded"]["log_density"]
+        others = float(_without_states(target, point)) if structure.observed else 0.0
+        total = others + float(by_row.sum())
+    else:
+        total = float(passes.terms(target, point).sum())
+    groups = {}
+    if context.draws and context.draws.scored:
+        groups = likelihood(context.draws.estimate, context.draws.stored)
+    elif "log_likelihood" not in context.groups:
+        terms = passes.terms(target, point) if structure.observed else by_row.values
+        groups = {"log_likelihood": at_estimate(target, terms)}
+    return Part(groups, {"log_likelihood": total})
+
+
+@jax.jit
+def _without_states(target: Target, point: jax.Array) -> jax.Array:
+    return target.run(point).plain_log_likelihood()
 
 
 def _sampled(values: dict[str, Any], **coords: Any) -> xr.Dataset:
@@ -70,10 +134,8 @@ def of_terms(target: Target, each: np.ndarray) -> xr.Dataset:
 
 def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:
     """Each term or block is labelled by its first row."""
-    structure, firsts = (
-        target.structure,
-        np.unique(groups, return_index=True)[1][int(groups.min() < 0) :],
-    )
+    structure = target.structure
+    firsts = np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
     owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
     dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
     name = next(iter(structure.hidden.streams if structure.hidden else structure.observed))

@@ -9,9 +9,13 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
+from movezoo.cautions import of_data
+from movezoo.groups import raw_signal
+from movezoo.groups.context import Context, Part
 from movezoo.inference import passes
 from movezoo.inference.decoding import States
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Data, Series, Tracks
 from movezoo.models.parts.emissions.group_size import ANIMALS, counts_in
 from movezoo.models.parts.handlers.streams import streams_in
@@ -19,6 +23,30 @@ from movezoo.models.parts.midpoints import at_fixes
 from movezoo.models.parts.unobserved import observed_rows
 
 LAGS = 30
+
+
+def group(context: Context) -> Part:
+    """`observed_data`, `constant_data` and `signal`, with the record of how the data were read."""
+    data, observed = context.target.data, observed_data(context.target)
+    groups = {"observed_data": observed}
+    fingerprints = {"values": sorted(map(fingerprint, observed.values())), "steps": None}
+    summary: dict[str, Any] = {
+        "data": None,
+        "observed": list(observed),
+        "fingerprints": fingerprints,
+    }
+    if not isinstance(data, Tracks | Series):
+        count = max(len(np.atleast_1d(value)) for value in observed.values())
+        return Part(groups, summary | {"observations": count})
+    clusters = {} if context.clusters is None else {"cluster": ("observation", context.clusters)}
+    groups["constant_data"] = constant_data(data).assign(clusters)
+    groups[raw_signal.GROUP] = raw_signal.group(data)
+    record = {"kind": type(data).__name__.lower(), **data.record}
+    cautions = [Caution("reading", text) for text in record.pop("warnings")]
+    notes = [*record.pop("fit_notes", []), *context.summary["notes"], *of_data.notes_on(data)]
+    summary["fingerprints"]["steps"] = fingerprint(data.clock.step)
+    summary |= {"data": record, "observations": len(data.clock.step), "notes": notes}
+    return Part(groups, summary, cautions + of_data.about_data(data))
 
 
 def observed_data(target: Target) -> xr.Dataset:

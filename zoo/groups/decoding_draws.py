@@ -7,20 +7,20 @@ import numpy as np
 import xarray as xr
 
 from movezoo.fitting import new_individuals
-from movezoo.groups.parameters import labelled, values_at
 from movezoo.inference.decoding import Variants, variants_for
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
+from movezoo.results.parameters import labelled, values_at
 
 GROUP = "decoding_draws"
 _CANDIDATES = 2000
 
 
-def of_estimate(estimate: Estimate, method: str, seed: int) -> tuple[Variants, xr.Dataset]:
+def of_estimate(estimate: Estimate, uses_prior: bool, seed: int) -> tuple[Variants, xr.Dataset]:
     """The draws, and the group that stores them. Both are empty if there is nothing to vary."""
     target, hidden = estimate.target, estimate.target.structure.hidden
     # With no prior and no profile, the draws of an estimate on a boundary reach absurd values.
-    absurd = method == "mle" and estimate.profile is None
+    absurd = not uses_prior and estimate.profile is None
     if not (hidden and len(estimate.point) and estimate.converged | estimate.sampled) or absurd:
         return Variants(), xr.Dataset()
     rng = np.random.default_rng([seed, 3])
@@ -30,10 +30,10 @@ def of_estimate(estimate: Estimate, method: str, seed: int) -> tuple[Variants, x
         name: xr.concat([labelled(structure.sites[name], each) for each in values[name]], "sample")
         for name in structure.priors
     }
-    return Variants(tuple((target, each) for each in points), method != "mle"), xr.Dataset(stored)
+    return Variants(tuple((target, each) for each in points), uses_prior), xr.Dataset(stored)
 
 
-def of_fit(tree: xr.DataTree, target: Target, method: str) -> tuple[Variants, xr.Dataset]:
+def of_fit(tree: xr.DataTree, target: Target, uses_prior: bool) -> tuple[Variants, xr.Dataset]:
     """The same for a target whose parameters are all fixed. New individuals keep their effects."""
     if GROUP not in tree:
         return Variants(), xr.Dataset()
@@ -46,7 +46,7 @@ def of_fit(tree: xr.DataTree, target: Target, method: str) -> tuple[Variants, xr
         return replace(target, fixed=target.fixed | own)
 
     samples = range(min(stored.sizes["sample"], variants_for(target)))
-    return Variants(tuple((at(k), np.zeros(0)) for k in samples), method != "mle"), stored
+    return Variants(tuple((at(k), np.zeros(0)) for k in samples), uses_prior), stored
 
 
 def representative(draws: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -13,8 +13,7 @@ from jax import Array, lax
 from numpyro.distributions import biject_to
 
 from movezoo.binding.inputs import time_unit
-from movezoo.groups.parameters import values_at
-from movezoo.inference.estimate import Estimate
+from movezoo.groups.context import Context, Part
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
@@ -23,20 +22,24 @@ from movezoo.models.parts.handlers.design import held_at, steps_and_covariates
 from movezoo.models.parts.handlers.extras import Extended
 from movezoo.models.parts.handlers.formulas import HOUR
 from movezoo.models.parts.handlers.varying import SWITCHING
+from movezoo.results.parameters import values_at
 from movezoo.results.switching import LOG_FACTORS, entries, switching_at
 
 _DRAWS, _POINTS, _BINS = 400, 41, 12
 _KINDS: dict[type, str] = {MarkovChain: "discrete", ContinuousMarkovChain: "markov"}
 
 
-def add_to(tree: xr.DataTree, estimate: Estimate) -> None:
-    """Add the groups `effects` and `switching`, if the model has formulas."""
+def group(context: Context) -> Part:
+    """`effects` and `switching`, if the model has formulas."""
+    if not context.draws:
+        return Part()
+    estimate = context.draws.estimate
     target, draws = estimate.target, np.concatenate(estimate.draws)
     model, data = target.model, target.data
     formulas = model.formulas(dict(target.options)) if isinstance(model, Extended) else {}
     if not formulas:
-        return
-    probability = tree["decoded"].dataset["probability"].values
+        return Part()
+    probability = context.groups["decoded"]["probability"].values
     points = np.vstack([estimate.point, draws[np.linspace(0, len(draws) - 1, _DRAWS).astype(int)]])
     values = jax.device_get(values_at(target, points))
     memories = {name: data.derived[effect_of(name)].memory for name in formulas}
@@ -45,10 +48,10 @@ def add_to(tree: xr.DataTree, estimate: Estimate) -> None:
     plain = replace(plain, model=replace(model, shifted=False), priors={})  # type: ignore[type-var]
     own = {name: values[name] for name in plain.structure.supports}
 
-    tables = []
+    tables, groups = [], {}
     if SWITCHING in formulas:
         stored = _switching(plain, own, values[effect_of(SWITCHING)], time_unit(data))
-        tree[SWITCHING] = stored
+        groups[SWITCHING] = stored
     names = list(dict.fromkeys(k for memory in memories.values() for k in memory["covariates"]))
     steps, covariates = steps_and_covariates(data, names)
     for name, column in covariates.items():
@@ -71,7 +74,7 @@ def add_to(tree: xr.DataTree, estimate: Estimate) -> None:
         if column.dtype.kind not in "fiu":
             table = table.assign(level=table["value"].astype("str"), value=np.nan)
         tables.append(table.assign(covariate=name))
-    tree["effects"] = _stored(pd.concat(tables))
+    return Part(groups | {"effects": _stored(pd.concat(tables))})
 
 
 def _grid(column: pd.Series) -> np.ndarray:

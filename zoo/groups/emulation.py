@@ -7,25 +7,32 @@ import jax
 import numpy as np
 import xarray as xr
 
-from movezoo.groups.parameters import values_at
+from movezoo.groups.context import Context, Part
 from movezoo.inference import pointwise
 from movezoo.inference.emulator import metropolis
 from movezoo.inference.emulator.gaussian_process import predict
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
+from movezoo.results.parameters import values_at
 
 _CELLS, _MOST_MAPS = 64, 3
+
+
+def group(context: Context) -> Part:
+    """`emulator`, and the count of evaluations with those of `pointwise_terms` added."""
+    if not (context.draws and (estimate := context.draws.estimate).emulation):
+        return Part()
+    extra = _extra(len(estimate.point))
+    spent = {"pointwise": extra, "simulations": estimate.record["simulations"] + extra}
+    return Part(
+        {"emulator": describe(estimate)}, {"inference": context.summary["inference"] | spent}
+    )
 
 
 def _extra(free: int) -> int:
     """How many evaluations `pointwise_terms` takes: three for each coefficient of a quadratic."""
     return 3 * (free + 1) * (free + 2) // 2
-
-
-def spending(estimate: Estimate) -> dict[str, int]:
-    """The backend's count of evaluations, with those of `pointwise_terms` added."""
-    extra = _extra(len(estimate.point))
-    return {"pointwise": extra, "simulations": estimate.record["simulations"] + extra}
 
 
 def pointwise_terms(estimate: Estimate, draws: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -77,9 +84,11 @@ def onto_ridge(estimate: Estimate) -> Estimate:
     at_medians = _heights(estimate, np.broadcast_to(estimate.point, draws.shape))[0]
     if at_medians >= _heights(estimate, draws).min():
         return estimate
-    warning = (
-        "The posterior is curved or has several peaks, so the medians do not fit the data as a "
-        "set. Use whole draws. The log likelihood is that of the best one."
+    warning = Caution(
+        "curved_posterior",
+        "The posterior is curved or has several peaks, so the medians do not fit the data as "
+        "a set.",
+        "Use whole draws. The log likelihood is that of the best one.",
     )
     return replace(estimate, point=best_draw(estimate), warnings=[*estimate.warnings, warning])
 

@@ -1,30 +1,109 @@
-"""Decode the states and put a fit together."""
+"""Build the DataTree of a fit or a decoding, from one list of groups."""
 
 import json
 import time
 from importlib.metadata import version
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
-from jax import Array
 
 from movezoo.binding import knowledge
-from movezoo.catalogue import Model
-from movezoo.cautions import of_estimates, of_states
-from movezoo.groups import arviz_groups, data_groups, movement_arrays, raw_signal, stream_histograms
-from movezoo.groups.densities import densities
-from movezoo.groups.parameters import Parameters
+from movezoo.catalogue import METHODS, Model
+from movezoo.cautions import of_data, of_estimates
+from movezoo.gaps.stored import by_fix
+from movezoo.groups import (
+    agreement,
+    arviz_groups,
+    data_groups,
+    decoded,
+    effects,
+    emulation,
+    simulator_summary,
+)
+from movezoo.groups.context import Context, Group, Part
 from movezoo.groups.replicates import GROUP, replicate
-from movezoo.inference import passes
-from movezoo.inference.decoding import States, Variants, describe_states
 from movezoo.inference.effect_layout import population_size
-from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.messages import logger
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.results.fit import FORMAT, Fit
+
+
+def _parameters(context: Context) -> Part:
+    table, estimate, posterior = context.parameters
+    cautions = context.cautions + of_estimates.about_priors(
+        table, METHODS[context.summary["method"]].uses_prior
+    )
+    if context.draws and context.draws.estimate.sampled:
+        cautions += of_estimates.about_edges(context.target, context.parameters)
+    plain = table.assign(state=table["state"].fillna(0).astype(int))
+    stored = xr.Dataset({name: ("entry", plain[name].tolist()) for name in plain})
+    groups = {"posterior": posterior, "estimate": estimate, "parameters": stored}
+    return Part(groups, cautions=cautions, notes=of_estimates.notes_on(table))
+
+
+def _information_criteria(context: Context) -> Part:
+    """AIC and BIC, for a fit by maximum likelihood."""
+    summary, target = context.summary, context.target
+    if METHODS[summary["method"]].uses_prior or "fitted_to" in summary:
+        return Part()
+    count = (
+        of_data.observed_steps(target.data) if target.structure.states else summary["observations"]
+    )
+    marginal = summary["inference"].get("marginal_log_likelihood", summary["log_likelihood"])
+    prices = {"aic": 2.0, "bic": float(np.log(count))}
+    return Part(
+        summary={k: x * summary["free_parameters"] - 2 * marginal for k, x in prices.items()}
+    )
+
+
+GROUPS: tuple[Group, ...] = (
+    simulator_summary.group,
+    arviz_groups.convergence,
+    _parameters,
+    emulation.group,
+    data_groups.group,
+    arviz_groups.optimiser_path,
+    arviz_groups.predictive,
+    decoded.group,
+    arviz_groups.log_likelihood,
+    _information_criteria,
+    effects.group,
+    agreement.group,
+)
+"""Each may read what earlier ones added. Warnings keep this order, with causes first."""
+
+
+def finish(context: Context, began: float) -> Fit:
+    """`began` is when the work started, by `time.perf_counter`."""
+    target, summary, groups = context.target, context.summary, context.groups
+    replicates = replicate(target, context.simulate_at, summary["seed"])  # in another thread
+    cautions: list[Caution] = []
+    for group in GROUPS:
+        part = group(context)
+        groups |= part.groups
+        summary |= part.summary
+        summary["notes"] = [*summary["notes"], *part.notes]
+        cautions += part.cautions
+    groups[GROUP] = replicates(groups["observed_data"], groups.get("decoded"))
+
+    cautions = of_estimates.without_repeats(cautions, context.parameters.table)
+    summary |= {
+        "unreliable": of_estimates.known_fault(summary, groups.get("decoded")),
+        "warnings": [knowledge.named(str(each), summary) for each in cautions],
+        "notes": [knowledge.named(note, summary) for note in dict.fromkeys(summary["notes"])],
+        "seconds": round(time.perf_counter() - began, 2),
+        "cutoffs": target.cutoffs._asdict(),
+        "locations": True,
+        "versions": {name: version(name) for name in ("movezoo", "numpyro", "jax", "arviz")},
+    }
+    for warning in summary["warnings"]:
+        logger.warning(warning)
+    root = xr.Dataset(attrs={"format": FORMAT, "summary": json.dumps(summary)})
+    tree = xr.DataTree.from_dict({"/": root} | {name: g for name, g in groups.items() if g})
+    return by_fix(Fit(tree), target.data)
 
 
 def provenance(model: Model, target: Target) -> dict[str, Any]:
@@ -49,107 +128,3 @@ def provenance(model: Model, target: Target) -> dict[str, Any]:
         "derived": {name: each.memory for name, each in getattr(data, "derived", {}).items()},
         **knowledge.state_names(model, target),
     }
-
-
-@jax.jit
-def _without_states(target: Target, point: Array) -> Array:
-    return target.run(point).plain_log_likelihood()
-
-
-def assemble(
-    target: Target,
-    point: np.ndarray,
-    parameters: Parameters,
-    summary: dict[str, Any],
-    began: float,
-    more: dict[str, xr.Dataset],
-    draws: np.ndarray | None = None,
-    states: States | None = None,
-    variants: Variants | None = None,
-) -> Fit:
-    """`more` holds further groups, and may add to `constant_data`. `draws` give replicates.
-
-    The states are decoded at `point` and the `variants`, unless they are given.
-    """
-    data, structure, warnings = target.data, target.structure, list(summary["warnings"])
-    observed, replicates = (
-        data_groups.observed_data(target),
-        replicate(target, draws, summary["seed"]),
-    )
-    table = parameters.table.assign(state=parameters.table["state"].fillna(0).astype(int))
-    groups = {
-        "posterior": parameters.posterior,
-        "estimate": parameters.estimate,
-        "parameters": xr.Dataset({name: ("entry", table[name].tolist()) for name in table}),
-        "observed_data": observed,
-        **more,
-    }
-    observations = max(len(np.atleast_1d(value)) for value in observed.values())
-    log_likelihood = 0.0 if structure.hidden else float(passes.terms(target, point).sum())
-    reading = None
-    if isinstance(data, Tracks | Series):
-        groups["constant_data"] = data_groups.constant_data(data).assign(
-            more.get("constant_data", {})
-        )
-        groups[raw_signal.GROUP] = raw_signal.group(data)
-        reading = {"kind": type(data).__name__.lower(), **data.record}
-        warnings += reading.pop("warnings") + of_states.about_data(data)
-        summary = summary | {"notes": [*reading.pop("fit_notes", []), *summary["notes"]]}
-        observations = len(data.clock.step)
-    if structure.hidden:
-        announce("Decoding the states")
-        states = states or describe_states(target, point, summary["seed"], variants)
-        groups["decoded"] = data_groups.decoded(states, data, structure.hidden.continuous())
-        groups["streams"] = stream_histograms.histograms(target, point, states.probabilities)
-        groups["movement"] = movement_arrays.movement(target, point, states.best)
-        groups["movement_draws"] = movement_arrays.at_variants(variants, states.best)
-        groups["densities"] = densities(target, point, observed, states.probabilities)
-        log_likelihood += float(_without_states(target, point)) if structure.observed else 0.0
-        log_likelihood += float(groups["decoded"]["log_density"].sum())
-        widened = bool(summary.get("fitted_to", summary).get("cluster"))
-        warnings += of_states.about_states(
-            target, point, groups["decoded"], "state_counts" in summary, widened
-        )
-        warnings += knowledge.cautions(target, point, summary, groups["decoded"])
-        summary = summary | knowledge.label_count(target)
-        if not summary["cluster"] and "fitted_to" not in summary:
-            warnings += of_states.about_flock(data, groups["decoded"])
-    groups[GROUP] = replicates(observed, groups.get("decoded"))
-    if "log_likelihood" not in groups:
-        each = (
-            passes.terms(target, point) if structure.observed else groups["decoded"]["log_density"]
-        )
-        groups["log_likelihood"] = arviz_groups.at_estimate(target, np.asarray(each))
-    if summary["method"] == "mle" and "fitted_to" not in summary:
-        count = of_states.observed_steps(data) if structure.hidden else observations
-        marginal = summary["inference"].get("marginal_log_likelihood", log_likelihood)
-        for name, price in {"aic": 2.0, "bic": float(np.log(count))}.items():
-            summary = summary | {name: price * summary["free_parameters"] - 2 * marginal}
-    warnings = of_estimates.without_repeats(warnings, parameters.table)
-    warnings = [knowledge.named(warning, summary) for warning in warnings]
-    notes = [*summary["notes"], *of_states.notes_on(data)]
-    if groups.get("densities"):
-        notes += of_states.notes_on_switches(groups["decoded"], data.clock)
-    notes = [knowledge.named(note, summary) for note in dict.fromkeys(notes)]
-    for warning in warnings:
-        logger.warning(warning)
-
-    summary = summary | {
-        "observations": int(observations),
-        "log_likelihood": log_likelihood,
-        "unreliable": of_estimates.known_fault(summary, groups.get("decoded")),
-        "warnings": warnings,
-        "notes": notes,
-        "seconds": round(time.perf_counter() - began, 2),
-        "cutoffs": target.cutoffs._asdict(),
-        "data": reading,
-        "observed": list(observed),
-        "fingerprints": {
-            "values": sorted(map(data_groups.fingerprint, observed.values())),
-            "steps": data_groups.fingerprint(data.clock.step) if reading else None,
-        },
-        "locations": True,
-        "versions": {name: version(name) for name in ("movezoo", "numpyro", "jax", "arviz")},
-    }
-    root = xr.Dataset(attrs={"format": FORMAT, "summary": json.dumps(summary)})
-    return Fit(xr.DataTree.from_dict({"/": root} | {k: g for k, g in groups.items() if g}))

@@ -1,7 +1,7 @@
 """Histograms of the data, and of data that the fitted model makes up at the same times."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import xarray as xr
 
 from movezoo.binding.inputs import time_unit
 from movezoo.inference.execution.compiling import BRISK
+from movezoo.inference.execution.threads import in_background
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.predictive import Drawn, draw_data
 from movezoo.inference.progress import announce
@@ -47,9 +48,7 @@ def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
         return lambda *_: xr.Dataset()
     part = target.take(sample_rows(target.rows)) if target.local else target
     points = draws[np.linspace(0, len(draws) - 1, REPLICATES).astype(int)]
-    pool = ThreadPoolExecutor(1)
-    pending = pool.submit(_simulate, part.with_cutoffs(Cutoffs()), points, seed)
-    pool.shutdown(wait=False)
+    pending = in_background(_simulate, part.with_cutoffs(Cutoffs()), points, seed)
     return partial(_histograms, target, pending)
 
 
@@ -115,9 +114,8 @@ def _simulate(target: Target, points: np.ndarray, seed: int) -> tuple[Any, dict[
     """The replicates, and whether each site's draws follow on from the real fixes before them."""
 
     def draw(target: Target, index: int) -> Drawn:
-        with jax.enable_x64():  # the caller's scope does not reach this thread
-            key = jax.random.key(int(seeds[index]))
-            return jax.device_get(_draw(target, key, points[index]))._replace(values={})
+        key = jax.random.key(int(seeds[index]))
+        return jax.device_get(_draw(target, key, points[index]))._replace(values={})
 
     rng, data = np.random.default_rng(seed), target.data
     seeds = rng.integers(2**62, size=len(points))

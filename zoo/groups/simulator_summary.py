@@ -8,13 +8,25 @@ from scipy import stats
 
 from movezoo.binding.thinning import FEWEST, MOST, site_of, thinning
 from movezoo.dynamics import DRAWS, bands
+from movezoo.groups import emulation
+from movezoo.groups.context import Context, Part
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.simulators.stationary import Portrait
 from movezoo.reading.options import some
 
 _NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
+
+
+def group(context: Context) -> Part:
+    """`dynamics`, if a simulator explains the observations."""
+    if not (context.draws and site_of(context.target.structure)):
+        return Part()
+    dynamics, cautions = portray(context.target, emulation.best_draw(context.draws.estimate))
+    unreliable = "the model does not suit these data" if cautions else None
+    return Part({"dynamics": dynamics}, {"unreliable": unreliable}, cautions)
 
 
 def refuse_unfit_data(target: Target, cluster: str | None) -> None:
@@ -38,12 +50,17 @@ def _draw(target: Target, point: Array) -> tuple[Portrait, Array, Array]:
     return part.portrait(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
 
 
-def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
+def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[Caution]]:
     """The group `dynamics`, and warnings about the observations."""
     announce("Simulating the fitted model")
     found, observed, symmetric = jax.device_get(_draw(target, point))
     if not np.isfinite(found.terms).all():
-        return xr.Dataset(), ["The simulator diverges at these values, so it explains nothing."]
+        return xr.Dataset(), [
+            Caution(
+                "simulator_diverges",
+                "The simulator diverges at these values, so it explains nothing.",
+            )
+        ]
     table = bands(found.dynamics, found.log_density, bool(symmetric))
     group = xr.Dataset(
         {name: ("value", table[name]) for name in table.columns[1:]}
@@ -58,25 +75,32 @@ def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[str]]:
     return group, _about_dependence(gap, len(seen)) + doubts
 
 
-def _about_dependence(gap: int, count: int) -> list[str]:
+def _about_dependence(gap: int, count: int) -> list[Caution]:
     if gap == 1:
         return []
     return [
-        "The observations are autocorrelated, and the likelihood takes them as independent, so "
-        f"the intervals are too narrow. Thin them to one in every {gap}, which leaves "
-        f"{-(-count // gap):,} of {count:,}."
+        Caution(
+            "autocorrelated_data",
+            "The observations are autocorrelated, and the likelihood takes them as independent, "
+            "so the intervals are too narrow.",
+            f"Thin them to one in every {gap}, which leaves {-(-count // gap):,} of {count:,}.",
+        )
     ]
 
 
-def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[str]:
+def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[Caution]:
     """Wild observations can drag a fit to where the model does produce them."""
     wild = observed[abs(observed - np.mean(span)) > np.ptp(span)]
     if not len(wild):
         return []
     return [
-        f"{len(wild):,} of the {len(observed):,} observations ({_listed(wild)}) lie far outside "
-        f"the simulator's usual range, {span[0]:g} to {span[1]:g}, and they sway the estimates. "
-        "Check their units, or leave them out."
+        Caution(
+            "outside_range",
+            f"{len(wild):,} of the {len(observed):,} observations ({_listed(wild)}) lie far "
+            f"outside the simulator's usual range, {span[0]:g} to {span[1]:g}, and they sway the "
+            "estimates.",
+            "Check their units, or leave them out.",
+        )
     ]
 
 
@@ -84,14 +108,17 @@ def _listed(values: np.ndarray) -> str:
     return some([f"{x:.3g}" for x in values]).replace("'", "")
 
 
-def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[str]:
+def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[Caution]:
     grid, log_density = found.dynamics.grid, found.log_density[0]
     wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
     if len(wild):
         return [
-            f"The fitted model cannot produce {len(wild):,} of the {len(observed):,} observations "
-            f"({_listed(wild)}), and they sway the estimates. Check their "
-            "units and the model's options and fixed values, or leave them out."
+            Caution(
+                "impossible_data",
+                f"The fitted model cannot produce {len(wild):,} of the {len(observed):,} "
+                f"observations ({_listed(wild)}), and they sway the estimates.",
+                "Check their units and the model's options and fixed values, or leave them out.",
+            )
         ]
     mass = np.exp(log_density)
     shares = np.interp(seen[::gap], grid, (np.cumsum(mass) - mass / 2) / mass.sum())
@@ -99,7 +126,10 @@ def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int
     if test.pvalue > 0.001 or test.statistic < 0.05:  # the density is itself only an estimate
         return []
     return [
-        "The fitted model does not reproduce the observations: their cumulative shares differ "
-        f"by up to {test.statistic:.0%}. Check the data's units and the model's options and "
-        "fixed values."
+        Caution(
+            "misfit",
+            "The fitted model does not reproduce the observations: their cumulative shares differ "
+            f"by up to {test.statistic:.0%}.",
+            "Check the data's units and the model's options and fixed values.",
+        )
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +30,13 @@ _SHAPED: dict[str, tuple[Callable[[Array, Array], dist.Distribution], float]] = 
 _FAMILIES = (*_SHAPED, "exponential", "two-mode", "markov", "discrete")
 
 
+class DwellPriors(NamedTuple):
+    """The priors of `dwell_mean` beyond the shortest bout, and of `dwell_shape`."""
+
+    mean: dist.Distribution
+    shape: dist.Distribution
+
+
 def bouts(
     data: Data,
     states: int,
@@ -47,6 +54,20 @@ def bouts(
         shared_dwell: whether one dwell distribution serves every state.
         shortest_bout: minutes that every bout lasts. `dwell_mean` includes them.
     """
+    mean = dist.LogNormal(jnp.log(20 * data.scales.interval + shortest_bout), 2.0)
+    priors = DwellPriors(mean, shape=dist.LogNormal(0.0, 1.5))
+    return dwell_chain(data, states, priors, dwell, shared_dwell, shortest_bout)
+
+
+def dwell_chain(
+    data: Data,
+    states: int,
+    priors: DwellPriors,
+    dwell: str,
+    shared_dwell: bool,
+    shortest_bout: float,
+) -> Chain:
+    """As `bouts`, with these priors."""
     if dwell not in _FAMILIES:
         raise InputError(f"dwell must be one of {', '.join(_FAMILIES)}, not {dwell!r}.")
     if not 0 <= shortest_bout < np.inf:
@@ -58,8 +79,7 @@ def bouts(
 
     interval = data.scales.interval
     least = interval if dwell == "discrete" else shortest_bout
-    usual = 20 * interval + shortest_bout
-    prior = dist.LogNormal(jnp.log(usual), 2.0)
+    usual, prior = 20 * interval + shortest_bout, priors.mean
     if dwell == "discrete" or shortest_bout:
         shift = AffineTransform(least, 1.0, domain=dist.constraints.positive)
         prior = dist.TransformedDistribution(prior, shift)
@@ -67,7 +87,7 @@ def bouts(
         with about("min", example=(shortest_bout + 180.0, shortest_bout + 120.0)):
             excess = numpyro.sample("dwell_mean", prior) - least
         varies = jnp.ndim(excess) > 1
-        length = _length(dwell, usual if varies else excess, shortest_bout)
+        length = _length(dwell, usual if varies else excess, priors.shape, shortest_bout)
     transition = numpyro.sample("transition", Destinations(states))
     if dwell == "discrete":
         return _discrete(data, excess * jnp.ones(states), transition)
@@ -77,13 +97,15 @@ def bouts(
     return SemiMarkovChain(length, transition, data.clock, shortest_bout, stretch=stretch)
 
 
-def _length(dwell: str, mean: Any, shortest: float) -> dist.Distribution:
+def _length(
+    dwell: str, mean: Any, of_shape: dist.Distribution, shortest: float
+) -> dist.Distribution:
     """Sample the family's other parameters."""
     if dwell not in (*_SHAPED, "two-mode"):
         return dist.Exponential(1 / mean)
     family, example = _SHAPED.get(dwell, (_SHAPED["gamma"][0], 8.0))
     with about(example=(example, example)):
-        shape = numpyro.sample("dwell_shape", dist.LogNormal(0.0, 1.5))
+        shape = numpyro.sample("dwell_shape", of_shape)
     if dwell != "two-mode":
         return family(mean, shape)
     above_one = AffineTransform(1.0, 1.0, domain=dist.constraints.positive)

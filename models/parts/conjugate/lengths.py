@@ -8,8 +8,7 @@ from jaxtyping import Float
 from numpyro.distributions import LogNormal, Normal, Poisson
 
 from movezoo.models.parts.conjugate.base import LEAST
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
-from movezoo.models.parts.conjugate.presets import Preset, for_states
+from movezoo.models.parts.conjugate.presets import Preset
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.errors import InputError
 
@@ -29,10 +28,8 @@ def _steps(preset: Preset, fewest: int, most: int) -> tuple[np.ndarray, int]:
     return 1.0 + np.arange(most), fewest
 
 
-def any_lengths(
-    states: int, preset: Preset, base: str, fewest: int, most: int, stateful: bool
-) -> Float[Array, "state length"]:
-    """A hierarchical Dirichlet process, through which the states share their usual lengths."""
+def base_measure(preset: Preset, base: str, fewest: int, most: int) -> Float[Array, "length"]:
+    """H, the prior mean of the bout lengths' distribution. Its last entry is for longer bouts."""
     steps, fewest = _steps(preset, fewest, most)
     base = preset.base if base == "preset" else base
     if base not in _BASES:
@@ -45,10 +42,7 @@ def any_lengths(
             normal = Normal(*(numpyro.sample(f"base_{name}", usual) for name in ("mean", "sd")))
             measure += jnp.exp(normal.log_prob(steps))
     measure = (measure + LEAST) * (steps >= fewest)
-    measure = jnp.append((1 - _BEYOND) * measure / measure.sum(), _BEYOND) + LEAST
-    shared = numpyro.sample("length_concentration", preset.length_concentration)
-    own = for_states("dwell_concentration", preset.dwell_concentration, states, stateful)
-    return numpyro.sample("lengths", Hierarchy(shared, measure, own, "lengths"))[1:]
+    return jnp.append((1 - _BEYOND) * measure / measure.sum(), _BEYOND) + LEAST
 
 
 def family_lengths(

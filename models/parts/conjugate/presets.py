@@ -1,6 +1,5 @@
 """Sets of priors for the models that choose their own number of states."""
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -56,9 +55,3 @@ def preset_called(name: str, most_states: int) -> Preset:
 def learnt(name: str, prior: Distribution | float) -> Array:
     """Sample a parameter, unless the preset fixes it."""
     return jnp.asarray(prior) if isinstance(prior, float) else numpyro.sample(name, prior)
-
-
-def for_states(name: str, prior: Distribution, states: int, stateful: bool) -> Array:
-    """(state,) one shared value or, if `stateful`, one for each state."""
-    with numpyro.plate("state", states) if stateful else nullcontext():
-        return numpyro.sample(name, prior) * jnp.ones(states)

@@ -13,6 +13,7 @@ from jax.scipy.special import i0e, i1e
 from jaxtyping import Float, Int
 from numpyro.distributions import Distribution, constraints
 
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.kalman import Belief, Motion, Noise, start
 from movezoo.models.parts.errors import InputError
@@ -180,23 +181,31 @@ class IntegratedOU(Distribution):
     def _states(self) -> int:
         return self.batch_shape[-1] if self.batch_shape else 1
 
-    def cautions(self, interval: float) -> list[str]:
+    def cautions(self, interval: float) -> list[Caution]:
         """What these estimates say about the limits of data whose usual step is `interval`."""
         found, variance = [], np.atleast_2d(self.error) ** 2
         tau = np.broadcast_to(np.median(np.atleast_2d(self.tau), axis=0), self._states)
         for state in np.flatnonzero(tau < interval / 5):
             found.append(
-                f"In state {state + 1}, velocity is forgotten long before the next fix. The fixes "
-                "are too far apart to measure tau, so tau and speed there are set by the prior "
-                "and the model's form, not by the data. Report sigma."
+                Caution(
+                    "sparse_fixes",
+                    f"In state {state + 1}, velocity is forgotten long before the next fix. The "
+                    "fixes are too far apart to measure tau, so tau and speed there are set by "
+                    "the prior and the model's form, not by the data.",
+                    "Report sigma.",
+                    state=int(state) + 1,
+                )
             )
         if self.ellipses is not None:
             variance = variance + self.ellipses[:, ::2].mean(axis=1, keepdims=True)
         if np.median(variance, axis=0).min() < self.rounding**2:
             found.append(
-                "The location error is below the rounding of the coordinates, which then sets the "
-                "floor. Repeated positions do this: a state may describe the collar holding its "
-                "last fix rather than the animal."
+                Caution(
+                    "error_below_rounding",
+                    "The location error is below the rounding of the coordinates, which then sets "
+                    "the floor. Repeated positions do this: a state may describe the collar "
+                    "holding its last fix rather than the animal.",
+                )
             )
         return found
 

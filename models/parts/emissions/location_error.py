@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-from numpyro.distributions import Beta, LogNormal
+from numpyro.distributions import Beta, Distribution, LogNormal
 
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
@@ -18,8 +18,10 @@ GPS_ERROR = 30.0
 _OF_ARGOS = {"error": "argos_floor", "wild_error": "argos_wild_error"}
 
 
-def location_error(tracks: Tracks, errors: str, error_by: str) -> tuple[dict[str, Any], bool]:
-    """Sample the parameters of the error.
+def location_error(
+    tracks: Tracks, prior: Distribution, errors: str, error_by: str
+) -> tuple[dict[str, Any], bool]:
+    """Sample `error` from `prior`, and the other parameters of the error from their defaults.
 
     Returns the arguments that they make for `IntegratedOU`, and whether fixes state their errors.
     """
@@ -36,7 +38,6 @@ def location_error(tracks: Tracks, errors: str, error_by: str) -> tuple[dict[str
             gps = numpyro.sample(name, of_gps)
             return jnp.where(argos, numpyro.sample(_OF_ARGOS[name], prior), gps)
 
-    prior = LogNormal(jnp.log(distance / 5), 3.0)
     error = by_kind("error", prior, LogNormal(jnp.log(GPS_ERROR), 1.0), "m", 5.0)
     if argos is not None and not able.both:
         error = jnp.where(argos, error, GPS_ERROR)  # too few GPS fixes to measure it

@@ -4,7 +4,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpyro
-from numpyro.distributions import LogNormal, Normal
+from jax import Array
+from numpyro.distributions import Distribution, LogNormal, Normal
 
 from movezoo.models.parts.data import Data, Derived, Tracks
 from movezoo.models.parts.declare import about
@@ -43,20 +44,37 @@ def movement(
             error. "none" treats all alike.
         mean_velocity: whether each state has a `drift`, east and north.
     """
-    interval, distance, rounding = tracks.scales
-    drift = None
+    interval, distance, _ = tracks.scales
     with numpyro.plate("state", states):
         with about("min", example=(8.0, 20.0)):
             tau = numpyro.sample("tau", LogNormal(jnp.log(2 * interval), 2.0))
         with about("m/sqrt(min)", example=(4.0, 100.0)):
             sigma = numpyro.sample("sigma", LogNormal(jnp.log(distance / interval**0.5), 3.0))
-        if mean_velocity:
-            with about("m/min", terms=("east", "north"), example=(0.0, 20.0)):
-                prior = Normal(jnp.zeros(2), 10 * distance / interval).to_event(1)
-                drift = numpyro.sample("drift", prior)
+    error = LogNormal(jnp.log(distance / 5), 3.0)
+    return integrated_ou(tracks, tau, sigma, error, velocity, errors, error_by, mean_velocity)
+
+
+def integrated_ou(
+    tracks: Tracks,
+    tau: Array,
+    sigma: Array,
+    error_prior: Distribution,
+    velocity: str,
+    errors: str,
+    error_by: str,
+    mean_velocity: bool,
+) -> IntegratedOU:
+    """The rest of `movement`, given each state's `tau` and `sigma`."""
+    (interval, distance, rounding), states, drift = tracks.scales, jnp.shape(tau)[-1], None
+    if mean_velocity:
+        notes = about("m/min", terms=("east", "north"), example=(0.0, 20.0))
+        with numpyro.plate("state", states), notes:
+            prior = Normal(jnp.zeros(2), 10 * distance / interval).to_event(1)
+            drift = numpyro.sample("drift", prior)
     if errors == "auto":
         errors = "heavy" if velocity != "reset" and has_wild_fixes(tracks) else "normal"
-    (error, stated), observed = location_error(tracks, errors, error_by), observed_rows(tracks)
+    error, stated = location_error(tracks, error_prior, errors, error_by)
+    observed = observed_rows(tracks)
     if velocity == "auto":
         velocity = "reset"
         if stated or errors == "heavy" or observed is not None:

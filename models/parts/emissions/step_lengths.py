@@ -72,15 +72,23 @@ def step_lengths(tracks: Tracks, states: int, steps: str = "gamma") -> StepLengt
     Those describe the steps that are not zero. If any is, `zero_mass` is sampled too. The spread is
     held above the coordinates' rounding, which keeps the likelihood bounded when lengths repeat.
     """
+    size = LogNormal(jnp.log(tracks.scales.distance), 2.0)
+    return step_length(tracks, states, steps, mean_prior=size, sd_prior=size)
+
+
+def step_length(
+    tracks: Tracks, states: int, steps: str, mean_prior: Distribution, sd_prior: Distribution
+) -> StepLength:
+    """As `step_lengths`, with these priors."""
     if steps not in ("gamma", "weibull"):
         raise InputError(f"steps must be gamma or weibull, not {steps!r}.")
-    _, distance, rounding = tracks.scales
+    rounding = tracks.scales.rounding
     with numpyro.plate("state", states):
         with about("m", example=(20.0, 400.0)):
-            mean = numpyro.sample("step_mean", LogNormal(jnp.log(distance), 2.0))
+            mean = numpyro.sample("step_mean", mean_prior)
         if steps == "gamma":
             with about("m", example=(15.0, 200.0)):
-                sd = numpyro.sample("step_sd", LogNormal(jnp.log(distance), 2.0))
+                sd = numpyro.sample("step_sd", sd_prior)
             rate = mean / jnp.maximum(sd, rounding) ** 2
             moving = Gamma(mean * rate, rate)
         else:

@@ -11,7 +11,7 @@ from jax import Array
 from numpyro.distributions import Normal, Uniform
 
 from movezoo.models.parts.chains.base import Chain
-from movezoo.models.parts.chains.bouts import bouts
+from movezoo.models.parts.chains.bouts import DwellPriors, dwell_chain
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
@@ -58,7 +58,12 @@ def _implied_power(turns: Turn) -> Array:
 
 
 def timed_bouts(
-    tracks: Tracks, states: int, dwell: str, shared_dwell: bool, shortest_bout: float
+    tracks: Tracks,
+    states: int,
+    priors: DwellPriors,
+    dwell: str,
+    shared_dwell: bool,
+    shortest_bout: float,
 ) -> Chain:
     """As `bouts`, but "markov" moves once for each usual interval between the steps' midpoints.
 
@@ -70,5 +75,5 @@ def timed_bouts(
         dwell = "exponential"
     elif dwell == "markov" and not timing.fine:
         dwell = "discrete"
-    chain = bouts(tracks, states, dwell, shared_dwell, shortest_bout)
+    chain = dwell_chain(tracks, states, priors, dwell, shared_dwell, shortest_bout)
     return chain.at_midpoints() if isinstance(chain, MarkovChain) and not timing.even else chain

@@ -10,6 +10,7 @@ from jax import Array
 from jax.scipy.special import i0e, i1e
 from numpyro.distributions import Beta, Distribution, LogNormal, Uniform, VonMises, constraints
 
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.circular import Circular, wrapped
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.errors import InputError
@@ -85,12 +86,15 @@ class Turn(Distribution):
         share = wound(value - self.loc) - wound(-np.pi - self.loc)
         return jnp.where(abs(value) < np.pi - 1e-4, share, jnp.nan)
 
-    def cautions(self, _: float) -> list[str]:
+    def cautions(self, _: float) -> list[Caution]:
         widths = np.broadcast_to(self.width, self.batch_shape).reshape(-1, *self.batch_shape[-1:])
         return [
-            f"In state {k + 1} the turning angles hardly vary, as when positions are interpolated "
-            "or coarsely rounded. That state may be an artefact: use only measured fixes, or "
-            "fewer of them."
+            Caution(
+                "narrow_turns",
+                f"In state {k + 1} the turning angles hardly vary, as when positions are "
+                "interpolated or coarsely rounded.",
+                "That state may be an artefact: use only measured fixes, or fewer of them.",
+            )
             for k in np.flatnonzero(np.median(widths, axis=0) < _NARROWEST)
         ]
 
@@ -167,8 +171,15 @@ def turning_angles(states: int, angles: str = "von_mises") -> Turn:
 
     `angles` is "von_mises" or "wrapped_cauchy".
     """
+    return turning_angle(states, angles, Uniform(-np.pi, np.pi), LogNormal(0.0, 2.0))
+
+
+def turning_angle(
+    states: int, angles: str, mean_prior: Distribution, kappa_prior: Distribution
+) -> Turn:
+    """As `turning_angles`, with these priors for the mean and a von Mises concentration."""
     families = {
-        "von_mises": (VonMisesTurn, LogNormal(0.0, 2.0), (0.8, 4.0)),
+        "von_mises": (VonMisesTurn, kappa_prior, (0.8, 4.0)),
         "wrapped_cauchy": (WrappedCauchyTurn, Beta(1.0, 1.0), (0.4, 0.8)),
     }
     if angles not in families:
@@ -176,6 +187,6 @@ def turning_angles(states: int, angles: str = "von_mises") -> Turn:
     family, prior, example = families[angles]
     with numpyro.plate("state", states):
         with about("rad", example=(3.0, 0.0)):
-            mean = numpyro.sample("angle_mean", Circular(Uniform(-np.pi, np.pi)))
+            mean = numpyro.sample("angle_mean", Circular(mean_prior))
         with about(example=example):
             return family(mean, numpyro.sample("angle_concentration", prior))

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
 
-from movezoo.groups.parameters import quantities
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.style import COLOURS, FAINT, INK, LITERAL, label, legend, panels, title
+from movezoo.results.parameters import quantities
 from movezoo.results.view import FitView
 
 _MOST_PANELS, _NATS = 12, 20

@@ -17,8 +17,7 @@ from scipy import special
 
 from movezoo.binding.inputs import time_unit
 from movezoo.groups import arviz_groups
-from movezoo.groups.finish import assemble
-from movezoo.groups.parameters import Parameters, entries_of, labelled, labelled_draws, quantities
+from movezoo.groups.context import Context
 from movezoo.inference.conjugate.consensus import FEWEST_ROWS, consensus, mean_given, sizes
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.decoding import States
@@ -28,10 +27,11 @@ from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.posterior import diagnostics
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
+from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.normal_wishart import least_variance
 from movezoo.models.parts.errors import InputError
-from movezoo.results.fit import Fit
+from movezoo.results.parameters import Parameters, entries_of, labelled, labelled_draws, quantities
 from movezoo.results.view import COLUMNS
 
 GROUP, LIMIT = "open_ended", "most_states"
@@ -59,7 +59,7 @@ class Matched(NamedTuple):
     parameters: Parameters
     verdict: diagnostics.Verdict
     lengths: np.ndarray | None
-    warnings: list[str]
+    warnings: list[Caution]
 
 
 def matched(estimate: Estimate, seed: int) -> Matched:
@@ -87,7 +87,7 @@ def matched(estimate: Estimate, seed: int) -> Matched:
     return Matched(small, states, parameters, verdict, lengths, warnings)
 
 
-def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
+def context_of(estimate: Estimate, summary: dict[str, Any]) -> Context:
     """`summary` holds what is said of any fit, as if every state were in use."""
     small, states, parameters, verdict, lengths, doubts = matched(estimate, summary["seed"])
     assert estimate.sequences is not None and estimate.terms is not None
@@ -113,15 +113,17 @@ def finish(estimate: Estimate, summary: dict[str, Any], began: float) -> Fit:
         "state_counts": dict(zip(map(str, numbers), (draws / counts.size).tolist(), strict=True)),
         "free_parameters": int((parameters.table["sd"] > 0).sum()),
         "converged": verdict.converged and not split,
-        "warnings": split + verdict.warnings + summary["warnings"],
         "notes": summary["notes"] + verdict.notes,
         "inference": summary["inference"] | verdict.record,
     }
     summary["inference"]["effective_parameters"] = max(effective, 0.0)
-    summary["warnings"] += _about_limits(target, used, most) + doubts
+    cautions = split + verdict.warnings + estimate.warnings
+    cautions += _about_limits(target, used, most) + doubts
     summary["notes"] += _about_long_bouts(lengths)
     none = np.zeros(0)
-    return assemble(small, none, parameters, summary, began, more, none[None], states)
+    return Context(
+        small, none, parameters, summary, more, cautions, simulate_at=none[None], states=states
+    )
 
 
 def with_states(options: Mapping[str, Any], count: int) -> dict[str, Any]:
@@ -207,33 +209,43 @@ def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagn
     return verdict
 
 
-def _about_chains(counts: np.ndarray) -> list[str]:
+def _about_chains(counts: np.ndarray) -> list[Caution]:
     """From the (chain, draw) numbers of states."""
     usual = [int(np.bincount(each).argmax()) for each in counts]
     if all((counts == each).mean(axis=1).min() >= _RARE for each in usual):
         return []
     return [
-        f"The sampler did not converge: its chains mostly hold {', '.join(map(str, usual))} "
-        "states, and do not visit one another's counts. The data allow several segmentations, so "
-        "read the count as rough, and each row's probabilities as the chains' vote."
+        Caution(
+            "state_counts_differ",
+            f"The sampler did not converge: its chains mostly hold {', '.join(map(str, usual))} "
+            "states, and do not visit one another's counts.",
+            "The data allow several segmentations, so read the count as rough, and each row's "
+            "probabilities as the chains' vote.",
+        )
     ]
 
 
-def _about_values(target: Target, sigma: np.ndarray, strays: np.ndarray) -> list[str]:
+def _about_values(target: Target, sigma: np.ndarray, strays: np.ndarray) -> list[Caution]:
     flat, found = sigma**2 < least_variance(target.data.scales), []
     for column, states in zip(target.data.columns, flat.T, strict=True):
         if states.any():
             found.append(
-                f"Column {column!r} keeps one value throughout state "
-                f"{', '.join(map(str, 1 + np.flatnonzero(states)))}. Repeated values make a state "
-                "whatever the other columns do, and inflate the likelihood. If they are a stuck "
-                "sensor or a code, leave out those rows or the column."
+                Caution(
+                    "constant_column",
+                    f"Column {column!r} keeps one value throughout state "
+                    f"{', '.join(map(str, 1 + np.flatnonzero(states)))}. Repeated values make a "
+                    "state whatever the other columns do, and inflate the likelihood.",
+                    "If they are a stuck sensor or a code, leave out those rows or the column.",
+                )
             )
     if count := int((strays > 0.5).sum()):
         found.append(
-            f"Most draws put {count:,} observation(s) in states that are too small or too unsteady "
-            "to report, as they do with outliers. Those get the state of their neighbours, and are "
-            "left out of its mean and spread."
+            Caution(
+                "stray_observations",
+                f"Most draws put {count:,} observation(s) in states that are too small or too "
+                "unsteady to report, as they do with outliers. Those get the state of their "
+                "neighbours, and are left out of its mean and spread.",
+            )
         )
     return found
 
@@ -247,18 +259,25 @@ def _about_long_bouts(lengths: np.ndarray | None) -> list[str]:
     ]
 
 
-def _about_limits(target: Target, used: np.ndarray, most: int) -> list[str]:
+def _about_limits(target: Target, used: np.ndarray, most: int) -> list[Caution]:
     found, clock = [], target.data.clock
     if (full := (used == most).mean()) >= _RARE:
         found.append(
-            f"{full:.0%} of the draws use all {most} states that were allowed, so the data may "
-            "hold more. But values that are far from normal, or that drift within a bout, call "
-            "for ever more states: see that these are distinct behaviours before you raise "
-            f"{LIMIT}."
+            Caution(
+                "most_states",
+                f"{full:.0%} of the draws use all {most} states that were allowed, so the data may "
+                "hold more.",
+                "But values that are far from normal, or that drift within a bout, call for ever "
+                f"more states: see that these are distinct behaviours before you raise {LIMIT}.",
+            )
         )
     if (uneven := (abs(clock.step / clock.interval() - 1) > 0.5).mean()) > _RARE:
         found.append(
-            f"{uneven:.0%} of the steps are far from the usual length, and this model counts rows "
-            "and not time, so it misjudges how long bouts last. Use gaussian-hsmm for uneven times."
+            Caution(
+                "uneven_steps",
+                f"{uneven:.0%} of the steps are far from the usual length, and this model counts "
+                "rows and not time, so it misjudges how long bouts last.",
+                "Use gaussian-hsmm for uneven times.",
+            )
         )
     return found

@@ -1,0 +1,52 @@
+"""Refuse data that cannot support the model, before any long work."""
+
+import numpy as np
+
+from movezoo.cautions.of_data import moves, observed_steps
+from movezoo.inference.effect_layout import layout_of, population_size, steps_in_groups
+from movezoo.inference.target import Target
+from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers.pooling import GROUPS, OFFSET
+
+_FEW_GROUPS = 3
+_MOST_EFFECTS = 2000  # their covariance is taken from 4,000 draws
+
+
+def refuse_unfit_data(target: Target) -> None:
+    """Stop before any long work if the data cannot support the model at all."""
+    structure, data = target.structure, target.data
+    if structure.hidden is None:
+        return
+    steps, states = observed_steps(data), structure.hidden.chain.states
+    _refuse_unfit_groups(target)
+    if steps <= 3 * (size := population_size(target)):
+        advice = "Give more data or ask for fewer states" if states > 1 else "Give more data"
+        raise InputError(
+            f"Too few observations: {steps} step(s) cannot support the {size} parameters of "
+            f"{states} state(s), which need at least {3 * size + 1}. {advice}; if the bursts "
+            "are short, see --max-gap."
+        )
+    if structure.free and isinstance(data, Tracks) and not moves(data).any():
+        raise InputError("No animal ever moves: every step has length zero. Check the columns.")
+
+
+def _refuse_unfit_groups(target: Target) -> None:
+    if not (layout := layout_of(target)):
+        return
+    sites, by = target.structure.sites, target.data.derived[GROUPS].memory["by"]
+    if replaced := [name for name in target.priors if sites[name].role == OFFSET]:
+        raise InputError(f"{replaced[0]} takes its prior from its spread. Give that the prior.")
+    count = np.count_nonzero(steps_in_groups(target))
+    if count < _FEW_GROUPS and layout.spreads.size:
+        raise InputError(
+            f"Column {by!r} gives {count} group(s) with data, and a spread between them takes at "
+            f"least {_FEW_GROUPS} to measure. Give more, choose another column with --set "
+            "pool_by=, or fit each alone."
+        )
+    if layout.own.size > _MOST_EFFECTS:
+        raise InputError(
+            f"Column {by!r} gives {len(layout.own):,} groups, with {layout.own.size:,} values of "
+            f"their own, and the limit is {_MOST_EFFECTS:,}. Pool fewer parameters, or choose a "
+            "coarser column with --set pool_by=. To decode, give fewer at a time."
+        )
