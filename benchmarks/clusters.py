@@ -11,7 +11,7 @@ import pandas as pd
 
 import movezoo
 from movezoo.fitting.dependence import allowed_for
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.target import Target
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.results.parameters import name_parameters
@@ -28,7 +28,9 @@ def judged(seed):
     flock["value"] = np.random.default_rng(seed).normal(3 * (flock["state"] - 1), 1)
     series = movezoo.read_series(flock)
     with jax.enable_x64():
-        plain = around_mode(Target(gaussian_hsmm, series, (("dwell", "markov"),)), seed, True)
+        plain = laplace_approximation(
+            Target(gaussian_hsmm, series, (("dwell", "markov"),)), seed, True
+        )
         clustered = allowed_for(plain, "auto")
         tables = [
             name_parameters(each, (1, 1), "min").table.query("sd > 0")

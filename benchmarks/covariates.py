@@ -15,7 +15,7 @@ from scipy import signal
 import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.predictive import draw_data
 from movezoo.results.parameters import name_parameters
 
@@ -44,7 +44,9 @@ def recovery(count=8):
     for seed in range(int(count)):
         tracks = simulated("hsmm-iou", formulas, truth, seed)
         with jax.enable_x64():
-            estimate = around_mode(bind(find_model("hsmm-iou"), tracks, formulas), seed, True)
+            estimate = laplace_approximation(
+                bind(find_model("hsmm-iou"), tracks, formulas), seed, True
+            )
             found = name_parameters(estimate, (1, 1), "min").table
         found = found[found["parameter"].str.endswith("_effect")]
         true = np.r_[np.ravel(leaving), on_sigma]

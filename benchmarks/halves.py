@@ -18,7 +18,7 @@ from movezoo.binding import trial_fits
 from movezoo.catalogue import find_model
 from movezoo.fitting import dependence
 from movezoo.fitting.methods import run_method
-from movezoo.inference.posterior.circles import folded
+from movezoo.inference.posterior.circles import wrap_angles
 from movezoo.results.parameters import name_parameters
 
 KEY = ["parameter", "state", "term"]
@@ -41,7 +41,7 @@ def tables(model, states, tracks):
     with jax.enable_x64():
         target = trial_fits.bound(find_model(model), tracks, {"states": states}, None, 0)
         own = run_method("laplace", target, 0, {})
-        default = folded(dependence.allowed_for(own, "auto"))
+        default = wrap_angles(dependence.allowed_for(own, "auto"))
         print(f"{len(tracks.xy):,} fixes:", *default.notes, *default.warnings, flush=True)
         found = [name_parameters(each, (1, 1), "min").table for each in (own, default)]
     return [t[(t["upper"] > t["lower"]) & (t["parameter"] != "initial")] for t in found]

@@ -22,7 +22,7 @@ from movezoo.catalogue import find_model
 from movezoo.inference.backends.gibbs import sample
 from movezoo.inference.kernels.catalogue import KERNELS
 from movezoo.inference.mcmc import complete_data
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 
 NAMES = ["exact", "mutation", "rescaling", "virtual"]  # with two states, multi-mutation is mutation
 SETTINGS = {"mu": 0, "shared_dwell": True}
@@ -58,7 +58,9 @@ def main(picture):
     table = simulated(1)
     truth, blind = (each["state"].to_numpy(np.int8) - 1 for each in (table, simulated(2)))
     series = movezoo.read_series(table, columns=["value"])
-    start = around_mode(bind(find_model("gaussian-hsmm"), series, SETTINGS), 0, use_prior=True)
+    start = laplace_approximation(
+        bind(find_model("gaussian-hsmm"), series, SETTINGS), 0, use_prior=True
+    )
 
     figure = Figure(figsize=(9, 7), layout="constrained")
     top, *panels = figure.subplots(len(NAMES) + 1, sharex=True)

@@ -13,7 +13,7 @@ import pandas as pd
 import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.results.parameters import name_parameters
 
 POOLED = {"pooled": "sigma,dwell_mean"}
@@ -41,7 +41,9 @@ def coverage(count="10"):
         for seed in range(int(count)):
             data, truth = series(spread, seed)
             with jax.enable_x64():
-                estimate = around_mode(bind(find_model("gaussian-hsmm"), data, CHEAP), seed, True)
+                estimate = laplace_approximation(
+                    bind(find_model("gaussian-hsmm"), data, CHEAP), seed, True
+                )
                 found = name_parameters(estimate, (1, 1), "min").table.query("sd > 0")
             tables.append(beside(found, truth).assign(spread=spread, converged=estimate.converged))
     groups = pd.concat(tables).groupby(["spread", "parameter"], sort=False)

@@ -53,11 +53,11 @@ class Backend(NamedTuple):
         )
         if target.structure.likelihood == "conjugate":  # its draws differ in their number of states
             return estimate
-        estimate = random_effects.restored(estimate)
+        estimate = random_effects.unwhitened(estimate)
         if not (estimate.sampled and target.structure.free):
-            return circles.folded(replace(estimate, sampled=False))
+            return circles.wrap_angles(replace(estimate, sampled=False))
         estimate = relabelling.aligned(objective_for(estimate.target, use_prior=True), estimate)
-        estimate = circles.folded(estimate)
+        estimate = circles.wrap_angles(estimate)
         # The mode was only where the chains began.
         warnings = [each for each in estimate.warnings if each.code != NO_PEAK.code]
         return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)), warnings=warnings)

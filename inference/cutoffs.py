@@ -70,13 +70,13 @@ def _has_seams(target: Target) -> bool:
     return target.local and len(cut(target)[0]) > 1
 
 
-def takes_short_cuts(target: Target) -> bool:
+def truncates(target: Target) -> bool:
     hidden = target.structure.hidden
     remembers = hidden and hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive)
     return bool(remembers or _has_seams(target))
 
 
-def fourfold(target: Target, point: np.ndarray) -> float:
+def reference_log_likelihood(target: Target, point: np.ndarray) -> float:
     """The log likelihood with every cut-off four times as far. Twice can agree by accident."""
     return passes.value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point)
 
@@ -84,11 +84,11 @@ def fourfold(target: Target, point: np.ndarray) -> float:
 def _review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
     """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
     hidden = target.structure.hidden
-    if not (hidden and takes_short_cuts(target)):
+    if not (hidden and truncates(target)):
         return Check(0.0, 0.0), None
     # The error is a sum of small terms of either sign, so it grows as the root of their number.
     tolerance = 0.08 * max(1.0, np.sqrt(target.rows / 25_000))
-    reference = fourfold(target, point)
+    reference = reference_log_likelihood(target, point)
     check = Check(abs(value - reference), tolerance)
     if check.holds:
         return check, None

@@ -10,7 +10,7 @@ from jax import Array
 from scipy import special
 
 from movezoo.inference import passes
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import MANY, SHORTEST
 from movezoo.inference.target import Target
 
@@ -29,7 +29,7 @@ class States(NamedTuple):
     wild: np.ndarray | None = None  # (row,) the chance that a fix is wild, if errors are heavy
 
 
-class Variants(NamedTuple):
+class ParameterDraws(NamedTuple):
     """Draws of the parameters, each as a target and its point, that carry their doubt to states."""
 
     draws: tuple[tuple[Target, np.ndarray], ...] = ()
@@ -41,7 +41,7 @@ def _sequences_for(target: Target) -> int:
     return next((n for n in (64, 16) if n * target.rows <= 2_000_000), 4)
 
 
-def variants_for(target: Target) -> int:
+def parameter_draws_for(target: Target) -> int:
     """How many draws of the parameters to decode at. Each takes several passes."""
     cost = passes.cost(target)
     return min(16 if cost <= SHORTEST else 8 if cost <= 8 * SHORTEST else 4, _sequences_for(target))
@@ -49,7 +49,7 @@ def variants_for(target: Target) -> int:
 
 def sequences_each(target: Target) -> int:
     """How many sequences are drawn at each of those draws. Each number is compiled anew."""
-    return _sequences_for(target) // variants_for(target)
+    return _sequences_for(target) // parameter_draws_for(target)
 
 
 @jax.jit
@@ -60,14 +60,13 @@ def _survival(target: Target, point: Array, minutes: Array) -> Array:
 
 
 def describe_states(
-    target: Target, point: np.ndarray, seed: int, variants: Variants | None = None
+    target: Target, point: np.ndarray, seed: int, parameter_draws: ParameterDraws | None = None
 ) -> States:
     """Decode every row. The best sequence and the residuals are those at `point`.
 
-    The sampled sequences take the variants in turn, so that sequence k has variant k modulo their
-    number.
+    The sampled sequences take the parameter draws in turn.
     """
-    clock, (others, averaged) = target.data.clock, variants or Variants()
+    clock, (others, averaged) = target.data.clock, parameter_draws or ParameterDraws()
     draws = _sequences_for(target) // max(len(others), 1)
     sample = target
     if target.local:  # bouts do not depend on the rows, so one compiled shape will do
@@ -79,18 +78,18 @@ def describe_states(
     jobs: list[Callable] = [
         partial(passes.sequences, target, point, seed, draws),
         partial(passes.smoothed, target, point, survival.shape[1]),
-        partial(passes.wildness, target, point, survival.shape[1]),
+        partial(passes.wild_probabilities, target, point, survival.shape[1]),
     ]
-    done: list[Any] = side_by_side(lambda job: job(), jobs)
+    done: list[Any] = thread_map(lambda job: job(), jobs)
     (best, sampled, forecasts, scored), probabilities, wild = done
     if others:
-        drawn = side_by_side(
+        drawn = thread_map(
             lambda job: passes.sequences(*job[1], (seed + job[0]) % 2**31, draws).draws,
             enumerate(others, 1),
         )
         sampled = np.stack(drawn, axis=1).reshape(-1, len(best))
     if others and averaged and survival.shape[1] > 1 and target.rows <= MANY:
-        each = side_by_side(lambda job: passes.smoothed(*job, survival.shape[1]), others)
+        each = thread_map(lambda job: passes.smoothed(*job, survival.shape[1]), others)
         probabilities = np.mean([p if np.isfinite(p).all() else probabilities for p in each], 0)
     if (lone := ~probabilities.any(axis=1)).any():  # a burst of one fix, among many such
         probabilities[lone] = probabilities.mean(axis=0)

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from movezoo.inference.execution import batches
 from movezoo.inference.execution.sharing import shared
-from movezoo.inference.execution.windows import Share, Window, joined, spliced, sweep
+from movezoo.inference.execution.windows import Share, Window, joined, map_windows, spliced
 from movezoo.inference.filters import carry, kalman, wild
 from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.filters.interface import Forecasts
@@ -36,7 +36,7 @@ def _value(target: Target, run_in: Array, point: Array) -> Array:
 
 @shared
 def _each_value(share: Share, target: Target, point: np.ndarray) -> list:
-    return [found for _, found in sweep(_value, target, point, own=_run_in, share=share)]
+    return [found for _, found in map_windows(_value, target, point, own=_run_in, share=share)]
 
 
 def value(target: Target, point: np.ndarray) -> float:
@@ -63,7 +63,9 @@ def _each_gradient(share: Share, target: Target, point: np.ndarray, evidence: np
     def own(window: Window, rows: Any) -> tuple:
         return _run_in(window), np.broadcast_to(evidence, (target.rows, evidence.shape[1]))[rows]
 
-    return [found[:2] for _, found in sweep(_gradient, target, point, False, own=own, share=share)]
+    return [
+        found[:2] for _, found in map_windows(_gradient, target, point, False, own=own, share=share)
+    ]
 
 
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
@@ -80,7 +82,7 @@ def _each_smoothed(
     def own(_: Window, rows: Any) -> tuple:
         return np.array(0), np.broadcast_to(0.0, (target.rows, states))[rows]
 
-    done = sweep(_gradient, target, point, not fixes, own=own, hindsight=True, share=share)
+    done = map_windows(_gradient, target, point, not fixes, own=own, hindsight=True, share=share)
     return [(window, found[2][fixes]) for window, found in done]
 
 
@@ -92,7 +94,7 @@ def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
     return joined(_each_smoothed(target, point, states, False))
 
 
-def wildness(target: Target, point: np.ndarray, states: int) -> np.ndarray | None:
+def wild_probabilities(target: Target, point: np.ndarray, states: int) -> np.ndarray | None:
     """(row,) each fix's chance of being wild given all the data, if errors are heavy.
 
     It takes the whole gradient, since later fixes tell of a wild one through the merges' weights.
@@ -114,7 +116,7 @@ def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
 
 @shared
 def _each_terms(share: Share, target: Target, point: np.ndarray) -> list:
-    return sweep(_terms, target, point, share=share)
+    return map_windows(_terms, target, point, share=share)
 
 
 def terms(target: Target, point: np.ndarray) -> np.ndarray:
@@ -164,7 +166,7 @@ def _each_sequences(share: Share, target: Target, point: np.ndarray, seed: int, 
     def own(window: Window, _: Any) -> np.ndarray:
         return np.array(window.first)
 
-    return sweep(_drawing(draws), target, point, seed, own=own, hindsight=True, share=share)
+    return map_windows(_drawing(draws), target, point, seed, own=own, hindsight=True, share=share)
 
 
 def sequences(target: Target, point: np.ndarray, seed: int, draws: int) -> Sequences:
@@ -183,7 +185,7 @@ def _observed(target: Target, _: tuple) -> dict[str, Array]:
 
 def observed(target: Target) -> dict[str, np.ndarray]:
     """What each observed site holds."""
-    done = sweep(_observed, target)
+    done = map_windows(_observed, target)
     return joined(done) if target.local else done[0][1]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from movezoo.inference.effect_layout import group_of_rows, layout_of
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.optimise import differences
 from movezoo.inference.passes import terms
 from movezoo.inference.target import Target
@@ -23,13 +23,13 @@ def log_prior(target: Target, points: Array) -> Array:
 
 def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:
     """(n,) at (n, free) points, up to a constant."""
-    likelihood = np.array(side_by_side(lambda x: terms(target, x).sum(), points))
+    likelihood = np.array(thread_map(lambda x: terms(target, x).sum(), points))
     return likelihood + np.asarray(log_prior(target, points))
 
 
 def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(n, group) at (n, free) points. `groups` numbers each term's, or is -1 to leave it out."""
-    return np.array(side_by_side(partial(_by_group, target, groups), points))
+    return np.array(thread_map(partial(_by_group, target, groups), points))
 
 
 def _by_group(target: Target, groups: np.ndarray, point: np.ndarray) -> np.ndarray:

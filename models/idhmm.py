@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpyro
 
 from movezoo.models.parts.conjugate.chains import hdp_transitions, semi_markov_chain
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 from movezoo.models.parts.conjugate.lengths import base_measure
 from movezoo.models.parts.conjugate.normal_wishart import gaussians
 from movezoo.models.parts.conjugate.presets import preset_called
@@ -34,7 +34,7 @@ def idhmm(
     measure = base_measure(priors, base, fewest_steps, most_steps)
     gamma2 = numpyro.sample("length_concentration", priors.length_concentration)
     alpha2 = numpyro.sample("dwell_concentration", priors.dwell_concentration)
-    process = Hierarchy(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
+    process = HierarchicalDirichlet(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
     lengths = numpyro.sample("lengths", process)[1:]  # its first row is beta2
     gamma = numpyro.sample("weight_concentration", priors.weight_concentration)
     alpha = numpyro.sample("transition_concentration", priors.transition_concentration)
@@ -57,7 +57,7 @@ def stateful_idhmm(
     gamma2 = numpyro.sample("length_concentration", priors.length_concentration)
     with numpyro.plate("state", most_states):
         alpha2 = numpyro.sample("dwell_concentration", priors.dwell_concentration)
-    process = Hierarchy(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
+    process = HierarchicalDirichlet(gamma2, measure, alpha2 * jnp.ones(most_states), "lengths")
     lengths = numpyro.sample("lengths", process)[1:]  # its first row is beta2
     gamma = numpyro.sample("weight_concentration", priors.weight_concentration)
     with numpyro.plate("state", most_states):

@@ -13,7 +13,7 @@ def shorten_fits(patch):
     patch.setattr("movezoo.inference.posterior.importance._BUDGET", 0)
     patch.setattr("movezoo.inference.optimise.starts._BATCH", 2)
     patch.setattr("movezoo.inference.optimise.starts._ENOUGH", 2)
-    patch.setattr("movezoo.inference.cutoffs.takes_short_cuts", lambda _: False)
+    patch.setattr("movezoo.inference.cutoffs.truncates", lambda _: False)
 
 
 def skip_replicates(patch):

@@ -31,7 +31,9 @@ def assert_resumes(run, folder, times=4):
         for number in np.linspace(0, saves - 1, times).astype(int) if times > 1 else [saves // 2]:
             (folder / "resumed.npz").write_bytes(unbroken.copies[number])
             resumed = _Eager(folder / "resumed.npz")
-            with mock.patch.object(starts, "hinted", side_effect=AssertionError("searched again")):
+            with mock.patch.object(
+                starts, "guided_start", side_effect=AssertionError("searched again")
+            ):
                 found = run(checkpoint=resumed)
             np.testing.assert_equal(*(vars(replace(e, target=None)) for e in (found, expected)))
             assert found.target.cutoffs == expected.target.cutoffs

@@ -12,17 +12,17 @@ from movezoo.inference.conjugate.search import search
 from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.estimate import DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.mcmc import complete_data
-from movezoo.inference.mcmc.collapsed import SLOW, Slow, collapsed
+from movezoo.inference.mcmc.collapsed import SLOW, SlowDirections, collapsed
 from movezoo.inference.mcmc.driver import Sampler, run_chains
 from movezoo.inference.mcmc.hamiltonian import hamiltonian
 from movezoo.inference.optimise import differences
-from movezoo.inference.optimise.mode import around_mode
-from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.optimise.mode import laplace_approximation
+from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
@@ -33,7 +33,7 @@ WARM_UP = 150
 
 class _Plan(NamedTuple):
     axes: np.ndarray  # along which the parameters, given a sequence, have unit spread
-    slow: Slow | None  # the directions of a move with the states summed out
+    slow: SlowDirections | None  # the directions of a move with the states summed out
     stride: int  # iterations that one sequence serves
 
 
@@ -69,8 +69,10 @@ def gibbs(
     if target.structure.conjugates:
         draws = draws or conjugate.usual_draws(target.rows)
         return _blocked(target, seed, kernel, chains, draws, checkpoint)
-    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
-    return sample(straightened(start), seed, kernel, chains, draws or DRAWS, checkpoint)
+    start = checkpoint.estimate(
+        "mode", target, lambda: laplace_approximation(target, seed, use_prior=True)
+    )
+    return sample(whitened(start), seed, kernel, chains, draws or DRAWS, checkpoint)
 
 
 def _blocked(
@@ -83,7 +85,7 @@ def _blocked(
 
     def starts() -> list[Position]:
         announce("Searching for the states")
-        return side_by_side(lambda rng: search(target, rng).position, rng.spawn(chains))
+        return thread_map(lambda rng: search(target, rng).position, rng.spawn(chains))
 
     conjugate.compiled(target)
     return conjugate.sample(target, starts, rng, chains, draws, checkpoint)
@@ -113,7 +115,7 @@ def sample(
     announce("Compiling the sampler")
     plan = checkpoint.state("plan", lambda: _plan(start, kernel, rng))
     sampler = Sampler(
-        lambda: side_by_side(begin, enumerate(rng.spawn(chains))),
+        lambda: thread_map(begin, enumerate(rng.spawn(chains))),
         partial(_step, target, kernel, plan, keep),
     )
     last, stats = run_chains(sampler, WARM_UP, draws, checkpoint)
@@ -172,7 +174,7 @@ def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
         return _Plan(given, None, 1)
     if not slow.any():  # a new sequence then changes little, and costs more than all the rest
         return _Plan(given, None, 2)
-    return _Plan(given, Slow(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
+    return _Plan(given, SlowDirections(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
 
 
 def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:

@@ -26,7 +26,7 @@ from movezoo.inference.backend import (
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.execution.minibatches import Batch, join, minibatches
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.kernels.kernel import Counts, Kernel
@@ -197,7 +197,7 @@ class _Climb:
 
     def stop(self, patience: int, checkpoint: Checkpoint) -> _Stop:
         """Climb until level, and judge the place."""
-        announce(f"Climbing until {patience} passes bring no improvement")
+        announce(f"Optimising until {patience} passes bring no improvement")
         at, objective = self.at, self.objective
         while at.waited < patience:
             value, at.waited = self.one_pass(), at.waited + 1
@@ -206,7 +206,7 @@ class _Climb:
             checkpoint.save_if_due()
         point, at.best, at.waited = self.average(patience), None, 0
 
-        announce("Checking the filter's short cuts and measuring the curvature")
+        announce("Checking the filter's cut-offs and measuring the curvature")
         finest, check = cutoffs.refine_at(objective.target, point)
         objective = objective.on(finest)
         hessian = objective.curvature(point)
@@ -248,7 +248,7 @@ def _starts(objective: Objective, seed: int) -> tuple[np.random.Generator, list[
     announce("Trying starts")
     rng = np.random.default_rng(seed)
     small = objective.on(starts.subsample(objective.target, rng))
-    points = [starts.hinted(small, number, rng) for number in range(_STARTS)]
+    points = [starts.guided_start(small, number, rng) for number in range(_STARTS)]
     points = [relabelling.anchored(objective, x) for x in points if np.isfinite(objective(x)[0])]
     if not points:
         raise InputError(NO_START)
@@ -270,7 +270,7 @@ def _best_start(
         return objective(climb.average(_TRIAL // 3))[0], at
 
     def trials(points: list[np.ndarray]) -> list[tuple[float, _Place]]:
-        return side_by_side(trial, map(_Place, points, rng.spawn(len(points))))
+        return thread_map(trial, map(_Place, points, rng.spawn(len(points))))
 
     best = min(trials(points), key=lambda result: result[0])
     swapped = trials(starts.other_labellings(objective, best[1].point))

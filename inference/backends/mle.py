@@ -6,13 +6,13 @@ import numpy as np
 
 from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import Estimate
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.target import Target
 
 
 def mle(target: Target, seed: int) -> Estimate:
     """Maximum likelihood, with intervals from the likelihood's curvature or, if flat, profile."""
-    mode = around_mode(target, seed, use_prior=False)
+    mode = laplace_approximation(target, seed, use_prior=False)
     if not (mode.profile and mode.profile.bent):
         return mode
     scores = np.random.default_rng([seed, 2]).normal(size=np.concatenate(mode.draws).shape)

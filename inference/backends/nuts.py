@@ -14,8 +14,8 @@ from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
 from movezoo.inference.mcmc.driver import Sampler, run_chains
-from movezoo.inference.optimise.mode import around_mode, objective_for
-from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.optimise.mode import laplace_approximation, objective_for
+from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.target import Target
 
 _WARM_UP = 200
@@ -30,10 +30,12 @@ def nuts(
     checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """Sample in coordinates where Laplace's approximation is a standard normal."""
-    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
+    start = checkpoint.estimate(
+        "mode", target, lambda: laplace_approximation(target, seed, use_prior=True)
+    )
     if not len(start.point):
         return start
-    start = straightened(start)
+    start = whitened(start)
     objective, rng = objective_for(start.target, use_prior=True), np.random.default_rng(seed)
     axes, warm_up = np.linalg.cholesky(start.spread), min(_WARM_UP, draws)
     frame = start.target, start.point, axes

@@ -16,12 +16,12 @@ from movezoo.inference.conjugate import chains as conjugate
 from movezoo.inference.conjugate import sequential
 from movezoo.inference.estimate import DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.filters import resampling
 from movezoo.inference.filters.particle import filtered
 from movezoo.inference.kernels.exact import exact
-from movezoo.inference.optimise.mode import around_mode, objective_for
-from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.optimise.mode import laplace_approximation, objective_for
+from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.pointwise import log_prior
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
@@ -55,8 +55,10 @@ def smc(
         estimate, logs = _collapsed(target, rng, particles, chains, draws, checkpoint)
     else:
         lost = _log_prior_mass(target)
-        start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, True))
-        start = straightened(start)
+        start = checkpoint.estimate(
+            "mode", target, lambda: laplace_approximation(target, seed, True)
+        )
+        start = whitened(start)
         logs, firsts = checkpoint.state("islands", lambda: _islands(start, particles, chains, rng))
         logs = logs - lost
         estimate = gibbs.sample(start, seed, exact, chains, draws or DRAWS, checkpoint, firsts)
@@ -97,9 +99,7 @@ def _collapsed(
 
     def passes() -> list[sequential.Pass]:
         announce("Filtering the particles")
-        return side_by_side(
-            lambda x: sequential.run(target, particles, x), own.spawn(max(chains, 2))
-        )
+        return thread_map(lambda x: sequential.run(target, particles, x), own.spawn(max(chains, 2)))
 
     done = checkpoint.state("passes", passes)
     starts = [each.position for each in done[:chains]]
@@ -118,7 +118,7 @@ def _islands(
         points = proposal.rvs(ISLANDS, random_state=rng).reshape(ISLANDS, -1)
         logs = log_prior(target, points) - proposal.logpdf(points) + _log_copies(start)
     jobs = zip(points, rng.integers(2**63, size=ISLANDS), strict=True)
-    found = side_by_side(lambda job: [*map(np.asarray, filtered(target, *job, particles))], jobs)
+    found = thread_map(lambda job: [*map(np.asarray, filtered(target, *job, particles))], jobs)
     logs = np.asarray(logs) + [total for total, _ in found]
     picked = resampling.systematic(np.exp(logs - logs.max()), chains, rng)
     return logs, [(points[each], found[each][1]) for each in picked]

@@ -26,8 +26,8 @@ from movezoo.inference.emulator.gaussian_process import (
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution import batches
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.threads import side_by_side
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.execution.threads import thread_map
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.optimise.objective import prior_box
 from movezoo.inference.progress import announce
 from movezoo.inference.structure import Structure
@@ -92,7 +92,9 @@ def surrogate(
     centre, spread = prior_box(target)
     frame, mode = (centre, np.diag(spread)), None
     if structure.hidden:  # States give many modes, and need the filter's short cuts settled.
-        mode = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, True))
+        mode = checkpoint.estimate(
+            "mode", target, lambda: laplace_approximation(target, seed, True)
+        )
         target, frame = mode.target, (mode.point, 2 * np.linalg.cholesky(mode.spread))
     if not structure.free:
         if not np.isfinite(_evaluate(target, np.zeros((1, 0))).values).all():
@@ -176,7 +178,7 @@ def _advance(
             )
             announce(f"Refining the emulator: {count:,} evaluations, {how}")
     new = _evaluate(target, points)
-    usual = np.isfinite(missed) and not exploration.news(emulator, progress.seen, new)
+    usual = np.isfinite(missed) and not exploration.finds_new_peak(emulator, progress.seen, new)
     progress.uneventful = progress.uneventful + 1 if usual else 0
     both = zip(progress.seen, new, strict=True)
     progress.seen = Evaluations(*map(np.concatenate, both))
@@ -187,7 +189,7 @@ def _advance(
 def _evaluate(target: Target, points: np.ndarray) -> Evaluations:
     """A value that is not finite is minus infinity, so that it never passes for a number."""
     if target.seed is None:
-        values = np.array(side_by_side(partial(passes.value, target), points))
+        values = np.array(thread_map(partial(passes.value, target), points))
         variances = np.zeros(len(points))
     else:
         each, variances = batches.simulate(target, points)
@@ -223,7 +225,7 @@ def _explore(
         tails = exploration.tails(emulator, np.concatenate(path.points[:, 100::4]), batch // 4, rng)
         points = np.vstack([points[::5], tails])
         kinds = np.r_[kinds[::5], [metropolis.RANDOM] * len(tails)]
-    scouts = exploration.scouts(emulator, batch - len(points), rng)
+    scouts = exploration.exploration_points(emulator, batch - len(points), rng)
     return np.vstack([points, scouts]), np.r_[kinds, [metropolis.RANDOM] * len(scouts)], missed
 
 

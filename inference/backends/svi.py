@@ -18,10 +18,10 @@ from numpyro.infer import autoguide, init_to_mean
 from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.checkpoints import NOWHERE, Checkpoint
-from movezoo.inference.execution.threads import side_by_side
-from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.execution.threads import thread_map
+from movezoo.inference.optimise.mode import laplace_approximation, objective_for
 from movezoo.inference.optimise.objective import Objective
-from movezoo.inference.optimise.random_effects import straightened
+from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.posterior import importance
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
@@ -58,10 +58,12 @@ def svi(
         raise InputError(f"There is no guide {guide!r}. Choose {', '.join(GUIDES)}.")
     if guide == "flow" and target.structure.free == 1:
         raise InputError("The flow guide needs two or more parameters. Choose full-rank.")
-    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, use_prior=True))
+    start = checkpoint.estimate(
+        "mode", target, lambda: laplace_approximation(target, seed, use_prior=True)
+    )
     if not len(start.point):
         return start
-    start, (kind, correlated, steps) = straightened(start), GUIDES[guide]
+    start, (kind, correlated, steps) = whitened(start), GUIDES[guide]
     axes = np.linalg.cholesky(start.spread)
     axes = axes if correlated else np.diag(np.diag(np.linalg.inv(start.spread)) ** -0.5)
     batches = _minibatches(objective_for(start.target, use_prior=True), start.point)
@@ -92,7 +94,7 @@ def svi(
         free, state = jax.tree.unflatten(layout, ascent.leaves)
         z, log_q = jax.device_get(draw(free, number))
         jobs = zip(ascent.rng.choice(len(batches), len(z)), start.point + z @ axes.T, strict=True)
-        values, slopes = zip(*side_by_side(lambda job: batches[job[0]](job[1]), jobs), strict=True)
+        values, slopes = zip(*thread_map(lambda job: batches[job[0]](job[1]), jobs), strict=True)
         if np.isfinite(values).all():
             free, state = jax.device_get(update(free, state, number, np.array(slopes) @ axes))
             ascent.leaves = jax.tree.leaves((free, state))

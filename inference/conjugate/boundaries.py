@@ -8,7 +8,7 @@ import numpy as np
 
 from movezoo.inference.conjugate.bouts import Bouts
 from movezoo.models.parts.conjugate.base import dirichlet, pick
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 
 MOVES = 8
 
@@ -16,7 +16,7 @@ MOVES = 8
 def shifted(
     bouts: Bouts,
     counts: np.ndarray,
-    part: Hierarchy,
+    part: HierarchicalDirichlet,
     weights: np.ndarray,
     scores: np.ndarray,
     rng: np.random.Generator,

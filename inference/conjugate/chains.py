@@ -37,7 +37,7 @@ def compiled(target: Target) -> None:
     """Compile both halves of a sweep, so that threads do not each do so."""
     announce("Compiling the sampler")
     rng, blank = np.random.default_rng(0), target.only(np.zeros(target.rows, bool))
-    sweeps.learn(blank, sweeps.look(blank, sweeps.neutral(blank), rng), rng)
+    sweeps.sample_parameters(blank, sweeps.sample_states(blank, sweeps.neutral(blank), rng), rng)
 
 
 def sample(
@@ -58,12 +58,12 @@ def sample(
 
     def step(state: _State, _: int) -> tuple[_State, dict[str, np.ndarray]]:
         position, rng = state
-        seen = sweeps.look(target, position, rng)
+        seen = sweeps.sample_states(target, position, rng)
         terms = seen.terms.astype(np.float32) if with_terms else seen.terms.sum()[None]
         found = {"/point": seen.position.point, "/states": seen.states, "/terms": terms}
         kept = {name: np.array(value) for name, value in (found | seen.reported).items()}
         with learning:
-            return (sweeps.learn(target, seen, rng).position, rng), kept
+            return (sweeps.sample_parameters(target, seen, rng).position, rng), kept
 
     _, kept = run_chains(Sampler(begin, step), warm_up, draws, checkpoint)
     points, sequences, terms = (kept.pop(name) for name in ("/point", "/states", "/terms"))

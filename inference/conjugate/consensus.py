@@ -71,12 +71,12 @@ def mean_given(
     target: Target, sequences: np.ndarray, matched: np.ndarray, rng: np.random.Generator
 ) -> Position:
     """The parameters' mean over renamed sequences, and the values of their `matched` rows."""
-    seen, found = sweeps.look(target, sweeps.neutral(target), rng), list[sweeps.Position]()
+    seen, found = sweeps.sample_states(target, sweeps.neutral(target), rng), list[sweeps.Position]()
     settling = 20
     whole = ~np.isnan(target.data.values).any(axis=1)  # at first, nothing can fill the others in
     for draw in [0] * settling + [*range(len(sequences))]:
         seen, rows = seen._replace(states=sequences[draw]), matched[draw] & (whole | bool(found))
-        position, priors, summaries, _ = sweeps.learn(target, seen, rng, False, rows)
+        position, priors, summaries, _ = sweeps.sample_parameters(target, seen, rng, False, rows)
         seen = seen._replace(position=position, priors=priors)
         means = {k: part.posterior(summaries[k], None) for k, part in priors.parts.items()}
         found.append(Position(position.point, means))

@@ -14,10 +14,10 @@ from scipy.cluster.vq import kmeans2
 from scipy.ndimage import uniform_filter1d
 
 from movezoo.inference.conjugate import sweeps
-from movezoo.inference.conjugate.sweeps import Seen
+from movezoo.inference.conjugate.sweeps import StateDraw
 from movezoo.inference.target import Target
 from movezoo.models.parts.conjugate.base import Tally
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
 
 _BLUR, _SHARP = 0.4, 0.004  # in the log of a length
@@ -25,8 +25,8 @@ _FIRST, _TRIAL, _FOCUS = 12, 4, 40  # sweeps
 _SMOOTHING = 9  # rows
 
 
-def search(target: Target, rng: np.random.Generator) -> Seen:
-    seen = sweeps.look(target, sweeps.neutral(target), rng)
+def search(target: Target, rng: np.random.Generator) -> StateDraw:
+    seen = sweeps.sample_states(target, sweeps.neutral(target), rng)
     most = seen.scores.shape[1]
     states = _clusters(target.data.values, most, rng)
     seen, score = _relaxed(target, seen._replace(states=states), [_BLUR] * _FIRST, rng)
@@ -46,8 +46,8 @@ def search(target: Target, rng: np.random.Generator) -> Seen:
 
 
 def _merged(
-    target: Target, seen: Seen, score: float, rng: np.random.Generator
-) -> tuple[Seen, float]:
+    target: Target, seen: StateDraw, score: float, rng: np.random.Generator
+) -> tuple[StateDraw, float]:
     """Merge the likest states, until neither of the two likest pairs is better as one."""
     while True:
         for kept, lost in _likest(target, seen)[:2]:
@@ -60,7 +60,7 @@ def _merged(
             return seen, score
 
 
-def _likest(target: Target, seen: Seen) -> list[tuple[int, int]]:
+def _likest(target: Target, seen: StateDraw) -> list[tuple[int, int]]:
     """Pairs of states in use, by how little their values' scatter grows when they are joined."""
     part = seen.priors.parts[seen.priors.named(NormalInverseWishart)]
     moments = part.summary(Tally(seen.states, target.data.values, *[np.zeros(0)] * 4))
@@ -87,25 +87,32 @@ def _clusters(values: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
 
 
 def _relaxed(
-    target: Target, seen: Seen, blurs: list[float] | np.ndarray, rng: np.random.Generator
-) -> tuple[Seen, float]:
+    target: Target, seen: StateDraw, blurs: list[float] | np.ndarray, rng: np.random.Generator
+) -> tuple[StateDraw, float]:
     """Sweep, and score the result by its likelihood less the price of its states' parameters.
 
     The parameters come from whole rows, since the earlier ones belong to other states.
     """
     rows, scores = np.flatnonzero(~np.isnan(target.data.values).any(axis=1)), []
     for blur in blurs:
-        (point, values), priors, summaries, evidence = sweeps.learn(target, seen, rng, False, rows)
+        (point, values), priors, summaries, evidence = sweeps.sample_parameters(
+            target, seen, rng, False, rows
+        )
         for name, part in priors.parts.items():
-            if isinstance(part, Hierarchy):  # a sparse draw would shut out what it has not seen
+            if isinstance(
+                part, HierarchicalDirichlet
+            ):  # a sparse draw would shut out what it has not seen
                 values[name] = _blurred(part, part.posterior(summaries[name], None), blur)
-        before, seen = seen.states, sweeps.look(target, sweeps.Position(point, values), rng)
+        before, seen = (
+            seen.states,
+            sweeps.sample_states(target, sweeps.Position(point, values), rng),
+        )
         price = seen.scores[rows, before[rows]].sum() - evidence[priors.named(NormalInverseWishart)]
         scores.append(seen.terms.sum() - price)
     return seen, float(np.mean(scores[-2:]))
 
 
-def _blurred(part: Hierarchy, value: np.ndarray, blur: float) -> np.ndarray:
+def _blurred(part: HierarchicalDirichlet, value: np.ndarray, blur: float) -> np.ndarray:
     if part.kind != "lengths":
         return value
     logs = np.log(1 + np.arange(len(part.base)))

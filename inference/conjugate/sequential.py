@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from movezoo.inference.conjugate import sweeps
-from movezoo.inference.conjugate.sweeps import Position, Seen
-from movezoo.inference.conjugate.urns import Urns
+from movezoo.inference.conjugate.sweeps import Position, StateDraw
+from movezoo.inference.conjugate.urns import CollapsedParticles
 from movezoo.inference.filters import resampling
 from movezoo.inference.target import Target
 from movezoo.models.parts.conjugate.base import pick
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
 
 STAGES = 4
@@ -35,37 +35,39 @@ def run(target: Target, particles: int, rng: np.random.Generator, stages: int = 
     so_far, total = target.only(rows < 0), 0.0
     draws = _from_prior(so_far, rng)
     for first, end in zip([0, *ends], [*ends, target.rows], strict=True):
-        urns = Urns.after(so_far, draws, rng)
+        urns = CollapsedParticles.after(so_far, draws, rng)
         so_far, last = target.only(rows < end), end == target.rows
         gain, picked = _advance(target, urns, draws, rows[first:end], particles, last, rng)
         total += gain
-        positions = [sweeps.learn(so_far, seen, rng, shift=False).position for seen in picked]
+        positions = [
+            sweeps.sample_parameters(so_far, seen, rng, shift=False).position for seen in picked
+        ]
         draws = []
         for position in [] if last else positions:
-            draws.append(sweeps.look(so_far, position, rng))
+            draws.append(sweeps.sample_states(so_far, position, rng))
             for _ in range(_SWEEPS - 1):
                 draws.append(sweeps.sweep(so_far, draws[-1], rng))
     return Pass(total, picked[0].states, positions[0])
 
 
-def _from_prior(blank: Target, rng: np.random.Generator) -> list[Seen]:
+def _from_prior(blank: Target, rng: np.random.Generator) -> list[StateDraw]:
     """With no rows to see, the sampler's own moves draw from the prior, and mix at once."""
-    draws, settling = [sweeps.look(blank, sweeps.neutral(blank), rng)], 10
+    draws, settling = [sweeps.sample_states(blank, sweeps.neutral(blank), rng)], 10
     for _ in range(settling + _CHAINS * _SWEEPS):
-        position, priors, *_ = sweeps.learn(blank, draws[-1], rng)
+        position, priors, *_ = sweeps.sample_parameters(blank, draws[-1], rng)
         draws.append(draws[-1]._replace(position=position, priors=priors))
     return draws[1 + settling :]
 
 
 def _advance(
     target: Target,
-    urns: Urns,
-    draws: list[Seen],
+    urns: CollapsedParticles,
+    draws: list[StateDraw],
     rows: np.ndarray,
     particles: int,
     last: bool,
     rng: np.random.Generator,
-) -> tuple[float, list[Seen]]:
+) -> tuple[float, list[StateDraw]]:
     """The log density of these rows given the earlier ones, and the particles that go on."""
     origins = resampling.systematic(np.ones(len(draws)), particles, rng)
     urns, weights, total = urns.take(origins), np.full(particles, 1 / particles), 0.0
@@ -96,7 +98,7 @@ def _advance(
     for index, seen in enumerate(draws[origin] for origin in origins[line]):
         sequence, (point, values) = seen.states.copy(), seen.position
         sequence[rows] = paths[index]
-        if name := seen.priors.named(Hierarchy, lengths=True):
+        if name := seen.priors.named(HierarchicalDirichlet, lengths=True):
             values = values | {name: urns.drawn_lengths(index, rng)}
         if np.isnan(target.data.values).any():  # the next sweep draws missing values given these
             name = seen.priors.named(NormalInverseWishart)

@@ -17,7 +17,7 @@ from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.target import Run, Target
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.base import Conjugate, Tally
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 
 _WIDTH = 5.0  # of a slice's first bracket
 
@@ -44,7 +44,7 @@ def _kind(part: Conjugate) -> str:
     return getattr(part, "kind", "")
 
 
-class Seen(NamedTuple):
+class StateDraw(NamedTuple):
     """A position, and what the filter found there."""
 
     position: Position
@@ -55,7 +55,7 @@ class Seen(NamedTuple):
     reported: dict[str, np.ndarray]  # the sites that are not conjugate
 
 
-class Learnt(NamedTuple):
+class ParameterDraw(NamedTuple):
     position: Position
     priors: Priors
     summaries: dict[str, Any]
@@ -75,9 +75,9 @@ def neutral(target: Target) -> Position:
     )
 
 
-def look(target: Target, position: Position, rng: np.random.Generator) -> Seen:
+def sample_states(target: Target, position: Position, rng: np.random.Generator) -> StateDraw:
     found = _look(target, *position, rng.integers(2**63))
-    return Seen(position, *jax.tree.map(np.asarray, found))
+    return StateDraw(position, *jax.tree.map(np.asarray, found))
 
 
 @jax.jit
@@ -90,24 +90,27 @@ def _look(target: Target, point: Array, values: dict[str, Array], seed: Array) -
     return _priors(run), states[0], forecasts.log_density, site.scores(value), reported
 
 
-def tallied(target: Target, bouts: Bouts, seen: Seen) -> Tally:
+def tallied(target: Target, bouts: Bouts, seen: StateDraw) -> Tally:
     lengths = 0 if seen.priors.lengths is None else seen.priors.lengths.shape[1]
     return bouts.tally(target.data.values, seen.scores.shape[1], lengths)
 
 
-def learn(
+def sample_parameters(
     target: Target,
-    seen: Seen,
+    seen: StateDraw,
     rng: np.random.Generator,
     shift: bool = True,
     rows: np.ndarray | slice = slice(None),
-) -> Learnt:
+) -> ParameterDraw:
     """New parameters, given the sequence that was seen and the values in `rows`.
 
     With `shift`, the sequence's switches move first.
     """
     (point, values), priors = seen.position, seen.priors
-    bouts, name = Bouts.of(seen.states, target.data.clock), priors.named(Hierarchy, lengths=True)
+    bouts, name = (
+        Bouts.of(seen.states, target.data.clock),
+        priors.named(HierarchicalDirichlet, lengths=True),
+    )
     if priors.lengths is not None:
         bouts = bouts.completed(values[name][1:] if name else priors.lengths, rng)
     if name and shift:
@@ -120,11 +123,11 @@ def learn(
     found = _slices(target, point, summaries, tally.lengths, tally.overruns, rng.integers(2**63))
     point, priors, evidence = jax.tree.map(np.asarray, found)
     values = {k: part.posterior(summaries[k], rng) for k, part in priors.parts.items()}
-    return Learnt(Position(point, values), priors, summaries, evidence)
+    return ParameterDraw(Position(point, values), priors, summaries, evidence)
 
 
-def sweep(target: Target, seen: Seen, rng: np.random.Generator) -> Seen:
-    return look(target, learn(target, seen, rng).position, rng)
+def sweep(target: Target, seen: StateDraw, rng: np.random.Generator) -> StateDraw:
+    return sample_states(target, sample_parameters(target, seen, rng).position, rng)
 
 
 @jax.jit

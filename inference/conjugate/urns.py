@@ -12,15 +12,15 @@ from scipy.special import gammaln
 
 from movezoo.inference.conjugate import sweeps
 from movezoo.inference.conjugate.bouts import Bouts
-from movezoo.inference.conjugate.sweeps import Seen
+from movezoo.inference.conjugate.sweeps import StateDraw
 from movezoo.inference.target import Target
 from movezoo.models.parts.conjugate.base import dirichlet, pick
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy
-from movezoo.models.parts.conjugate.normal_wishart import Belief, NormalInverseWishart
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
+from movezoo.models.parts.conjugate.normal_wishart import Hyperparameters, NormalInverseWishart
 
 
 @dataclass
-class Urns:
+class CollapsedParticles:
     """Every array's first axis is the particle. A Markov chain has one length, which is unused."""
 
     state: np.ndarray
@@ -39,7 +39,7 @@ class Urns:
     peak: np.ndarray  # the log of the predictive density at the mean
 
     @classmethod
-    def after(cls, target: Target, draws: list[Seen], rng: np.random.Generator) -> Self:
+    def after(cls, target: Target, draws: list[StateDraw], rng: np.random.Generator) -> Self:
         """One particle for each draw, having seen the target's scored rows."""
         urns = cls(*map(np.array, zip(*(_counts(target, x, rng) for x in draws), strict=True)))
         urns._forecast(np.arange(len(draws)))
@@ -146,7 +146,7 @@ class Urns:
     ) -> np.ndarray:
         """A value for the site of the means and covariances."""
         mean, scatter = self.mean[particle] - part.centre, np.linalg.inv(self.inverse[particle])
-        own = Belief(self.strength[particle], self.freedom[particle], mean, scatter)
+        own = Hyperparameters(self.strength[particle], self.freedom[particle], mean, scatter)
         return part.drawn(own, rng)
 
 
@@ -166,10 +166,13 @@ def _height(strength: np.ndarray, freedom: np.ndarray, columns: int) -> np.ndarr
     return gammas - columns * np.log(np.pi * (strength + 1) / strength) / 2
 
 
-def _counts(target: Target, seen: Seen, rng: np.random.Generator) -> tuple:
+def _counts(target: Target, seen: StateDraw, rng: np.random.Generator) -> tuple:
     """The fields of one particle."""
     priors, values = seen.priors, seen.position.values
-    bouts, name = Bouts.of(seen.states, target.data.clock), priors.named(Hierarchy, lengths=True)
+    bouts, name = (
+        Bouts.of(seen.states, target.data.clock),
+        priors.named(HierarchicalDirichlet, lengths=True),
+    )
     state, age = (bouts.state[-1], bouts.seen[-1]) if bouts.state.size else (0, 0)
     if name:
         bouts = bouts.completed(values[name][1:], rng)
@@ -183,7 +186,7 @@ def _counts(target: Target, seen: Seen, rng: np.random.Generator) -> tuple:
         tables = part.tables(lengths, values[name][0], rng)[0]
         own, served = part.own, part.shared * part.base + tables.sum(axis=0)
 
-    opening = values[switches := priors.named(Hierarchy)][0]
+    opening = values[switches := priors.named(HierarchicalDirichlet)][0]
     emission = priors.parts[gaussians := priors.named(NormalInverseWishart)]
     moments = emission.summary(tally, values[gaussians], rng)
     strength, freedom, mean, scatter = emission.belief(moments)

@@ -15,7 +15,7 @@ _STRIDE = 1.0  # the furthest that a scout goes from a high point
 _NARROWEST = 0.1  # so that a cliff, which has no width, does not draw every scout
 
 
-def scouts(emulator: Emulator, count: int, rng: np.random.Generator) -> np.ndarray:
+def exploration_points(emulator: Emulator, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, free) points beside the high ones, in the widest gaps between evaluations.
 
     A gap is measured against the width of the ridge beside it, so that thin parts are searched
@@ -64,7 +64,7 @@ def tails(
     return visited[rng.choice(len(visited), count, replace=False, p=odds / odds.sum())]
 
 
-def news(emulator: Emulator, seen: Evaluations, new: Evaluations) -> bool:
+def finds_new_peak(emulator: Emulator, seen: Evaluations, new: Evaluations) -> bool:
     """Whether a new point is high, and either far from every good one or well over the emulator."""
     top = np.max(seen.values + seen.log_priors)
     was_high, high = (top - x.values - x.log_priors < emulator.window / 2 for x in (seen, new))

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
-from movezoo.inference.execution.threads import cores, side_by_side
+from movezoo.inference.execution.threads import cores, thread_map
 from movezoo.inference.target import Target
 
 _SLOTS = 16  # on each device. Any number may be filled, so one compiled program serves every call.
@@ -39,7 +39,7 @@ def simulate(target: Target, points: np.ndarray) -> Simulated:
 
     threads = cores() if mesh.size == 1 and jax.default_backend() == "cpu" else 1
     calls = max(min(threads, len(points)), -(-len(points) // (_SLOTS * mesh.size)))
-    done = side_by_side(call, np.array_split(np.arange(len(points)), calls))
+    done = thread_map(call, np.array_split(np.arange(len(points)), calls))
     return jax.tree.map(lambda *x: np.concatenate(x), *done)
 
 

@@ -2,7 +2,7 @@
 
 A backend that takes `checkpoint: Checkpoint = NOWHERE` is rounds over explicit state:
 
-    start = checkpoint.estimate("mode", target, lambda: around_mode(target, seed, True))
+    start = checkpoint.estimate("mode", target, lambda: laplace_approximation(target, seed, True))
     chain = checkpoint.state("chain", lambda: _Chain(start.point, np.random.default_rng(seed)))
     while len(chain.draws) < draws:
         advance(chain)  # in place

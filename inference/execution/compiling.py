@@ -1,6 +1,6 @@
 """Options for XLA."""
 
-HASTY = {"xla_backend_optimization_level": 0}
+NO_OPTIMISATION = {"xla_backend_optimization_level": 0}
 """For small programs, which take far longer to optimise than to run. They cannot be nested."""
-BRISK = {"xla_backend_optimization_level": 1}
+LIGHT_OPTIMISATION = {"xla_backend_optimization_level": 1}
 """For programs that run a few dozen times. They compile a quarter sooner, and cannot be nested."""

@@ -13,7 +13,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def side_by_side[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+def thread_map[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """Map over threads. Compiled code releases the interpreter, so this uses several cores."""
     if len(jobs := list(jobs)) < 2:
         return [_in_double_precision(work, job) for job in jobs]

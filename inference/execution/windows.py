@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, PartitionSpec
 
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.filters.forward import BLOCK
 from movezoo.inference.target import Target
 
@@ -74,7 +74,7 @@ def cut(target: Target) -> tuple[list[Window], int]:
     return windows, length
 
 
-def sweep(
+def map_windows(
     work: Callable[..., Any],
     target: Target,
     *shared: Any,
@@ -123,7 +123,7 @@ def sweep(
         found = jax.device_get(_sharded(work, mesh, bare, cut_out[0], inputs, shared))
         return [(w, jax.tree.map(lambda x, i=i: x[i], found)) for i, w in enumerate(held)]
 
-    return [pair for done in side_by_side(chunk, range(0, len(windows), slots)) for pair in done]
+    return [pair for done in thread_map(chunk, range(0, len(windows), slots)) for pair in done]
 
 
 @partial(jax.jit, static_argnums=(0, 1), compiler_options=_IN_ORDER)

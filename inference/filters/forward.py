@@ -34,7 +34,7 @@ class Moves(NamedTuple):
     born_in: Array  # (cell,) whether a new run enters there
 
 
-class Seen(NamedTuple):
+class FilterStep(NamedTuple):
     """What the filter met at a row. Weights are logs."""
 
     retired: Array  # the cell given up
@@ -61,7 +61,7 @@ def forward(
     hidden: Hidden,
     cutoffs: Cutoffs,
     evidence: Float[Array, "row state"] | float = 0.0,
-    watch: Callable[[Array, Seen], Any] | None = None,
+    watch: Callable[[Array, FilterStep], Any] | None = None,
     best: Array | None = None,
     smoothing: Array | bool = False,
 ) -> tuple[Array, Any]:
@@ -130,7 +130,7 @@ def forward(
         seen: tuple
         (weight, beliefs), seen = lax.scan(row, (weight, beliefs), (chain, scores, kalman_inputs))
         total = add(weight.ravel())
-        picked = watch(first, Seen(*seen[0], *(seen[1] or found))) if watch else None
+        picked = watch(first, FilterStep(*seen[0], *(seen[1] or found))) if watch else None
         return (weight - total, beliefs), (total, picked)
 
     def skip(carry: tuple, inputs: tuple) -> tuple:

@@ -20,7 +20,7 @@ from movezoo.inference.filters.log_sums import log_sum
 from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chains.base import NEVER
 from movezoo.models.parts.emissions.integrated_ou import Process
-from movezoo.models.parts.emissions.kalman import Belief, Motion, start
+from movezoo.models.parts.emissions.kalman import KalmanState, Motion, start
 
 type Found = tuple[Array, Array]
 """Log densities (..., state, age) and quantiles (..., axis, state, age)."""
@@ -66,7 +66,7 @@ class Filters:
 
 
 @dataclass(frozen=True, eq=False)
-class Across(Filters):
+class ParallelFilters(Filters):
     """Where a new run owes nothing to those before it, the loop is over ages: all rows go at once.
 
     A block's steps reach past it on either side, by the greatest age with a filter of its own.
@@ -83,13 +83,13 @@ class Across(Filters):
         margin = (len(steps.minutes) - rows) // 2
         varying, motion = _packed(steps)
 
-        def later(belief: Belief, row: list[Array]) -> tuple:
+        def later(belief: KalmanState, row: list[Array]) -> tuple:
             now, move, afresh = motion(row[0][..., None]), *row[1:]
             belief = jax.tree.map(lambda a, b: jnp.where(afresh, a, b), start(now), belief)
             belief, *found = belief.update(now, move)
             return belief, found
 
-        def older(beliefs: Belief, age: Array) -> tuple:  # of the runs that begin at each row
+        def older(beliefs: KalmanState, age: Array) -> tuple:  # of the runs that begin at each row
             now, move = (_along(x, age, rows + margin) for x in (varying, steps.move.T))
             beliefs, *found = beliefs.update(motion(now), move)
             return beliefs, [_along(x, margin - age, rows) for x in found]
@@ -107,7 +107,7 @@ class Across(Filters):
 
 
 @dataclass(frozen=True, eq=False)
-class InTurn(Filters):
+class SequentialFilters(Filters):
     """Where a new run carries on from those before it, each row must wait for their weights.
 
     Attributes:
@@ -137,7 +137,7 @@ class InTurn(Filters):
         beliefs, found = advance(beliefs, runs, inputs)
         return beliefs, scores + found[0], found
 
-    def _advance(self, beliefs: Any, runs: Runs, inputs: Any) -> tuple[Belief, Found]:
+    def _advance(self, beliefs: Any, runs: Runs, inputs: Any) -> tuple[KalmanState, Found]:
         motion, move, afresh, opens = inputs
         merged = jax.tree.map(lambda x: x.reshape(*x.shape[:-2], -1), beliefs)
         merged = merged.merge(self._weights(runs))
@@ -185,11 +185,11 @@ def filters_for(hidden: Hidden, memory: int, smoothing: Array | bool) -> Filters
         return Filters(states)
     if hidden.carries and memory > 1:
         redraws = hidden.recursive.site.emission.velocity == "redraw"
-        return InTurn(states, memory, pools(hidden), redraws, smoothing)
-    return Across(states, memory)
+        return SequentialFilters(states, memory, pools(hidden), redraws, smoothing)
+    return ParallelFilters(states, memory)
 
 
-def _begin(hidden: Hidden, rows: Int[Array, "block row"], ages: int) -> tuple[Belief, Steps]:
+def _begin(hidden: Hidden, rows: Int[Array, "block row"], ages: int) -> tuple[KalmanState, Steps]:
     assert hidden.recursive
     (site, value), (step, opens) = hidden.recursive, hidden.chain.clock
     process, rows = site.emission.process(hidden.chain.states), rows.clip(0, len(step) - 1)

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from movezoo.inference.filters.cells import Cutoffs, by_cell
-from movezoo.inference.filters.forward import BLOCK, Seen, forward
+from movezoo.inference.filters.forward import BLOCK, FilterStep, forward
 from movezoo.inference.filters.interface import Forecasts, Sampled
 from movezoo.inference.filters.log_sums import log_sum
 from movezoo.inference.sum_out import Hidden
@@ -38,11 +38,11 @@ class SemiMarkovFilter:
         return _sample(self.hidden, self.cutoffs, key, draws, viterbi)
 
 
-def _density(_: Array, seen: Seen) -> Array:
+def _density(_: Array, seen: FilterStep) -> Array:
     return jnp.diff(log_sum(seen.filtered.reshape(BLOCK, -1)), prepend=0.0)
 
 
-def _forecast(first: Array, seen: Seen) -> tuple[Array, Array, Array]:
+def _forecast(first: Array, seen: FilterStep) -> tuple[Array, Array, Array]:
     weights = jax.nn.softmax(seen.predicted.reshape(BLOCK, -1)).reshape(seen.predicted.shape)
     quantiles = (weights[:, None] * by_cell(seen.quantiles, weights.shape[-1])).sum(axis=(2, 3))
     return _density(first, seen), weights.sum(axis=-1), quantiles
@@ -60,17 +60,17 @@ def _sample(
         uniform = jax.random.uniform(key, (len(below), draws, *log_weights.shape[1:-1], 1))
         return (below <= uniform).sum(axis=-1, dtype=jnp.int32).astype(jnp.int16)
 
-    def drawn(first: Array, seen: Seen) -> tuple:
+    def drawn(first: Array, seen: FilterStep) -> tuple:
         keys = jax.random.split(jax.random.fold_in(key, first), 3)
         choices = list(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
         return choices, _forecast(first, seen)
 
-    def likeliest(first: Array, seen: Seen) -> tuple:
+    def likeliest(first: Array, seen: FilterStep) -> tuple:
         tops = (x.argmax(axis=-1)[:, None] for x in (seen.arriving, seen.leaving, seen.merging))
         none = jax.tree.map(jnp.zeros_like, jax.eval_shape(_forecast, first, seen))
         return [top.astype(jnp.int16).repeat(draws, axis=1) for top in tops], none
 
-    def watch(first: Array, seen: Seen) -> tuple:
+    def watch(first: Array, seen: FilterStep) -> tuple:
         choices, forecast = lax.cond(best, likeliest, drawn, first, seen)
         return seen.retired, choices, seen.scores, forecast
 

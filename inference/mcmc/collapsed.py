@@ -17,7 +17,7 @@ SLOW = 2.0
 _FREEDOM = 5
 
 
-class Slow(NamedTuple):
+class SlowDirections(NamedTuple):
     """The slow directions, scaled to the posterior's standard deviation."""
 
     centre: np.ndarray  # (free,)
@@ -26,7 +26,7 @@ class Slow(NamedTuple):
 
 
 def collapsed(
-    target: Target, point: np.ndarray, slow: Slow, turn: float, rng: np.random.Generator
+    target: Target, point: np.ndarray, slow: SlowDirections, turn: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """One Metropolis-Hastings move, and its chance of acceptance.
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from movezoo.inference.execution.checkpoints import Checkpoint
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.progress import Counter
 
 _ROUND = 10  # iterations between reports, and so between chances to interrupt or save
@@ -52,7 +52,7 @@ def run_chains[S](
             warming.reached(done)
         else:
             drawing.reached(done - warm_up)
-        side_by_side(advance, traces)
+        thread_map(advance, traces)
         checkpoint.save_if_due()
     checkpoint.save()
     kept = {name: np.array([trace.kept[name] for trace in traces]) for name in traces[0].kept}

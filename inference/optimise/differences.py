@@ -4,20 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 
 type Function = Callable[[np.ndarray], np.ndarray]
 
 
 def forward(function: Function, point: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """(step, ...) the change in the function over each step."""
-    centre, *moved = side_by_side(function, [point, *(point + steps)])
+    centre, *moved = thread_map(function, [point, *(point + steps)])
     return np.reshape(moved, (len(steps), *centre.shape)) - centre
 
 
 def either_side(function: Function, point: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """(2, step, ...) the function a step ahead and a step behind, for central differences."""
-    values = np.array(side_by_side(function, [*(point + steps), *(point - steps)]))
+    values = np.array(thread_map(function, [*(point + steps), *(point - steps)]))
     return values.reshape(2, len(steps), *values.shape[1:] or [0])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from movezoo.inference import cutoffs, passes
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.optimise import profiles, random_effects, starts, subsampling
 from movezoo.inference.optimise.objective import WALL, Objective, no_evidence, prior_box
@@ -43,7 +43,7 @@ def objective_for(target: Target, use_prior: bool) -> Objective:
     return Objective(target, box, use_prior, evidence)
 
 
-def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
+def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimate:
     """Search on a subsample, climb on all the data, check the short cuts, take the curvature."""
     rng = np.random.default_rng(seed)
     objective = scout = objective_for(target, use_prior)
@@ -56,8 +56,8 @@ def around_mode(target: Target, seed: int, use_prior: bool) -> Estimate:
     if not np.isfinite(found.values[0]):
         raise InputError(NO_START)
 
-    announce("Climbing to the mode")
-    sample = subsampling.stand_in(scout, rng)
+    announce("Optimising")
+    sample = subsampling.weighted_subsample(scout, rng)
     rivals = [relabelling.anchored(scout, point) for point in found.rivals()]
     climbs = [_climb(sample or scout, found, point) for point in rivals]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
@@ -103,7 +103,7 @@ def _at_peak(
     rough = None
     if sample:
         rough = sample.curvature(point)
-        announce("Climbing on all the data")
+        announce("Optimising on all the data")
         point, scale = subsampling.newton(objective, point, rough), objective.scale(rough)
 
     def refit(finer: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
@@ -128,12 +128,12 @@ def _at_peak(
             subsampling.curvature(objective, rough, point, rng),
             objective(point),
         )
-        scale, roomier = objective.scale(hessian), objective.roomier(point, hessian)
-        promise = np.inf if roomier else np.sum((slope @ scale) ** 2) / 2
-        if promise < _LEVEL or not (widenings if roomier else polishes):
+        scale, wider = objective.scale(hessian), objective.with_wider_bounds(point, hessian)
+        promise = np.inf if wider else np.sum((slope @ scale) ** 2) / 2
+        if promise < _LEVEL or not (widenings if wider else polishes):
             break
-        if roomier:
-            objective, widenings = roomier, widenings - 1
+        if wider:
+            objective, widenings = wider, widenings - 1
             scale = objective.scale(hessian)
         else:
             polishes -= 1
@@ -172,15 +172,15 @@ def _compile(objective: Objective, scout: Objective) -> None:
     target, large = objective.target, objective.target.local and objective.target.rows > MANY
     blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
     jobs: list[Callable] = [objective.on(blank)]
-    jobs += [partial(cutoffs.fourfold, blank)] * cutoffs.takes_short_cuts(target)
+    jobs += [partial(cutoffs.reference_log_likelihood, blank)] * cutoffs.truncates(target)
     jobs += [partial(passes.terms, blank)] * (not large)
     if large or (target.local and scout is not objective):  # for the starts
         jobs += [scout.on(scout.target.take(np.full(1, -1)))]
-    side_by_side(lambda job: job(objective.box.centre), jobs)
+    thread_map(lambda job: job(objective.box.centre), jobs)
 
 
 def _climb(
-    objective: Objective, found: starts.Found, point: np.ndarray
+    objective: Objective, found: starts.Optima, point: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """Climb in steps scaled by the subsample's curvature."""
     hessian = found.objective.curvature(point) / found.share

@@ -12,7 +12,7 @@ from jax import Array
 from scipy import optimize
 
 from movezoo.inference import passes
-from movezoo.inference.execution.compiling import HASTY
+from movezoo.inference.execution.compiling import NO_OPTIMISATION
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences
 from movezoo.inference.target import Target
@@ -23,7 +23,7 @@ _REMEMBERED = 256  # passes: more than a Hessian takes, so that its centre outla
 _STEEP, _ESCAPES = 1000.0, 6  # nats for a unit step, where the optimiser has stalled
 
 
-class Box(NamedTuple):
+class PriorBox(NamedTuple):
     """The middle and spread of the prior, along each entry of the flat vector.
 
     An entry with no spread is held still.
@@ -33,17 +33,17 @@ class Box(NamedTuple):
     spread: np.ndarray
 
 
-@partial(jax.jit, compiler_options=HASTY)
+@partial(jax.jit, compiler_options=NO_OPTIMISATION)
 def _prior(target: Target, point: Array) -> tuple[Array, Array]:
     return jax.value_and_grad(lambda x: target.run(x).log_prior)(point)
 
 
-@partial(jax.jit, compiler_options=HASTY)
+@partial(jax.jit, compiler_options=NO_OPTIMISATION)
 def _factors(target: Target, point: Array) -> tuple[Array, Array]:
     return jax.value_and_grad(lambda x: sum(target.run(x).factors.values()))(point)
 
 
-@partial(jax.jit, compiler_options=HASTY)
+@partial(jax.jit, compiler_options=NO_OPTIMISATION)
 def _prior_draws(target: Target) -> Array:
     run = target.run()
 
@@ -64,16 +64,16 @@ def _prior_draws(target: Target) -> Array:
     return jax.vmap(draw)(jax.random.split(jax.random.key(0), 512))
 
 
-def prior_box(target: Target) -> Box:
+def prior_box(target: Target) -> PriorBox:
     """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
     draws = np.array(_prior_draws(target.with_cutoffs(Cutoffs())))
     if not draws.size:
-        return Box(np.zeros(0), np.zeros(0))
+        return PriorBox(np.zeros(0), np.zeros(0))
     draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
     low, middle, high = np.nanquantile(
         np.where(np.isfinite(draws), draws, np.nan), [0.25, 0.5, 0.75], axis=0
     )
-    return Box(middle, (high - low) / 1.349)
+    return PriorBox(middle, (high - low) / 1.349)
 
 
 def no_evidence(target: Target, states: int) -> np.ndarray:
@@ -90,7 +90,7 @@ class Objective:
     """
 
     target: Target
-    box: Box
+    box: PriorBox
     use_prior: bool
     evidence: np.ndarray
     weight: float = 1.0
@@ -108,7 +108,7 @@ class Objective:
                 self._known.pop(old, None)  # another thread may have been first
         return found
 
-    def roomier(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
+    def with_wider_bounds(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
         """The same with a larger box, if this one holds back the estimate or its intervals."""
         centre, spread = self.box
         pressed = (not self.use_prior) & (abs(self._wall(point)[1]) * spread > 0.05)
@@ -119,7 +119,7 @@ class Objective:
         if improper.any() and (np.linalg.eigvalsh(hessian) > 0).all():
             needed = np.maximum(needed, improper * 4 * np.sqrt(np.diag(np.linalg.inv(hessian))))
         grown = (needed > 2 * spread) & (spread > 0)
-        box = Box(np.where(grown, point, centre), np.where(grown, needed, spread))
+        box = PriorBox(np.where(grown, point, centre), np.where(grown, needed, spread))
         return replace(self, box=box) if grown.any() else None
 
     def log_likelihood(self, point: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from scipy import integrate, interpolate, special
 
 from movezoo.inference import cutoffs, passes
 from movezoo.inference.estimate import SCORES, Profile
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.optimise import subsampling
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.posterior import circles
@@ -45,14 +45,14 @@ def profile(objective: Objective, mode: np.ndarray, scale: np.ndarray) -> Profil
     curves, limits = SCORES[:, None] * np.eye(len(axes))[:, None], []
     if not (looseness > (_TIGHT if objective.use_prior else _LOOSE)).any():
         return Profile(mode, axes, curves, np.zeros((0, 4, len(mode))))
-    announce("Following the loose parameters")
+    announce("Profiling the weakly determined parameters")
     walker = _Walker(objective, mode, axes, 1 / looseness.clip(1e-12))
     bent = [
         axis
         for axis, loose in enumerate(looseness)
         if loose > _LOOSE or (objective.use_prior and loose > _TIGHT and walker.is_skewed(axis))
     ]
-    walks = side_by_side(lambda job: walker.walk(*job), [(k, s) for k in bent for s in (-1, 1)])
+    walks = thread_map(lambda job: walker.walk(*job), [(k, s) for k in bent for s in (-1, 1)])
     known = _with_own_priors(objective)
     for axis, down, up in zip(bent, walks[::2], walks[1::2], strict=True):
         nodes = [*down[:0:-1], *up]
@@ -111,7 +111,7 @@ class _Walker:
 
     def is_skewed(self, axis: int) -> bool:
         sides = np.outer([-2.0, 2.0], np.eye(len(self.mode))[axis])
-        return any(abs(node.rise - 2) > _MISFIT for node in side_by_side(self.node, sides))
+        return any(abs(node.rise - 2) > _MISFIT for node in thread_map(self.node, sides))
 
     def best(self, guess: np.ndarray, axis: int) -> _Node:
         """The node with the later axes at their best."""

@@ -18,7 +18,7 @@ from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences, subsampling
-from movezoo.inference.optimise.objective import WALL, Box, Objective, prior_box
+from movezoo.inference.optimise.objective import WALL, Objective, PriorBox, prior_box
 from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
@@ -47,7 +47,7 @@ def integrated(
     fit = _Fit(scout, sample, layout, point)
     converged = fit.settle(rng)
     if scout.target.cutoffs != target.cutoffs:
-        announce("Climbing again with a finer filter")
+        announce("Optimising again with higher cut-offs")
         fit.objective = fit.objective.on(target)
         converged = (fit.climb() and fit.holds(rng)) or fit.settle(rng)
 
@@ -101,9 +101,9 @@ class _Fit:
     def __init__(
         self, objective: Objective, sample: Objective | None, layout: Layout, point: np.ndarray
     ) -> None:
-        announce("Climbing to each individual's values")
+        announce("Estimating each individual's values")
         self.objective, self.layout, self.point, self.tilt = objective, layout, point, 0 * point
-        self.box = Box(*(each[layout.spreads] for each in prior_box(objective.target)))
+        self.box = PriorBox(*(each[layout.spreads] for each in prior_box(objective.target)))
         steps = steps_in_groups(objective.target)
         self.curvature = _typical(self.measured(sample or objective), steps)
 
@@ -119,8 +119,8 @@ class _Fit:
             level = self.climb()
             moves = (self.point - before) ** 2 / np.diag(self.covariance()).clip(1e-100)
             moved = float(np.sqrt(moves[shared].max(initial=moves[own].mean())))
-            if roomier := self.roomier():
-                self.objective = roomier
+            if wider := self.with_wider_bounds():
+                self.objective = wider
             elif level and (moved < _SETTLED[large] or self.holds(rng)):
                 return True
         return level and moved < _SETTLED[1]
@@ -226,10 +226,10 @@ class _Fit:
         held = np.diag(np.isin(np.arange(len(hessian)), self.layout.spreads))
         return np.linalg.inv(hessian + held) - held
 
-    def roomier(self) -> Objective | None:
+    def with_wider_bounds(self) -> Objective | None:
         held = self.objective.box.spread == 0
         covariance = np.where(held | held[:, None], np.diag(held), self.covariance())
-        return self.objective.roomier(self._bare(self.point), np.linalg.inv(covariance))
+        return self.objective.with_wider_bounds(self._bare(self.point), np.linalg.inv(covariance))
 
     def marginal(self) -> Marginal:
         slope, objective = self._outer(self.point)[1], self.objective
@@ -304,7 +304,7 @@ class _Fit:
         return ((stats.iqr(drawn, axis=0)[free] / (high - low)[free]) ** 2).clip(max=1.0)
 
 
-def straightened(start: Estimate) -> Estimate:
+def whitened(start: Estimate) -> Estimate:
     """The same on a target whose flat vector is near a standard normal, but for the spreads."""
     if start.frame is None:
         return start
@@ -314,7 +314,7 @@ def straightened(start: Estimate) -> Estimate:
     return replace(start, target=target, point=free * start.point, draws=draws)
 
 
-def restored(estimate: Estimate) -> Estimate:
+def unwhitened(estimate: Estimate) -> Estimate:
     """Undo `straightened`."""
     if (frame := estimate.target.frame) is None:
         return estimate

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import cluster, ndimage
 
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import SHORTEST
 from movezoo.inference.filters.forward import BLOCK
 from movezoo.inference.optimise.objective import Objective
@@ -23,7 +23,7 @@ _BATCH, _MOST, _ENOUGH = 4, 16, 3
 _MOST_ALONE = 48  # while only one start has reached the best optimum
 
 
-class Found(NamedTuple):
+class Optima(NamedTuple):
     """The optima that the starts reached on the subsample, best first."""
 
     objective: Objective
@@ -51,7 +51,7 @@ def subsample(target: Target, rng: np.random.Generator) -> Target:
     return stretches(target, SHORTEST, 2 * BLOCK, rng)
 
 
-def search(objective: Objective, rng: np.random.Generator) -> Found:
+def search(objective: Objective, rng: np.random.Generator) -> Optima:
     """Climb from batches of starts until several agree on the best optimum."""
     small, steps, kept = objective, 1, 1
     if objective.target.structure.hidden:
@@ -60,7 +60,7 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
     scale = np.diag(objective.box.spread / 4)
 
     def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        point, value = small.descend(hinted(small, *start), scale, steps=200, gain=0.05)
+        point, value = small.descend(guided_start(small, *start), scale, steps=200, gain=0.05)
         if ((turned := circles.facing(small, point)) != point).any():
             point, value = small.descend(turned, scale, 200, 0.05)
         if anchors.by_size(small.target) and np.isfinite(value):
@@ -71,22 +71,22 @@ def search(objective: Objective, rng: np.random.Generator) -> Found:
                 )
         return point, value
 
-    def ranked(results: list[tuple[np.ndarray, float]]) -> Found:
+    def ranked(results: list[tuple[np.ndarray, float]]) -> Optima:
         points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
-        return Found(small, list(points), list(values), kept / max(steps, 1), tried > _MOST)
+        return Optima(small, list(points), list(values), kept / max(steps, 1), tried > _MOST)
 
     results: list[tuple[np.ndarray, float]] = []
     tried = agreed = 0
     while agreed < _ENOUGH and tried < (_MOST_ALONE if agreed == 1 else _MOST):
         announce(f"Trying starts {tried + 1} to {tried + _BATCH}")
-        results += side_by_side(climb, enumerate(rng.spawn(_BATCH), tried))
+        results += thread_map(climb, enumerate(rng.spawn(_BATCH), tried))
         tried, agreed = len(results), ranked(results).agreed
 
     swapped = other_labellings(small, ranked(results).points[0])
-    return ranked(results + side_by_side(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+    return ranked(results + thread_map(lambda x: small.descend(x, scale, 200, 0.05), swapped))
 
 
-def hinted(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
+def guided_start(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
     """The start of this number: a point near the prior's middle, led towards a rough clustering."""
     (centre, spread), states = objective.box, objective.evidence.shape[1]
     point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)

@@ -12,7 +12,7 @@ from movezoo.inference.posterior import anchors
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 
-STAND_IN = 2**16
+SUBSAMPLE_ROWS = 2**16
 """Rows in the sample whose curvature guides the climb."""
 _NEAR = 0.005  # nats that a Newton step may still promise
 _MISFIT = 0.2  # of the sample's curvature, so about a tenth of a standard deviation
@@ -28,12 +28,12 @@ def stretches(target: Target, rows: int, each: int, rng: np.random.Generator) ->
     return target.only(np.isin(np.arange(target.rows), kept[kept % each > 0]))
 
 
-def stand_in(objective: Objective, rng: np.random.Generator) -> Objective | None:
+def weighted_subsample(objective: Objective, rng: np.random.Generator) -> Objective | None:
     """The objective on a sample, weighted up to the whole. Small data need none."""
     target = objective.target
-    if not target.local or target.rows <= MANY or 16 * target.cutoffs.depth > STAND_IN:
+    if not target.local or target.rows <= MANY or 16 * target.cutoffs.depth > SUBSAMPLE_ROWS:
         return None
-    sample = stretches(target, STAND_IN, 4 * target.cutoffs.depth, rng)
+    sample = stretches(target, SUBSAMPLE_ROWS, 4 * target.cutoffs.depth, rng)
     whole, part = (np.count_nonzero(each.data.clock.step) for each in (target, sample))
     return replace(objective.on(sample), weight=whole / part) if part else None
 

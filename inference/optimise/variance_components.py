@@ -17,7 +17,7 @@ from scipy import optimize, special
 
 from movezoo.inference.effect_layout import Layout, spreads_in
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.optimise.objective import WALL, Box
+from movezoo.inference.optimise.objective import WALL, PriorBox
 from movezoo.inference.target import Target
 
 _BATCH = 64  # one compiled shape serves every call
@@ -114,7 +114,7 @@ class Marginal(NamedTuple):
 
     expansion: Expansion
     target: Target
-    box: Box
+    box: PriorBox
     use_prior: bool
 
     def at(self, places: np.ndarray, standard: np.ndarray | None = None) -> Placed:

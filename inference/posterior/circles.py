@@ -25,7 +25,7 @@ def apart(points: np.ndarray, centre: np.ndarray, circular: np.ndarray) -> np.nd
     return np.where(circular, wrapped(points - centre), points - centre)
 
 
-def folded(estimate: Estimate) -> Estimate:
+def wrap_angles(estimate: Estimate) -> Estimate:
     """With every draw within half a turn of the point, so that their quantiles mean something."""
     if not (circular := angles(estimate.target)).any():
         return estimate

@@ -45,7 +45,9 @@ class Movement:
     wild: np.ndarray  # and after
     observed: np.ndarray  # false at a row that only divides a step, and holds no fix
     carries: bool  # whether the velocity outlasts a switch
-    variants: tuple[Self, ...] = ()  # at draws of the parameters, which the sequences take in turn
+    parameter_draws: tuple[
+        Self, ...
+    ] = ()  # at draws of the parameters, which the sequences take in turn
 
     @cached_property
     def opens(self) -> np.ndarray:
@@ -53,7 +55,7 @@ class Movement:
 
     def take(self, fixes: slice) -> Self:
         arrays = {f.name: getattr(self, f.name)[fixes] for f in dataclasses.fields(self)[:-2]}
-        arrays["variants"] = tuple(each.take(fixes) for each in self.variants)
+        arrays["parameter_draws"] = tuple(each.take(fixes) for each in self.parameter_draws)
         return dataclasses.replace(self, **arrays | {"step": np.r_[0.0, arrays["step"][1:]]})
 
     def step_of(self, fix: np.ndarray) -> np.ndarray:
@@ -73,9 +75,12 @@ class Lanes:
 
     def __init__(self, movement: Movement, number: int, seed: Sequence[int]) -> None:
         self.movement, self.seed = movement, (*seed, number)
-        samples, variants = LANES * number + np.arange(LANES), movement.variants or (movement,)
+        samples, parameter_draws = (
+            LANES * number + np.arange(LANES),
+            movement.parameter_draws or (movement,),
+        )
         self.states = movement.sequences[:, samples % movement.sequences.shape[1]]
-        self.variants = [variants[k % len(variants)] for k in samples]
+        self.parameter_draws = [parameter_draws[k % len(parameter_draws)] for k in samples]
         self.wild = np.zeros(self.states.shape, bool)
         if movement.wild_share.any():
             self._choose_wild()
@@ -93,7 +98,7 @@ class Lanes:
     def _each(self, name: str, rows: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
         """A parameter at these rows, and in these (row, lane) states, with the lane last."""
         picks = [(rows,) if states is None else (rows, states[:, k]) for k in range(LANES)]
-        values = [getattr(m, name)[own] for m, own in zip(self.variants, picks, strict=True)]
+        values = [getattr(m, name)[own] for m, own in zip(self.parameter_draws, picks, strict=True)]
         return np.stack(values, axis=-1)
 
     def _choose_wild(self) -> None:
@@ -172,7 +177,7 @@ def smooth(
     place = np.r_[0, np.cumsum(wanted)]
     mean, covariance = np.zeros((place[-1], 2, 2)), np.zeros((place[-1], 2, 2, 2))
     certain = movement.tau.shape[1] == 1 and not movement.wild_share.any()
-    samples = max(len(movement.variants), 1) if certain else movement.sequences.shape[1]
+    samples = max(len(movement.parameter_draws), 1) if certain else movement.sequences.shape[1]
     rounds = -(-samples // LANES)
     counter = Counter("Smoothing", rounds * len(wanted))
     for number in range(rounds):

@@ -12,7 +12,7 @@ from small_data import counts, simulated
 
 import movezoo
 from movezoo.inference.backends import svi
-from movezoo.inference.optimise.mode import around_mode, objective_for
+from movezoo.inference.optimise.mode import laplace_approximation, objective_for
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.target import Target
 
@@ -25,7 +25,7 @@ def target():
 
 
 def test_swapped_draws_and_their_sequences_get_their_labels_back(target):
-    estimate = around_mode(target, 0, use_prior=True)
+    estimate = laplace_approximation(target, 0, use_prior=True)
     draws, swapped = estimate.draws[:2, :10], np.arange(20).reshape(2, 10, 1) % 3 == 0
     states = np.broadcast_to(np.array([0, 0, 1], np.int8), (2, 10, 3))
     mixed = replace(

@@ -83,7 +83,9 @@ def test_gibbs_leaves_the_joint_distribution_as_it_is(name, request):
         given = observing(target, own[:, 0] + noise)
         point = np.log(np.hstack([now[key] for key in free]))
         position = sweeps.Position(point, {key: now[key] for key in structure.conjugates})
-        point, now = sweeps.learn(given, sweeps.look(given, position, rng), rng).position
+        point, now = sweeps.sample_parameters(
+            given, sweeps.sample_states(given, position, rng), rng
+        ).position
         now |= {key: np.exp(point[site.free]).reshape(site.shape) for key, site in free.items()}
         draws.append(now)
     found = features({key: np.array([each[key] for each in draws]) for key in expected})

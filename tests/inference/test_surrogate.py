@@ -19,7 +19,7 @@ from movezoo.catalogue import find_model
 from movezoo.inference import cutoffs, passes
 from movezoo.inference.backends import surrogate as backend
 from movezoo.inference.backends.surrogate import surrogate
-from movezoo.inference.emulator.exploration import news
+from movezoo.inference.emulator.exploration import finds_new_peak
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution import batches
 from movezoo.inference.execution.checkpoints import Checkpoint
@@ -86,12 +86,14 @@ def test_a_thin_branch_of_a_ridge_is_followed_to_its_end_at_a_cliff(seed):
     # A point as high as the peak, off the ridge, would keep the refinement going.
     emulator, seen, _ = estimate.emulation
     peak = jax.tree.map(lambda x: x[[seen.values.argmax()]], seen)
-    assert not news(emulator, seen, peak)
-    assert all(news(emulator, seen, peak._replace(points=peak.points + by)) for by in (0.1, 1.0))
+    assert not finds_new_peak(emulator, seen, peak)
+    assert all(
+        finds_new_peak(emulator, seen, peak._replace(points=peak.points + by)) for by in (0.1, 1.0)
+    )
 
 
 def test_a_search_that_ends_while_it_still_finds_high_ground_says_so(monkeypatch):
-    monkeypatch.setattr(backend.scouting, "news", lambda *_: True)
+    monkeypatch.setattr(backend.exploration, "finds_new_peak", lambda *_: True)
     monkeypatch.setattr(backend, "_MOST_ROUNDS", 14)
     estimate = surrogate(target(noise=0.1, width=0.3), 4, draws=50)
     assert not estimate.converged and "intervals may be too narrow" in str(estimate.warnings[0])
@@ -132,7 +134,7 @@ def test_cthmm_gives_the_posterior_of_its_exact_likelihood(quick_compiling, monk
         draws = rng.normal(point, 0.3, (1, 100, 2))
         return Estimate(cutoffs.first_guess(target), point, draws, flat, flat, True)
 
-    monkeypatch.setattr(backend, "around_mode", rough_mode)
+    monkeypatch.setattr(backend, "laplace_approximation", rough_mode)
     rng, time = np.random.default_rng(0), pd.date_range("2025", periods=120, freq="5min", tz="UTC")
     x, y = 1e6 + rng.normal(0, np.tile(np.repeat([5.0, 60.0], 20), 3), (2, 120)).cumsum(axis=1)
     tracks = movezoo.read_tracks(pd.DataFrame({"time": time, "x": x, "y": y}))

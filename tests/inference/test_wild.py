@@ -78,7 +78,9 @@ def test_likelihood_states_and_wild_fixes_are_near_enumeration(wild):
             [
                 passes.gradient(target, point, np.zeros((1, 2)))[0] - special.logsumexp(joint),
                 abs(passes.smoothed(target, point, 2)[1:, 1] - posterior.sum(1) @ every).max(),
-                abs(passes.wildness(target, point, 2) - posterior.sum(0) @ dense.wild).max(),
+                abs(
+                    passes.wild_probabilities(target, point, 2) - posterior.sum(0) @ dense.wild
+                ).max(),
             ]
         )
     # A wild second fix leaves the first unchecked when its two cases are merged.

@@ -129,15 +129,15 @@ def test_other_data_of_a_like_size_compile_nothing():
 @pytest.mark.parametrize("odd", [False, True])
 def test_a_fit_guided_by_a_sample_has_the_mode_and_curvature_of_the_whole(odd, monkeypatch):
     target = bound([20_000] * 3)
-    expected = mode.around_mode(target, 0, use_prior=True)
+    expected = mode.laplace_approximation(target, 0, use_prior=True)
     monkeypatch.setattr(subsampling, "MANY", 0)
-    monkeypatch.setattr(subsampling, "STAND_IN", 2**14)
+    monkeypatch.setattr(subsampling, "SUBSAMPLE_ROWS", 2**14)
     if odd:  # a sample that is unlike the rest must be found out
-        real = subsampling.stand_in
+        real = subsampling.weighted_subsample
         monkeypatch.setattr(
             subsampling, "stand_in", lambda *given: replace(real(*given), weight=9.0)
         )
-    found = mode.around_mode(target, 0, use_prior=True)
+    found = mode.laplace_approximation(target, 0, use_prior=True)
     sd = expected.draws.std(axis=(0, 1))
     assert found.converged and (abs(found.point - expected.point) < 0.15 * sd).all()
     np.testing.assert_allclose(found.draws.std(axis=(0, 1)), sd, rtol=0.08)

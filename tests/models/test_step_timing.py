@@ -148,7 +148,7 @@ def test_a_fit_finds_the_budget_and_how_steps_grow(minutes, fix_chance, within):
     table = rest_and_travel(minutes, np.random.default_rng(0), fix_chance=fix_chance)
     target = trial_fits.bound(MODEL, read_tracks(table), {}, None)
     objective, minutes = objective_for(target, use_prior=True), target.data.clock.step
-    start = starts.hinted(objective, 0, np.random.default_rng(0))
+    start = starts.guided_start(objective, 0, np.random.default_rng(0))
     point, _ = objective.descend(start, np.diag(objective.box.spread / 4), 200, 0.05)
     moving = minutes @ passes.smoothed(target, point, 2)[:, 1] / minutes.sum()
     assert moving == pytest.approx(table.attrs["moving"], abs=within)

@@ -7,7 +7,7 @@ import pytest
 from small_data import counts, simulated
 
 import movezoo
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.pointwise import log_posterior
 
 # surrogate, and the models that choose their number of states, have their own tests.
@@ -44,11 +44,13 @@ def test_every_method_gives_one_result(model, tmp_path, monkeypatch, brief_check
     modes = []
 
     def first_mode(target, seed, use_prior):
-        modes[:] = modes or [around_mode(target, seed, use_prior)]
+        modes[:] = modes or [laplace_approximation(target, seed, use_prior)]
         return modes[0]
 
     for method in ("laplace", "gibbs", "nuts", "svi", "smc"):
-        monkeypatch.setattr(f"movezoo.inference.backends.{method}.around_mode", first_mode)
+        monkeypatch.setattr(
+            f"movezoo.inference.backends.{method}.laplace_approximation", first_mode
+        )
     monkeypatch.setattr("movezoo.inference.backends.gibbs.WARM_UP", 50)
     monkeypatch.setattr("movezoo.inference.backends.mcem.SAMPLES", 50)
     options = OPTIONS.get(model, {})

@@ -14,7 +14,7 @@ from scipy import special, stats
 import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import find_model
-from movezoo.inference.conjugate.urns import Urns
+from movezoo.inference.conjugate.urns import CollapsedParticles
 from movezoo.models.parts.conjugate.base import Tally
 from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
 
@@ -121,7 +121,7 @@ def test_particles_score_the_values_present_and_draw_the_others():
     shape = scatter * (strength + 1) / (strength * (freedom - 2))
     student = stats.multivariate_t(MEANS[1], shape, df=freedom - 2)
     one = np.ones((count, 1))
-    urns = Urns(
+    urns = CollapsedParticles(
         *(np.zeros(count, int), np.zeros(count, int), one, one[..., None], one[..., None]),
         *(0 * one, one, np.zeros(count), one.copy(), strength * one, freedom * one),
         *(one[..., None] * MEANS[1], one[..., None, None] * np.linalg.inv(scatter)),

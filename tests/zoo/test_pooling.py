@@ -18,7 +18,7 @@ from movezoo.catalogue import find_model
 from movezoo.inference import passes, pointwise
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.optimise import random_effects
-from movezoo.inference.optimise.mode import around_mode
+from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.posterior import relabelling
 from movezoo.results.parameters import name_parameters, values_at
 
@@ -90,7 +90,7 @@ def test_a_few_animals_that_plainly_differ_have_a_spread_above_zero(x64):
     table = levels(0.0).query("id >= 'a04'")
     table = table.assign(value=table["value"] + 3 * table["id"].isin(["a04", "a07"]))
     wide = {"mu_spread": dist.HalfNormal(30.0)}
-    estimate = around_mode(bound(table, priors=wide, **LEVELS), 0, use_prior=True)
+    estimate = laplace_approximation(bound(table, priors=wide, **LEVELS), 0, use_prior=True)
     found = name_parameters(estimate, (1, 1), "min").table.set_index("parameter")
     assert 0.7 < found["lower"]["mu_spread"] < 1.5
 
@@ -136,7 +136,7 @@ def test_individuals_are_drawn_and_stored_but_not_printed(tmp_path):
 @pytest.mark.parametrize("spread", [0.0, 0.6])
 def test_the_posterior_of_the_spread_is_that_of_quadrature(spread, x64):
     table = levels(spread)
-    estimate = around_mode(bound(table, **LEVELS), 0, use_prior=True)
+    estimate = laplace_approximation(bound(table, **LEVELS), 0, use_prior=True)
     drawn = values_at(estimate.target, np.concatenate(estimate.draws))["mu_spread"].ravel()
 
     centre, scale = table["value"].mean(), table["value"].std(ddof=0)
@@ -155,14 +155,14 @@ def test_the_posterior_of_the_spread_is_that_of_quadrature(spread, x64):
 
 
 def test_a_samplers_frame_keeps_the_density_and_has_no_funnel(x64):
-    estimate = around_mode(bound(levels(), **LEVELS), 0, use_prior=True)
-    start, layout = random_effects.straightened(estimate), layout_of(estimate.target)
+    estimate = laplace_approximation(bound(levels(), **LEVELS), 0, use_prior=True)
+    start, layout = random_effects.whitened(estimate), layout_of(estimate.target)
     size = len(start.point)
     points = np.tile(np.random.default_rng(0).normal(size=size), (3, 1))
     points[:, layout.spreads] = np.log([[0.02], [0.3], [2.0]])
 
     def usual(points):
-        return random_effects.restored(type(start)(**vars(start) | {"draws": points})).draws
+        return random_effects.unwhitened(type(start)(**vars(start) | {"draws": points})).draws
 
     slopes = (usual(points[:, None] + 1e-6 * np.eye(size)) - usual(points)[:, None]) / 1e-6
     expected = pointwise.log_prior(estimate.target, usual(points)) + np.linalg.slogdet(slopes)[1]
@@ -190,7 +190,7 @@ def test_many_groups_with_skewed_likelihoods_agree_with_quadrature(x64, monkeypa
     monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: False)
     gradient, calls = passes.gradient, []
     monkeypatch.setattr(passes, "gradient", lambda *x: calls.append(x) or gradient(*x))
-    estimate = around_mode(bound(table, counts, pooled="rate"), 0, use_prior=False)
+    estimate = laplace_approximation(bound(table, counts, pooled="rate"), 0, use_prior=False)
 
     nodes, weights = np.polynomial.hermite_e.hermegauss(80)
 

@@ -91,7 +91,7 @@ def slowly(values):
     ],
 )
 def test_observations_that_do_not_suit_get_a_warning(x64, observed, spoil, cause):
-    (warning,) = simulator_summary.portray(
+    (warning,) = simulator_summary.summarise(
         target_of(spoil(observed["U"].to_numpy()), thin=1), TRUTH
     )[1]
     assert cause in str(warning)

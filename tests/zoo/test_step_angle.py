@@ -73,7 +73,7 @@ def test_angles_are_found_from_the_far_side_and_matched_round_the_circle(elk, x6
     found = relabelling.aligned(
         objective, Estimate(target, point, draws, weights, 0 * weights, True)
     )
-    np.testing.assert_allclose(circles.folded(found).draws[0], [point, point], atol=1e-9)
+    np.testing.assert_allclose(circles.wrap_angles(found).draws[0], [point, point], atol=1e-9)
 
 
 @pytest.mark.full

@@ -81,8 +81,8 @@ def _bind(
     memories: Mapping[str, Any] | None,
 ) -> Target:
     if memories is None:  # a stored fit's settings never open a file
-        data, settings = knowledge.spanned(model, data, settings)
-    settings = knowledge.counted(model, settings)
+        data, settings = knowledge.with_known_spans(model, data, settings)
+    settings = knowledge.with_state_count(model, settings)
     options = {name: _option(name, d, settings.get(name, d)) for name, d in model.defaults.items()}
     states = options.get("states", 1)
     if not (isinstance(states, int) and 1 <= states <= MOST_STATES):

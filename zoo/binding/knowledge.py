@@ -21,7 +21,9 @@ from movezoo.reading.side_tables.spans import with_spans
 _FILE = re.compile(r"[/\\]|\.\w{2,7}$")  # what tells a missing file from a missing column
 
 
-def spanned(model: Model, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Mapping[str, Any]]:
+def with_known_spans(
+    model: Model, data: Any, settings: Mapping[str, Any]
+) -> tuple[Any, Mapping[str, Any]]:
     """The data and settings, with a column in place of any table of spans that `known` gives."""
     known = settings.get("known") if "known" not in model.defaults else None
     if known is None or not (isinstance(data, Tracks | Series) and data.record):
@@ -32,7 +34,7 @@ def spanned(model: Model, data: Any, settings: Mapping[str, Any]) -> tuple[Any, 
     return data, {**settings, "known": name}
 
 
-def counted(model: Model, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_state_count(model: Model, settings: Mapping[str, Any]) -> Mapping[str, Any]:
     """The settings, where `names` gives the number of states if nothing else does."""
     names = settings.get("names") if "names" not in model.defaults else None
     if isinstance(names, str | list | tuple) and names and "states" in model.defaults:

@@ -16,7 +16,7 @@ from movezoo.gaps.choice import candidates
 from movezoo.gaps.filling import PARTS
 from movezoo.inference import passes
 from movezoo.inference.decoding import sequences_each
-from movezoo.inference.execution.threads import side_by_side
+from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import SHORTEST
 from movezoo.inference.optimise import starts
 from movezoo.inference.optimise.mode import objective_for
@@ -33,7 +33,7 @@ def bound(
     model: Model, data: Any, settings: Mapping[str, Any], priors: Any, seed: int | None = None
 ) -> Target:
     """`bind`, with any rows that `fill_gaps` adds. Trial fits are only made with a `seed`."""
-    data, settings = knowledge.spanned(model, data, settings)
+    data, settings = knowledge.with_known_spans(model, data, settings)
     chooses = not model.own and {**model.defaults, **settings}.get("errors") == "auto"
     if chooses and _names_wild(settings, priors):
         settings = {**settings, "errors": "heavy"}
@@ -104,8 +104,8 @@ def _trial(target: Target, seed: int) -> tuple[np.ndarray, float]:
     scale = np.diag(objective.box.spread / 4)
 
     def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        return objective.descend(starts.hinted(objective, *start), scale, 100, 0.05)
+        return objective.descend(starts.guided_start(objective, *start), scale, 100, 0.05)
 
-    climbs = side_by_side(climb, enumerate(np.random.default_rng(seed).spawn(2)))
+    climbs = thread_map(climb, enumerate(np.random.default_rng(seed).spawn(2)))
     point, _ = min(climbs, key=lambda each: each[1])
     return point, objective.log_likelihood(point)

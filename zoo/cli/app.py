@@ -6,7 +6,6 @@ import sys
 
 import typer
 
-from movezoo.cli import compile_cache
 from movezoo.cli.accelerometer import features
 from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
@@ -15,6 +14,7 @@ from movezoo.cli.models import models, simulate
 from movezoo.cli.predict import predict
 from movezoo.cli.stored import figure, table
 from movezoo.cli.tracks import tracks
+from movezoo.inference.execution import compile_cache
 from movezoo.inference.execution.threads import cores
 from movezoo.models.parts.errors import InputError
 

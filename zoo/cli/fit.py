@@ -109,7 +109,7 @@ def fit(
     found, source = find_model(model), _source(files, reading, out, paths, every, seed)
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
     job = Job(found, chosen, priors, method, options, seed, cluster, predictive)
-    job = replace(job, insisting="--resume" if resume else None)
+    job = replace(job, checkpoint_required_by="--resume" if resume else None)
     if show_priors or out is None:
         for number in counts.span(chosen.get("states")) or [None]:
             own = replace(job, settings=chosen | {"states": number}) if number else job
@@ -119,7 +119,7 @@ def fit(
     def fit_count(number: int, folder: Path) -> None:
         with _writing(folder, report_timezone), resuming.until_written(folder, resume) as saved:
             settings = chosen | {"states": number}
-            own = replace(job, settings=settings, checkpoint=saved, insisting=None)
+            own = replace(job, settings=settings, checkpoint=saved, checkpoint_required_by=None)
             own.run(source, reading).save(
                 folder, locations=not no_locations, timezone=report_timezone
             )

@@ -32,7 +32,7 @@ from movezoo.models.parts.handlers.varying import SWITCHING
 from movezoo.paths.regular import RegularPaths
 from movezoo.results.fit import Fit, load
 from movezoo.results.parameters import Parameters
-from movezoo.results.switching import typed_again
+from movezoo.results.switching import formulas_given_again
 from movezoo.results.view import COLUMNS
 
 
@@ -85,14 +85,14 @@ def decode(
         shares = fit.tree["parameters"]["prior_share"].values
         table = fit.parameters[COLUMNS].assign(prior_share=shares)
         parameters = Parameters(table, fit.tree["estimate"].to_dataset(), posterior.copy())
-        target, parameters, more, doubt = new_individuals.welcomed(
+        target, parameters, more, doubt = new_individuals.with_new_effects(
             target, parameters, summary, seed
         )
-        variants, more[decoding_draws.GROUP] = decoding_draws.of_fit(
+        parameter_draws, more[decoding_draws.GROUP] = decoding_draws.of_fit(
             fit.tree, target, METHODS[summary["method"]].uses_prior
         )
         context = Context(target, point, parameters, summary, more, cautions + doubt)
-        return finish(replace(context, variants=variants), began)
+        return finish(replace(context, parameter_draws=parameter_draws), began)
 
 
 def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any) -> Target:
@@ -101,7 +101,7 @@ def rebind(fit: Fit, data: Any, model: Any, formulas: Any = None, **reading: Any
     if not summary["states"]:
         raise InputError(f"{summary['model']} has no hidden states to decode.")
     found, stored = _same_model(summary, model), summary["data"]
-    formulas = typed_again(fit, formulas)
+    formulas = formulas_given_again(fit, formulas)
     for name in stored["options"].keys() & {"max_gap", "window"}:
         reading.setdefault(name, float(stored["options"][name]))
     if stored["kind"] == "tracks" or "tracks" in stored:

@@ -92,7 +92,7 @@ def pooled(each: list[Estimate], rng: np.random.Generator) -> Estimate:
     costs = first.record.keys() & {"effective_parameters", "marginal_log_likelihood"}
     record = {name: float(np.mean([own.record[name] for own in each])) for name in sorted(costs)}
     whole = Estimate(first.target, point, draws, *curvatures, converged, warnings, record)
-    return circles.folded(replace(whole, notes=first.notes))
+    return circles.wrap_angles(replace(whole, notes=first.notes))
 
 
 def pooled_states(each: list[States]) -> States:

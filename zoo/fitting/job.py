@@ -48,7 +48,7 @@ class Job:
     Attributes:
         options: of the method. Those that are None take its defaults.
         checkpoint: the file to save in and go on from, for a method that can.
-        insisting: the flag or keyword, if any, that makes it an error if the method cannot.
+        checkpoint_required_by: the flag or keyword, if any, that asked for the checkpoint.
         team: the processes that share the work. Rank 0 calls `run`, and the others `assist`.
     """
 
@@ -61,7 +61,7 @@ class Job:
     cluster: str | None
     predictive: int
     checkpoint: Path | None = None
-    insisting: str | None = None
+    checkpoint_required_by: str | None = None
     team: Team | None = None
 
     @jax.enable_x64()
@@ -70,7 +70,7 @@ class Job:
         began = time.perf_counter()
         self._checked(None)
         paths = source if isinstance(source, RegularPaths) else None
-        if paths and (self.insisting or self.team):
+        if paths and (self.checkpoint_required_by or self.team):
             raise InputError("A fit over paths takes no checkpoint and runs in one process.")
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
         target = self._bound(data, as_given=bool(paths))
@@ -138,7 +138,9 @@ class Job:
             target, point, parameters, summary, {}, estimate.warnings, draws, likely, states
         )
         if states is None:
-            context.variants, stored = decoding_draws.of_estimate(estimate, uses_prior, self.seed)
+            context.parameter_draws, stored = decoding_draws.of_estimate(
+                estimate, uses_prior, self.seed
+            )
             context.groups[decoding_draws.GROUP] = stored
         return context
 
@@ -179,10 +181,10 @@ class Job:
             options["particles"] = int(particles) if str(particles).isdecimal() else particles
         if method := self.method or (methods.default_method(target.structure) if target else ""):
             methods.check_method(method, options | {"predictive": self.predictive})
-            if self.insisting and not methods.saves_checkpoints(method):
+            if self.checkpoint_required_by and not methods.saves_checkpoints(method):
                 raise InputError(
-                    f"{self.insisting} is for {methods.taking('checkpoint')}, not {method}. Give "
-                    "the method of the unfinished run, or leave it out."
+                    f"{self.checkpoint_required_by} is for {methods.taking('checkpoint')}, not "
+                    f"{method}. Give the method of the unfinished run, or leave it out."
                 )
         return method, options
 

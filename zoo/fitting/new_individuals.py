@@ -34,7 +34,7 @@ def carried(site: Site, stored: xr.DataArray) -> xr.DataArray:
     return stored.reindex({stored.dims[-1]: list(site.terms)})
 
 
-def welcomed(
+def with_new_effects(
     target: Target, parameters: Parameters, summary: dict, seed: int
 ) -> tuple[Target, Parameters, dict[str, xr.Dataset], list[Caution]]:
     """Give new groups their own effects, in a target that has everything fixed.

@@ -61,7 +61,7 @@ def fit(
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
     job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive)
     if checkpoint is not None:
-        job = replace(job, checkpoint=Path(checkpoint), insisting="checkpoint")
+        job = replace(job, checkpoint=Path(checkpoint), checkpoint_required_by="checkpoint")
     with showing(progress):
         return job.run(data, {})
 

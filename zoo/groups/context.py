@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from movezoo.inference.decoding import States, Variants
+from movezoo.inference.decoding import ParameterDraws, States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
@@ -36,7 +36,7 @@ class Context:
         draws: None if the parameters are all fixed, as they are in `decode`.
         simulate_at: (draw, free) points for the predictive check, if there is to be one.
         states: if they are decoded already.
-        variants: draws of the parameters at which to decode them, if not.
+        parameter_draws: draws of the parameters at which to decode them, if not.
         clusters: (row,) the user's own clusters.
         labels: (observation,) labels against which to score the states.
     """
@@ -50,7 +50,7 @@ class Context:
     draws: Draws | None = None
     simulate_at: np.ndarray | None = None
     states: States | None = None
-    variants: Variants = field(default_factory=Variants)
+    parameter_draws: ParameterDraws = field(default_factory=ParameterDraws)
     clusters: np.ndarray | None = None
     labels: pd.Series | None = None
 

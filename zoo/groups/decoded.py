@@ -14,13 +14,15 @@ def group(context: Context) -> Part:
     if not (hidden := target.structure.hidden):
         return Part()
     announce("Decoding the states")
-    states = context.states or describe_states(target, point, summary["seed"], context.variants)
+    states = context.states or describe_states(
+        target, point, summary["seed"], context.parameter_draws
+    )
     decoded = data_groups.decoded(states, target.data, hidden.continuous())
     groups = {
         "decoded": decoded,
         "streams": stream_histograms.histograms(target, point, states.probabilities),
         "movement": movement_arrays.movement(target, point, states.best),
-        "movement_draws": movement_arrays.at_variants(context.variants, states.best),
+        "movement_draws": movement_arrays.at_parameter_draws(context.parameter_draws, states.best),
         "densities": densities(
             target, point, context.groups["observed_data"], states.probabilities
         ),

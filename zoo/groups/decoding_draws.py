@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from movezoo.fitting import new_individuals
-from movezoo.inference.decoding import Variants, variants_for
+from movezoo.inference.decoding import ParameterDraws, parameter_draws_for
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.target import Target
 from movezoo.results.parameters import labelled, values_at
@@ -16,27 +16,31 @@ GROUP = "decoding_draws"
 _CANDIDATES = 2000
 
 
-def of_estimate(estimate: Estimate, uses_prior: bool, seed: int) -> tuple[Variants, xr.Dataset]:
+def of_estimate(
+    estimate: Estimate, uses_prior: bool, seed: int
+) -> tuple[ParameterDraws, xr.Dataset]:
     """The draws, and the group that stores them. Both are empty if there is nothing to vary."""
     target, hidden = estimate.target, estimate.target.structure.hidden
     # With no prior and no profile, the draws of an estimate on a boundary reach absurd values.
     absurd = not uses_prior and estimate.profile is None
     if not (hidden and len(estimate.point) and estimate.converged | estimate.sampled) or absurd:
-        return Variants(), xr.Dataset()
+        return ParameterDraws(), xr.Dataset()
     rng = np.random.default_rng([seed, 3])
-    points = representative(np.concatenate(estimate.draws), variants_for(target), rng)
+    points = representative(np.concatenate(estimate.draws), parameter_draws_for(target), rng)
     values, structure = jax.device_get(values_at(target, points)), target.structure
     stored = {
         name: xr.concat([labelled(structure.sites[name], each) for each in values[name]], "sample")
         for name in structure.priors
     }
-    return Variants(tuple((target, each) for each in points), uses_prior), xr.Dataset(stored)
+    return ParameterDraws(tuple((target, each) for each in points), uses_prior), xr.Dataset(stored)
 
 
-def of_fit(tree: xr.DataTree, target: Target, uses_prior: bool) -> tuple[Variants, xr.Dataset]:
+def of_fit(
+    tree: xr.DataTree, target: Target, uses_prior: bool
+) -> tuple[ParameterDraws, xr.Dataset]:
     """The same for a target whose parameters are all fixed. New individuals keep their effects."""
     if GROUP not in tree:
-        return Variants(), xr.Dataset()
+        return ParameterDraws(), xr.Dataset()
     stored, sites = tree[GROUP].to_dataset(), target.structure.sites
     values = {str(name): new_individuals.carried(sites[str(name)], stored[name]) for name in stored}
 
@@ -45,8 +49,8 @@ def of_fit(tree: xr.DataTree, target: Target, uses_prior: bool) -> tuple[Variant
         own = {name: np.where(np.isnan(x), target.fixed[name], x) for name, x in own.items()}
         return replace(target, fixed=target.fixed | own)
 
-    samples = range(min(stored.sizes["sample"], variants_for(target)))
-    return Variants(tuple((at(k), np.zeros(0)) for k in samples), uses_prior), stored
+    samples = range(min(stored.sizes["sample"], parameter_draws_for(target)))
+    return ParameterDraws(tuple((at(k), np.zeros(0)) for k in samples), uses_prior), stored
 
 
 def representative(draws: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

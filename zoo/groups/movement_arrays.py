@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from movezoo.inference.decoding import Variants
+from movezoo.inference.decoding import ParameterDraws
 from movezoo.inference.target import Target
 from movezoo.models.parts.emissions.integrated_ou import Process
 
@@ -56,9 +56,9 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
     return xr.Dataset(variables, labels, {"carries": int(carries)})
 
 
-def at_variants(variants: Variants | None, best: np.ndarray) -> xr.Dataset:
+def at_parameter_draws(parameter_draws: ParameterDraws | None, best: np.ndarray) -> xr.Dataset:
     """The group `movement_draws`: the same along `sample`, at each draw of the parameters."""
-    each = [movement(*draw, best) for draw in variants.draws] if variants else []
+    each = [movement(*draw, best) for draw in parameter_draws.draws] if parameter_draws else []
     return xr.concat(each, "sample") if each and each[0] else xr.Dataset()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from movezoo.binding.inputs import time_unit
-from movezoo.inference.execution.compiling import BRISK
+from movezoo.inference.execution.compiling import LIGHT_OPTIMISATION
 from movezoo.inference.execution.threads import in_background
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.predictive import Drawn, draw_data
@@ -28,7 +28,7 @@ STEPS, TURNS, BOUTS = "step length", "turning angle", "bout length"
 REPLICATES = 39  # the data are then the least or the greatest of all by a chance of 1 in 20
 ROWS, _STRETCHES = 8192, 8
 _BINS, _MOST_QUANTITIES, _SEQUENCES = 24, 12, 16
-_draw = jax.jit(draw_data, compiler_options=BRISK)
+_draw = jax.jit(draw_data, compiler_options=LIGHT_OPTIMISATION)
 
 
 class Quantity(NamedTuple):

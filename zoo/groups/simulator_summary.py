@@ -14,7 +14,7 @@ from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.simulators.stationary import Portrait
+from movezoo.models.parts.simulators.stationary import SimulatorSummary
 from movezoo.reading.options import some
 
 _NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
@@ -24,7 +24,7 @@ def group(context: Context) -> Part:
     """`dynamics`, if a simulator explains the observations."""
     if not (context.draws and site_of(context.target.structure)):
         return Part()
-    dynamics, cautions = portray(context.target, emulation.best_draw(context.draws.estimate))
+    dynamics, cautions = summarise(context.target, emulation.best_draw(context.draws.estimate))
     unreliable = "the model does not suit these data" if cautions else None
     return Part({"dynamics": dynamics}, {"unreliable": unreliable}, cautions)
 
@@ -44,13 +44,13 @@ def refuse_unfit_data(target: Target, cluster: str | None) -> None:
 
 
 @jax.jit
-def _draw(target: Target, point: Array) -> tuple[Portrait, Array, Array]:
+def _draw(target: Target, point: Array) -> tuple[SimulatorSummary, Array, Array]:
     run = target.run(point)
     part, value, _ = run.observed[site_of(run.structure()) or ""]
-    return part.portrait(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
+    return part.summarise(value.ravel(), DRAWS), value.ravel(), part.simulator.symmetric
 
 
-def portray(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[Caution]]:
+def summarise(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[Caution]]:
     """The group `dynamics`, and warnings about the observations."""
     announce("Simulating the fitted model")
     found, observed, symmetric = jax.device_get(_draw(target, point))
@@ -108,7 +108,9 @@ def _listed(values: np.ndarray) -> str:
     return some([f"{x:.3g}" for x in values]).replace("'", "")
 
 
-def _about_fit(found: Portrait, observed: np.ndarray, seen: np.ndarray, gap: int) -> list[Caution]:
+def _about_fit(
+    found: SimulatorSummary, observed: np.ndarray, seen: np.ndarray, gap: int
+) -> list[Caution]:
     grid, log_density = found.dynamics.grid, found.log_density[0]
     wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
     if len(wild):

@@ -65,7 +65,7 @@ def movement_of(fit: FitView) -> Movement:
         return movement
     draws = fit.tree["movement_draws"].to_dataset()
     samples = (parameters(draws.isel(sample=k)) for k in range(draws.sizes["sample"]))
-    return replace(movement, variants=tuple(replace(movement, **own) for own in samples))
+    return replace(movement, parameter_draws=tuple(replace(movement, **own) for own in samples))
 
 
 def _process(fit: FitView) -> xr.Dataset | None:

@@ -10,9 +10,8 @@ from movezoo.plots.states.order import applies as of_order
 from movezoo.report import gaps, nonparametric, order, record, replicated, simulated, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
-from movezoo.report.covariates import covariates
+from movezoo.report.covariates import covariates, differences
 from movezoo.report.phrases import counted
-from movezoo.report.variation import differences
 from movezoo.results.view import FitView
 
 

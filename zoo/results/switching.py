@@ -70,7 +70,9 @@ def stored_formulas(fit: FitView) -> dict[str, str]:
     return {name: text for name, text in options.items() if f"{name}_effect" in derived}
 
 
-def typed_again(fit: FitView, formulas: Mapping[str, str] | None, *names: str) -> dict[str, str]:
+def formulas_given_again(
+    fit: FitView, formulas: Mapping[str, str] | None, *names: str
+) -> dict[str, str]:
     """The fit's formulas, or those named, once the user has given each word for word."""
     stored = stored_formulas(fit)
     for name in (formulas or {}).keys() - stored.keys():
@@ -102,7 +104,7 @@ def chosen(fit: FitView, at: Mapping[str, Any] | None, formula: str | None) -> p
         return switching_at(stored, np.zeros((1, stored.sizes["term"]))).drop(columns="point")
     if not memory:
         raise InputError("The fit was saved without locations, and so without its covariates.")
-    text = typed_again(fit, {"switching": formula or ""}, "switching")["switching"]
+    text = formulas_given_again(fit, {"switching": formula or ""}, "switching")["switching"]
     values = {name: _values(name, given, memory["covariates"]) for name, given in at.items()}
     if np.prod([len(each) for each in values.values()], dtype=float) > _MOST_POINTS:
         raise InputError(f"--at gives over {_MOST_POINTS:,} combinations. Give fewer values.")

@@ -12,7 +12,7 @@ from numpyro.distributions import LogNormal
 from movezoo.models.parts.chains.base import Chain
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.chains.markov import MarkovChain
-from movezoo.models.parts.conjugate.dirichlet_process import Hierarchy, Kind
+from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet, Kind
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.declare import about
 
@@ -22,7 +22,9 @@ def hdp_transitions(
 ) -> tuple[Array, Array]:
     """Sample the shared weights beta and the transition matrix pi, as the site `switches`."""
     ones = jnp.ones(states)
-    value = numpyro.sample("switches", Hierarchy(gamma, ones / states, alpha * ones, kind, kappa))
+    value = numpyro.sample(
+        "switches", HierarchicalDirichlet(gamma, ones / states, alpha * ones, kind, kappa)
+    )
     return value[0], numpyro.deterministic("transition", value[1:])
 
 

@@ -21,7 +21,7 @@ its row's prior, and the second shares it out among the others.
 _MOST_HIDDEN = 1e9  # tables: with more, the log gamma function has no digits left
 
 
-class Seating(NamedTuple):
+class FranchiseCounts(NamedTuple):
     """Counts, and the tables of the Chinese restaurant franchise (Teh et al. 2006)."""
 
     counts: Float[Any, "state outcome"]
@@ -31,7 +31,7 @@ class Seating(NamedTuple):
     log_left: Float[Any, "state"]  # for "drops", which needs one more auxiliary variable
 
 
-class Hierarchy(Conjugate):
+class HierarchicalDirichlet(Conjugate):
     """A first row of weights that the states share, then a row for each state drawn about them.
 
     Args:
@@ -108,7 +108,7 @@ class Hierarchy(Conjugate):
         )
         return shared, stuck
 
-    def summary(self, tally: Tally, value: np.ndarray, rng: np.random.Generator) -> Seating:
+    def summary(self, tally: Tally, value: np.ndarray, rng: np.random.Generator) -> FranchiseCounts:
         weights, of_states = value[0], self.kind != "lengths"
         counts = tally.switches if of_states else tally.lengths
         tables, sticky = self.tables(counts, weights, rng)
@@ -126,9 +126,9 @@ class Hierarchy(Conjugate):
             hidden = rng.poisson((rate * weights).clip(0, _MOST_HIDDEN))
             by_state, by_outcome = by_state + hidden * (self.kind == "drops"), by_outcome + hidden
         by_outcome = by_outcome + tally.firsts if of_states else by_outcome
-        return Seating(counts, by_state, by_outcome, sticky.sum(axis=1), log_left)
+        return FranchiseCounts(counts, by_state, by_outcome, sticky.sum(axis=1), log_left)
 
-    def evidence(self, summary: Seating) -> Array:
+    def evidence(self, summary: FranchiseCounts) -> Array:
         def rising(start: Array, count: Array) -> Array:
             return (gammaln(start + count) - gammaln(start)).sum()
 
@@ -140,7 +140,7 @@ class Hierarchy(Conjugate):
         served = summary.by_outcome
         return total + rising(self.shared * self.base, served) - rising(self.shared, served.sum())
 
-    def posterior(self, summary: Seating, rng: np.random.Generator | None) -> np.ndarray:
+    def posterior(self, summary: FranchiseCounts, rng: np.random.Generator | None) -> np.ndarray:
         weights = dirichlet(self.shared * self.base + summary.by_outcome, rng)
         return np.vstack([weights, dirichlet(self.about(weights) + summary.counts, rng)])
 

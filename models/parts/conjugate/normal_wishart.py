@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     squares: Float[Any, "state column column"]
 
 
-class Belief(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The parameters of each state's normal-inverse-Wishart, with means from the centre."""
 
     strength: Any
@@ -93,11 +93,11 @@ class NormalInverseWishart(Conjugate):
         totals, squares = [x.sum(axis=0) for x in own], [x.T @ x for x in own]
         return Moments(counts.astype(float), np.array(totals), np.array(squares))
 
-    def belief(self, summary: Moments) -> Belief:
+    def belief(self, summary: Moments) -> Hyperparameters:
         strength = self.strength + summary.rows
         mean = summary.total / strength[:, None]
         scatter = self.scatter + summary.squares - summary.total[:, None] * mean[..., None]
-        return Belief(strength, self._freedom + summary.rows, mean, scatter)
+        return Hyperparameters(strength, self._freedom + summary.rows, mean, scatter)
 
     def evidence(self, summary: Moments) -> Array:
         """This one is exact: the log density of the values, given their states."""
@@ -115,7 +115,7 @@ class NormalInverseWishart(Conjugate):
     def posterior(self, summary: Moments, rng: np.random.Generator | None) -> np.ndarray:
         return self.drawn(self.belief(summary), rng)
 
-    def drawn(self, belief: Belief, rng: np.random.Generator | None) -> np.ndarray:
+    def drawn(self, belief: Hyperparameters, rng: np.random.Generator | None) -> np.ndarray:
         """A value of the site from this belief, or with no `rng` its mean."""
         (strength, freedom, mean, scatter), columns = belief, self.event_shape[-1]
         if rng is None:

@@ -15,7 +15,7 @@ from numpyro.distributions import Distribution, constraints
 
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.clock import Clock
-from movezoo.models.parts.emissions.kalman import Belief, Motion, Noise, start
+from movezoo.models.parts.emissions.kalman import KalmanState, Motion, Noise, start
 from movezoo.models.parts.errors import InputError
 
 
@@ -231,7 +231,7 @@ class IntegratedOU(Distribution):
         error = jnp.hypot(self.error, wild * self.wild_error)
         return self.replaced(error=error, wild_error=None, wild_share=None)
 
-    def entering(self, belief: Belief, m: Motion, switches: Array, afresh: Array) -> Any:
+    def entering(self, belief: KalmanState, m: Motion, switches: Array, afresh: Array) -> Any:
         """The belief with which a step begins, from the one with which the last step ended."""
         if self.velocity == "redraw":
             belief = jax.tree.map(partial(jnp.where, switches), belief.redrawn(m), belief)
@@ -245,7 +245,7 @@ class IntegratedOU(Distribution):
         def own(x: Array) -> Array:  # one state's values serve every state
             return jnp.take_along_axis(x, jnp.minimum(states, len(x) - 1)[None], axis=0)[0]
 
-        def step(carry: tuple[Belief, Array], row: tuple) -> tuple:
+        def step(carry: tuple[KalmanState, Array], row: tuple) -> tuple:
             (before, position), (m, move, switches, afresh, opens) = carry, row
             belief = self.entering(before, m, switches, afresh)
             move = belief.draw(m, move) if draw else move

@@ -55,7 +55,7 @@ class Motion(NamedTuple):
     lag: Any = None
 
 
-class Round(NamedTuple):
+class IsotropicState(NamedTuple):
     """A Gaussian whose axes are independent and share their variances, as round errors leave it."""
 
     east: Array
@@ -78,7 +78,7 @@ class Round(NamedTuple):
         """At the same position, with a new velocity in equilibrium."""
         return self.start(m)._replace(east=self.east, north=self.north, pp=self.pp)
 
-    def forecast(self, m: Motion) -> "Round":
+    def forecast(self, m: Motion) -> "IsotropicState":
         """The belief a step later, before its fix is seen."""
         pv = self.pv + m.reach * self.vv
         means = [
@@ -91,7 +91,7 @@ class Round(NamedTuple):
             pushes = [time * each for time in (m.lag, 1 - m.decay) for each in m.drift]
             means = [mean + push for mean, push in zip(means, pushes, strict=True)]
         pp = self.pp + m.reach * (self.pv + pv) + m.noise_pp
-        return Round._make(
+        return IsotropicState._make(
             [*means, pp, m.decay * pv + m.noise_pv, m.decay**2 * self.vv + m.noise_vv]
         )
 
@@ -100,7 +100,7 @@ class Round(NamedTuple):
         b = self.forecast(m)
         return jnp.stack([b.east, b.north]) + jnp.sqrt(b.pp + m.error.variance) * noise
 
-    def update(self, m: Motion, move: Array) -> tuple["Round", Array, Array]:
+    def update(self, m: Motion, move: Array) -> tuple["IsotropicState", Array, Array]:
         """See `move`, whose first axis is east and north.
 
         Returns the new belief, the move's log density, and its quantile on each axis. At a row
@@ -110,7 +110,7 @@ class Round(NamedTuple):
         variance = b.pp + m.error.variance
         east, north, precision = move[0] - b.east, move[1] - b.north, m.error.seen(1 / variance, 0)
         unsure, gain = m.error.seen(m.error.variance * precision, 1), b.pv * precision
-        after = Round(
+        after = IsotropicState(
             -unsure * east,
             -unsure * north,
             b.east_velocity + gain * east,
@@ -128,16 +128,16 @@ class Round(NamedTuple):
         e, n, u, v = self[:4]
         return (e * e + n * n) / 2, (e * u + n * v) / 2, (u * u + v * v) / 2
 
-    def merge(self, weights: Float[Array, "new old"]) -> "Round":
+    def merge(self, weights: Float[Array, "new old"]) -> "IsotropicState":
         """For each row of weights, the one Gaussian with the moments of that mixture."""
-        mean = Round(*(jnp.stack(self)[:, None] * weights).sum(axis=-1))
-        apart = Round(*(old - new[:, None] for old, new in zip(self, mean, strict=True)))
+        mean = IsotropicState(*(jnp.stack(self)[:, None] * weights).sum(axis=-1))
+        apart = IsotropicState(*(old - new[:, None] for old, new in zip(self, mean, strict=True)))
         spread = (jnp.stack(apart.scatter()) * weights).sum(axis=-1)
-        return Round(*mean[:4], *(jnp.stack(mean[4:]) + spread))
+        return IsotropicState(*mean[:4], *(jnp.stack(mean[4:]) + spread))
 
 
-class Tilted(NamedTuple):
-    """A Gaussian with a full covariance, as error ellipses leave it. Methods are as `Round`'s."""
+class FullCovarianceState(NamedTuple):
+    """A Gaussian with a full covariance, for error ellipses. Methods are as in `IsotropicState`."""
 
     p: Float[Array, "2 ..."]
     v: Float[Array, "2 ..."]
@@ -155,13 +155,13 @@ class Tilted(NamedTuple):
     def redrawn(self, m: Motion) -> Self:
         return self.start(m)._replace(p=self.p, pp=self.pp)
 
-    def forecast(self, m: Motion) -> "Tilted":
+    def forecast(self, m: Motion) -> "FullCovarianceState":
         p, v, pv = self.p + m.reach * self.v, m.decay * self.v, self.pv + m.reach * self.vv
         if m.drift:
             p, v = p + m.lag * jnp.stack(m.drift), v + (1 - m.decay) * jnp.stack(m.drift)
         pp = self.pp + m.reach * (self.pv.swapaxes(0, 1) + pv) + _diagonal(m.noise_pp)
         pv, vv = m.decay * pv + _diagonal(m.noise_pv), m.decay**2 * self.vv + _diagonal(m.noise_vv)
-        return Tilted(p, v, pp, pv, vv)
+        return FullCovarianceState(p, v, pp, pv, vv)
 
     def draw(self, m: Motion, noise: Float[Array, "2"]) -> Float[Array, "2"]:
         b = self.forecast(m)
@@ -169,7 +169,7 @@ class Tilted(NamedTuple):
         east = jnp.sqrt(ee) * noise[0]
         return b.p + jnp.stack([east, en / ee * east + jnp.sqrt(nn - en**2 / ee) * noise[1]])
 
-    def update(self, m: Motion, move: Array) -> tuple["Tilted", Array, Array]:
+    def update(self, m: Motion, move: Array) -> tuple["FullCovarianceState", Array, Array]:
         b, error = self.forecast(m), m.error.covariance
         (ee, en), (_, nn) = b.pp + error
         determinant = ee * nn - en**2
@@ -179,7 +179,7 @@ class Tilted(NamedTuple):
         unsure = m.error.seen(_times(error, precision), _diagonal(jnp.ones_like(ee)))
         gain = _times(b.pv.swapaxes(0, 1), precision)
         pp, vv = _times(unsure, b.pp), b.vv - _times(gain, b.pv)
-        after = Tilted(
+        after = FullCovarianceState(
             -_applied(unsure, miss),
             b.v + _applied(gain, miss),
             (pp + pp.swapaxes(0, 1)) / 2,
@@ -193,11 +193,15 @@ class Tilted(NamedTuple):
     def scatter(self) -> tuple[Array, ...]:
         return self.p[:, None] * self.p, self.p[:, None] * self.v, self.v[:, None] * self.v
 
-    def merge(self, weights: Float[Array, "new old"]) -> "Tilted":
-        mean = Tilted(*((x[..., None, :] * weights).sum(axis=-1) for x in self))
-        apart = Tilted(*(a[..., None, :] - b[..., None] for a, b in zip(self, mean, strict=True)))
+    def merge(self, weights: Float[Array, "new old"]) -> "FullCovarianceState":
+        mean = FullCovarianceState(*((x[..., None, :] * weights).sum(axis=-1) for x in self))
+        apart = FullCovarianceState(
+            *(a[..., None, :] - b[..., None] for a, b in zip(self, mean, strict=True))
+        )
         spreads = ((x * weights).sum(axis=-1) for x in apart.scatter())
-        return Tilted(*mean[:2], *(a + b for a, b in zip(mean[2:], spreads, strict=True)))
+        return FullCovarianceState(
+            *mean[:2], *(a + b for a, b in zip(mean[2:], spreads, strict=True))
+        )
 
 
 def _diagonal(x: Array) -> Array:
@@ -212,7 +216,7 @@ def _times(left: Array, right: Array) -> Array:
     return _applied(left[:, :, None], right)  # XLA's own product is slow on matrices this small
 
 
-class Doubtful(NamedTuple):
+class MixtureState(NamedTuple):
     """Two Gaussians: given that the last fix was sound, and given that it was wild.
 
     Only the next fix can tell a wild fix from a real move, so the two stay apart until it is seen.
@@ -231,7 +235,7 @@ class Doubtful(NamedTuple):
     def redrawn(self, m: Motion) -> Self:
         return self._replace(given=jax.vmap(lambda each: each.redrawn(m))(self.given))
 
-    def update(self, m: Motion, move: Array) -> tuple["Doubtful", Array, Array]:
+    def update(self, m: Motion, move: Array) -> tuple["MixtureState", Array, Array]:
         def seen_with(error: Noise) -> tuple:
             return jax.vmap(lambda old: old.update(m._replace(error=error), move))(self.given)
 
@@ -244,13 +248,13 @@ class Doubtful(NamedTuple):
         new = weights[:, 0] + weights[:, 1]
         total, given = new[0] + new[1], jax.vmap(_blended)(after, weights[:, 1] / new)
         quantile = (prior[:, :, None] * quantiles).sum(axis=(0, 1))
-        return Doubtful(given, new / total), top + jnp.log(total), quantile
+        return MixtureState(given, new / total), top + jnp.log(total), quantile
 
-    def merge(self, weights: Float[Array, "new old"]) -> "Doubtful":
+    def merge(self, weights: Float[Array, "new old"]) -> "MixtureState":
         weights = weights * (self.chance[:, None] + _LEAST)
         chance = weights.sum(axis=-1)
         given = jax.vmap(type(self.given).merge)(self.given, weights / chance[..., None])
-        return Doubtful(given, chance)
+        return MixtureState(given, chance)
 
 
 def _either(error: Noise) -> tuple[Noise, Array]:
@@ -269,11 +273,11 @@ def _blended(pair: Any, share: Array) -> Any:
     return pair._make(mean[:-3] + spreads)
 
 
-type Belief = Round | Tilted | Doubtful
+type KalmanState = IsotropicState | FullCovarianceState | MixtureState
 
 
 def start(m: Motion) -> Any:
     """The belief at a step's first fix, of the simplest kind that its errors allow."""
     if m.earlier_error.wild_share is not None:
-        return Doubtful.start(m)
-    return Tilted.start(m) if m.earlier_error.ellipse else Round.start(m)
+        return MixtureState.start(m)
+    return FullCovarianceState.start(m) if m.earlier_error.ellipse else IsotropicState.start(m)

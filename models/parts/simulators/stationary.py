@@ -21,7 +21,7 @@ _GROUPS, _STEPS = 64, 1000  # recorded, at an effort of 1
 _BINS, _SHOWN = 256, 2000
 
 
-class Portrait(NamedTuple):
+class SimulatorSummary(NamedTuple):
     """What one simulation shows. Row 0 is the estimate, and the others show its error."""
 
     series: Float[Array, "step"]
@@ -90,7 +90,7 @@ class Stationary(Distribution):
         found = jax.lax.cond(holds, simulated, lambda: jnp.full((1 + draws, flat.size), jnp.nan))
         return jnp.where(jnp.isnan(found), -jnp.inf, found).reshape(-1, *jnp.shape(value))
 
-    def portrait(self, value: Float[Array, "n"], draws: int) -> Portrait:
+    def summarise(self, value: Float[Array, "n"], draws: int) -> SimulatorSummary:
         """For pictures. Drift and diffusion are learnt even if the density does not need them."""
         keys, effort = jax.random.split(_fast(self.key), 3), self._effort(value)
         groups, _ = settle(self.simulator, keys[0], _GROUPS)
@@ -102,7 +102,9 @@ class Stationary(Distribution):
         else:
             series = run(self.simulator, keys[2], groups, _SHOWN)[1]
             found = self._coarse(dynamics, everywhere)
-        return Portrait(series[:_SHOWN, 0], dynamics, *jnp.split(found, [dynamics.grid.size], 1))
+        return SimulatorSummary(
+            series[:_SHOWN, 0], dynamics, *jnp.split(found, [dynamics.grid.size], 1)
+        )
 
     def _effort(self, value: Array) -> float:
         return self.effort * min(max(value.size / 200, 1), 10)
