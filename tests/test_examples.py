@@ -128,16 +128,11 @@ def test_examples_run(page, files, brisk, request, tmp_path, monkeypatch):
         Path("features.csv").unlink()
     variables = {"movezoo": movezoo, "tracks": movezoo.read_tracks("collars.csv")}
     for code, words in found:
-        try:
-            if code:
-                exec(code, variables)
-                Path("my_models.py").write_text(code)
-            elif not PARSED.search(" ".join(words)):
-                COMMAND.main(words, standalone_mode=False)
-        except movezoo.InputError as error:
-            if "There is no file" not in str(error):
-                raise
-            pytest.skip(f"Add this example's file to `files`: {error}")
+        if code:
+            exec(code, variables)
+            Path("my_models.py").write_text(code)
+        elif not PARSED.search(" ".join(words)):
+            COMMAND.main(words, standalone_mode=False)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.stem)

@@ -1,9 +1,16 @@
+import graphlib
+import re
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import grimp
 
 import movezoo
+from movezoo.catalogue import MODELS
+
+ROOT = Path(__file__).parents[1]
 
 
 def test_imports_run_one_way():
@@ -17,6 +24,27 @@ def test_imports_run_one_way():
         imported = {name for m in modules for name in graph.find_modules_directly_imported_by(m)}
         assert len(imported) > 5
         assert [name for name in imported if not name.startswith(prefixes)] == []
+
+
+def test_no_module_imports_itself_by_any_route():
+    """Imports inside functions and those for type checking count too."""
+    graph = grimp.build_graph("movezoo", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert "movezoo.results.export" in imports["movezoo.results.fit"]  # a lazy one
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_no_backend_names_a_model():
+    names = "|".join(name.replace("-", "[-_]") for name in MODELS)
+    files = [*(ROOT / "inference").rglob("*.py")]
+    assert len(files) > 50
+    assert [file.name for file in files if re.search(names, file.read_text("utf-8"))] == []
+
+
+def test_no_folder_of_the_source_has_more_than_16_files():
+    files = (f for top in ("zoo", "inference", "models") for f in (ROOT / top).rglob("*.*"))
+    sizes = Counter(file.parent for file in files if file.suffix != ".pyc")
+    assert len(sizes) > 30 and {folder: n for folder, n in sizes.items() if n > 16} == {}
 
 
 def test_no_module_takes_the_place_of_a_public_name():

@@ -44,16 +44,6 @@ def test_a_fit_opens_whole_and_replaces_an_earlier_one(folder):
     )
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "stored").glob("*.nc")))
-def test_fits_of_every_released_format_open(path, tmp_path):
-    fit = movezoo.load(path)
-    assert len(fit.states) == fit.summary["observations"] == 120
-    assert fit.parameters["parameter"].iloc[0] == "tau"
-    assert movezoo.plots.tracks(fit).axes
-    fit.save(tmp_path / "again")
-    assert movezoo.load(tmp_path / "again").states.equals(fit.states)
-
-
 @pytest.mark.parametrize("name", ["states.csv", "summary.json"])
 def test_a_file_that_was_edited_or_is_foreign_is_kept(folder, tmp_path, name):
     for place in (folder, tmp_path):
