@@ -1,1 +1,1 @@
-"""What models are built from."""
+"""The parts that models are built from: state chains, emissions, priors and effect handlers."""

@@ -1,4 +1,4 @@
-"""A warning, as a record."""
+"""The record that holds a warning about a fit."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ class Caution:
         code: the kind of warning. Code that picks among warnings reads this, and never the text.
         fact: what was found, in whole sentences.
         advice: what the user might do about it.
-        state: the one that it is about, counted from 1.
+        state: the state that the warning is about, if any, counted from 1.
     """
 
     code: str

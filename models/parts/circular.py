@@ -1,4 +1,4 @@
-"""A parameter that is an angle, and so has no ends."""
+"""Circular priors, for parameters that are angles."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def wrapped(angle: Any) -> Any:
 
 
 class Circular(Distribution):
-    """A prior from -pi to pi, repeated along the real line so that inference can cross the seam."""
+    """A prior on -pi to pi, repeated along the real line so that inference can wrap round."""
 
     pytree_data_fields = ("once",)
     support = constraints.real

@@ -1,4 +1,4 @@
-"""When the observations were made."""
+"""The clock of a data set: the duration of each step, and where each burst starts."""
 
 from typing import Any, NamedTuple, Self
 

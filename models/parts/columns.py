@@ -1,4 +1,4 @@
-"""The user's own columns: finding one, and saying where a cell of it came from."""
+"""Look up the user's own columns in the data's table, and locate their cells for messages."""
 
 import pandas as pd
 
@@ -10,13 +10,13 @@ _OURS = ("id", "time", "burst", "row", "file")
 
 
 def _others(data: Data) -> list[str]:
-    """The columns that are only carried along."""
+    """The table's spare columns: those that are neither bookkeeping nor the observations."""
     used = data.columns if isinstance(data, Series) else ("lon", "lat", "x", "y")
     return [name for name in data.table if name not in (*_OURS, *used)]
 
 
 def column(data: Data, name: str) -> pd.Series | None:
-    """The column of this name, in any letter case, if there is one. Added rows are empty."""
+    """The spare column of this name in any letter case, or None. Rows added for gaps are empty."""
     if isinstance(data, Series) and name.casefold() in map(str.casefold, data.columns):
         raise InputError(
             f"Column {name!r} was read as one of the series' own values. Name those with "
@@ -31,6 +31,7 @@ def column(data: Data, name: str) -> pd.Series | None:
 
 
 def lacking(data: Data, name: str, setting: str) -> InputError:
+    """The error to raise when `setting` names a column that the data do not have."""
     others = ", ".join(map(repr, _others(data)[:40])) or "none"
     return InputError(
         f"{setting} names {name!r}, but the data have no such column. Their spare columns are "
@@ -39,12 +40,12 @@ def lacking(data: Data, name: str, setting: str) -> InputError:
 
 
 def sources_of(name: str) -> str:
-    """The column that says where each cell came from, for one filled from another table."""
+    """The name of the column that records where each cell of a joined column came from."""
     return f"source of {name}"
 
 
 def place(data: Data, cells: pd.Series, position: int) -> str:
-    """A cell and its contents, for a message."""
+    """The file, row, column and contents of a cell, as text for a message."""
     row, value = data.table.iloc[position], cells.iloc[position]
     where = f"{row['file']}, row" if "file" in row else "Row"
     where = row.get(sources_of(str(cells.name)), f"{where} {row['row']}, column {cells.name!r}")

@@ -12,7 +12,7 @@ from movezoo.models.parts.clock import Clock
 
 @dataclass(frozen=True, eq=False)
 class Derived:
-    """What was made from the table. It travels with the data, and is cut into windows with them.
+    """Arrays derived from the data's table. They stay with the data and are cut into windows alike.
 
     Attributes:
         rows: arrays whose first axis is the row.
@@ -34,7 +34,10 @@ jax.tree_util.register_dataclass(Derived, ["rows", "constants"], ["labels"], ["m
 
 
 class TrackScales(NamedTuple):
-    """Sizes that default priors read. A fit stores them, so new data do not move its priors."""
+    """The data's typical sizes, which scale the default priors.
+
+    A fit stores them, so that new data do not change its priors.
+    """
 
     interval: float  # median step, minutes
     distance: float  # median length of the steps that are not zero, metres
@@ -109,7 +112,7 @@ type Data = Tracks | Series
 type RegularTracks = Tracks
 """Tracks that are taken as evenly spaced if their file gives no times."""
 type Order = Series
-"""A group's order parameter. A missing window is NaN, and a zero is below `scales.rounding`."""
+"""A group's order parameter. NaN is a missing window, and 0 is a value below `scales.rounding`."""
 
 # Only the arrays enter compiled code, so other data of the same shape reuse it.
 _ARRAYS, _DROPPED = ["clock", "scales", "derived"], ["table", "record"]

@@ -1,4 +1,4 @@
-"""How a model tells the outputs about its parameters."""
+"""Declare the units, term names and example values of a model's parameters."""
 
 from typing import Any
 
@@ -8,7 +8,8 @@ from numpyro.handlers import Messenger
 class about(Messenger):
     """Describe the `sample` and `deterministic` sites inside a `with` block.
 
-    A site inside `numpyro.plate("state", ...)` has one value for each state, with no more to say.
+    A site inside `numpyro.plate("state", ...)` is known to have one value for each state, and needs
+    no declaration of that.
 
     Args:
         unit: as it should appear in tables, in metres and minutes.

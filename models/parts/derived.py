@@ -1,4 +1,4 @@
-"""Arrays that a part needs from the user's table, which compiled code cannot see."""
+"""Derive arrays from the data's table on demand, since compiled code cannot see the table."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,14 +10,14 @@ from movezoo.models.parts.data import Data, Derived
 from movezoo.models.parts.errors import InputError
 
 type Maker = Callable[[Data, dict[str, Any] | None], Derived]
-"""From data with their table, and the `memory` of an earlier fit if there is one.
+"""A function that derives arrays from data with their table, given an earlier fit's `memory`.
 
-That is empty if the fit was made without these arrays.
+The memory is None for a new fit, and an empty dict if the earlier fit did not have these arrays.
 """
 
 
 class Deriving(dict[str, Derived]):
-    """Stands in for `data.derived` while a model is bound, and makes what the model asks for."""
+    """Replaces `data.derived` while a model is bound, and derives each array when first asked."""
 
     def __init__(self, data: Data, memories: Mapping[str, Any] | None) -> None:
         super().__init__(data.derived)
@@ -28,16 +28,18 @@ class Deriving(dict[str, Derived]):
         return replace(self._data, derived=dict(self))
 
     def add(self, name: str, make: Maker) -> Derived:
+        """Run `make` with any stored memory of this name, and keep its result."""
         memory = None if self._memories is None else self._memories.get(name, {})
-        with jax.ensure_compile_time_eval():  # the model is being traced, but the table is real
+        with jax.ensure_compile_time_eval():  # the model is being traced, but the table is concrete
             self[name] = make(self.data(), memory)
         return self[name]
 
 
 def derive(data: Data, name: str, make: Maker, default: Derived | None = None) -> Derived:
-    """The arrays of this name. `make` runs once, in NumPy, and may raise `InputError`.
+    """The derived arrays of this name, from `make` if the data do not hold them yet.
 
-    `default` serves a model that is run by hand on data with no table.
+    `make` runs in NumPy, once when the model is bound, and may raise `InputError`. `default` is
+    returned when a model is run by hand on data with no table.
     """
     if name in data.derived:
         return data.derived[name]

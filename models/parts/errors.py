@@ -1,5 +1,5 @@
-"""The one exception that means "mend your input"."""
+"""The exception for input that the user must correct."""
 
 
 class InputError(ValueError):
-    """The data, options or model cannot be used. The message names the cause and the mend."""
+    """The data, options or model cannot be used. The message names the cause and the remedy."""

@@ -1,7 +1,7 @@
-"""Fixes on the one flat map that a record's `projection` names.
+"""Map projection: the positions of fixes on the plane that a record's `projection` names.
 
-That is where `Tracks.xy` lies, unless the projection is `local`. Then `xy` has true step lengths,
-and only the map says where a fix is and how far two animals are apart.
+`Tracks.xy` lies on that plane unless the projection is `local`. In that case `xy` has true step
+lengths, and only the plane gives the position of a fix and the distance between two animals.
 """
 
 from typing import Any

@@ -32,7 +32,7 @@ class WholeSteps(NamedTuple):
 
 
 def score_at_midpoints(data: Data) -> None:
-    """Tell the outputs that a fix's step and state are those of the step's middle row."""
+    """Record that each fix's step is scored at, and has the state of, the step's middle row."""
 
     def rows_back(data: Data, _: Any) -> Derived:
         steps, back = WholeSteps.of(data), np.zeros(len(data.clock.step), int)
@@ -50,7 +50,7 @@ def state_rows(data: Data) -> np.ndarray:
 
 
 def at_fixes(data: Data, values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """From a value for each row, one for each fix: its own or, if that is NaN, its step's."""
+    """Reduce values by row to values by fix. A NaN at a fix takes the value at its `state_rows`."""
     own = np.compress(observed_rows(data), values, axis)
     if own.dtype.kind != "f":
         return own

@@ -1,4 +1,4 @@
-"""The density of the values that are present, where NaN marks one that is missing."""
+"""Missing data: the marginal density of the values that are present, where NaN marks the rest."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -36,7 +36,7 @@ def log_prob_of_present(part: Distribution, value: Array) -> Array:
     elif isinstance(part, MultivariateNormal):
         terms = _normal_marginals(part, value)
     else:
-        # A possible value stands in, so that neither the term nor its gradient is NaN.
+        # Substitute a value in the support, so that neither the term nor its gradient is NaN.
         event = tuple(range(-part.event_dim, 0))
         lacking = missing.any(axis=event, keepdims=True)
         terms = part.log_prob(jnp.where(lacking, _stand_in(part, value, lacking), value))
@@ -71,7 +71,7 @@ def _normal_marginals(part: MultivariateNormal, value: Array) -> Array:
 
         return lax.cond(own(partial, 0).any(), marginal, lambda: whole[index])
 
-    # Each such row takes a factorisation of its own, which the other rows are spared.
+    # A partly missing row needs its own Cholesky factorisation, so skip that for the other rows.
     return lax.cond(partial.any(), lambda: lax.map(row, jnp.arange(len(whole))), lambda: whole)
 
 

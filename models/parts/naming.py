@@ -1,4 +1,4 @@
-"""States as people write them: by name or by number."""
+"""Parse references to states, by name or by number."""
 
 import re
 import unicodedata
@@ -11,12 +11,13 @@ type Listed = str | Sequence[str]
 
 
 def items(listed: Listed) -> list[str]:
+    """The items of a list or of comma-separated text, as stripped strings."""
     each = listed.split(",") if isinstance(listed, str) else listed
     return [str(item).strip() for item in each] if listed else []
 
 
 def _key(text: str) -> str:
-    """The same for "Not foraging" and "not_foraging", and for "2.0" and "2"."""
+    """Normalise a name, so that "Not foraging" matches "not_foraging", and "2.0" matches "2"."""
     text = unicodedata.normalize("NFKC", text).casefold().strip()
     if whole := re.fullmatch(r"0*(\d+)(?:[.]0*)?", text):
         return whole[1]
@@ -46,15 +47,16 @@ class Naming:
             self._states |= {str(k + 1): k for k in range(states)}
 
     def state(self, text: str) -> int | None:
-        """Counted from 0, or None if the text names none."""
+        """The state that the text names, counted from 0, or None if it names none."""
         return self._states.get(_key(text))
 
     def called(self, state: int) -> str:
+        """How messages refer to a state, which is counted from 0."""
         return repr(self.names[state]) if self.names else f"state {state + 1}"
 
     @property
     def advice(self) -> str:
-        """For text that names no state."""
+        """The sentence that tells the user what to write, after text that names no state."""
         numbers = f"a number from 1 to {self.states}"
         if not self.names:
             return f"Write {numbers}, or name the states with --set names=A,B."

@@ -1,4 +1,4 @@
-"""Where the sun is."""
+"""Solar elevation from time and position."""
 
 import numpy as np
 

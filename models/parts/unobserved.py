@@ -1,4 +1,4 @@
-"""Rows that hold no fix, and each state's chance that an attempt at a fix succeeds."""
+"""Missed fixes: rows that hold no fix, and each state's probability that an attempt succeeds."""
 
 from typing import Any, NamedTuple
 
@@ -17,8 +17,10 @@ SITE = "fix_obtained"
 
 
 class Rows(NamedTuple):
+    """Which rows hold a fix, and how many attempts at one each row represents."""
+
     observed: Any  # (row,) whether the row holds a fix
-    attempts: Any  # (row,) at a fix: 1 where there is one, and else the number that failed
+    attempts: Any  # (row,) 1 at a fix, and elsewhere the number of failed attempts
 
 
 def observed_rows(data: Any) -> Any:
@@ -34,7 +36,7 @@ def holds_fix(data: Any) -> np.ndarray:
 
 
 def fix_of_rows(tracks: Tracks) -> np.ndarray:
-    """(row,) the number of the next fix or, after a burst's last fix, of that one."""
+    """(row,) the index of the fix at or after each row, or of the last if its burst has no more."""
     observed, burst = holds_fix(tracks), np.cumsum(tracks.clock.opens)
     fix = np.cumsum(observed) - observed
     return fix - (np.r_[burst[observed], -1][fix] != burst)

@@ -1,4 +1,7 @@
-"""What every chain of hidden states shares: runs that go on or end, one row at a time."""
+"""The base class of hidden state chains, defined by hazards and transition probabilities.
+
+A run is a stretch of consecutive rows in one state. At each row it either goes on or ends.
+"""
 
 import copy
 import math
@@ -25,18 +28,18 @@ def safe_log(x: Array) -> Array:
 
 
 def log_leave(hazard: Array) -> Array:
-    """The log of the chance that a run ends, from -log of the chance that it goes on."""
+    """The log probability that a run ends, where `hazard` is -log P(the run goes on)."""
     return safe_log(lax.optimization_barrier(-jnp.expm1(-hazard)))  # or XLA computes it twice
 
 
 def stationary(transition: Float[Array, "state state"]) -> Float[Array, "state"]:
-    """The distribution that a stochastic matrix leaves unchanged."""
+    """The stationary distribution of a stochastic matrix."""
     states = len(transition)
     return jnp.linalg.solve((jnp.eye(states) - transition + 1).T, jnp.ones(states))
 
 
 def typical(each: Float[Array, "#row state"]) -> Float[Array, "state"]:
-    """The geometric mean of a positive parameter that may vary from row to row."""
+    """The geometric mean over rows of a positive parameter. One with no row axis is unchanged."""
     return jnp.exp(jnp.log(each).mean(axis=0)) if each.ndim > 1 else each
 
 
@@ -68,7 +71,7 @@ class Law(NamedTuple):
     factor: Callable[[Array], Array] | None = None
 
     def opening(self, rows: Array) -> Float[Array, "#n state"]:
-        """`initial`, were a burst to open at these rows."""
+        """The log probability of each initial state, if a burst were to start at these rows."""
         return self.initial[rows] if self.initial.ndim > 1 else self.initial[None]
 
     def terms(self, states: Int[Array, "row"], clock: Clock) -> Float[Array, "row"]:
@@ -87,12 +90,12 @@ class Law(NamedTuple):
 
 
 class Chain(Distribution):
-    """A distribution over one state, counted from 0, for each row of a clock."""
+    """A distribution over state sequences: one state, counted from 0, for each row of a clock."""
 
     pytree_data_fields: tuple[str, ...] = ("transition", "clock", "shifts")
     shifts: Array | None = None
     ages = False
-    """Whether a run's chance of ending depends on when it began."""
+    """Whether the hazard depends on the age of the run, as in a semi-Markov chain."""
 
     def __init__(self, transition: Float[Array, "state state"], clock: Clock) -> None:
         self.transition = jnp.asarray(transition, dtype=float)
@@ -114,12 +117,13 @@ class Chain(Distribution):
         return driven
 
     def weighted(self, rates: Array, rows: Array) -> Array:
-        """(state, state) rates or odds of switching, as the shifts at these rows make them."""
+        """Multiply (state, state) rates or odds of switching by exp(`shifts`) at these rows."""
         if self.shifts is None:
             return rates
         return rates * jnp.exp(self.shifts[rows].clip(-_MOST_SHIFT, _MOST_SHIFT))
 
     def law(self) -> Law:
+        """The chain's initial probabilities, hazards and destinations, as functions of rows."""
         if self.states > 1:
             return self._law()
 
@@ -136,7 +140,7 @@ class Chain(Distribution):
         raise NotImplementedError
 
     def bout_mean(self, factors: Float[Array, "n"], interval: Array) -> Float[Array, "n state"]:
-        """The mean length of a bout, were its rate of ending multiplied by each factor."""
+        """The mean dwell time in minutes, if the hazard were multiplied by each factor."""
         minutes = interval * jnp.geomspace(1e-3, 1e5, 1200)
         hazard = -safe_log(self.bout_survival(minutes))
         lasting = jnp.exp(-factors[:, None, None] * hazard)

@@ -1,4 +1,4 @@
-"""Default priors for how long states last and what follows them."""
+"""Default priors for dwell times and transition probabilities, and the chain built from them."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -21,7 +21,7 @@ from movezoo.models.parts.declare import about
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.unobserved import observed_rows
 
-# Each family from its mean and shape, with the shape that examples use.
+# Each dwell family as a function of its mean and shape, with the shape used in example data.
 _SHAPED: dict[str, tuple[Callable[[Array, Array], dist.Distribution], float]] = {
     "gamma": (lambda mean, shape: dist.Gamma(shape, shape / mean), 4.0),
     "lognormal": (lambda mean, shape: dist.LogNormal(jnp.log(mean) - shape**2 / 2, shape), 0.5),
@@ -31,7 +31,7 @@ _FAMILIES = (*_SHAPED, "exponential", "two-mode", "markov", "discrete")
 
 
 class DwellPriors(NamedTuple):
-    """The priors of `dwell_mean` beyond the shortest bout, and of `dwell_shape`."""
+    """Priors for the part of `dwell_mean` that exceeds the shortest bout, and `dwell_shape`."""
 
     mean: dist.Distribution
     shape: dist.Distribution
@@ -48,11 +48,11 @@ def bouts(
 
     Args:
         data: the tracks or series.
-        states: how many. With one there is nothing to sample.
+        states: the number of states. With one there is nothing to sample.
         dwell: "gamma", "lognormal", "weibull", "exponential", "two-mode", "markov" for a Markov
             chain in continuous time, or "discrete" for one that moves at the usual interval.
         shared_dwell: whether one dwell distribution serves every state.
-        shortest_bout: minutes that every bout lasts. `dwell_mean` includes them.
+        shortest_bout: the minimum dwell time in minutes. `dwell_mean` includes it.
     """
     mean = dist.LogNormal(jnp.log(20 * data.scales.interval + shortest_bout), 2.0)
     priors = DwellPriors(mean, shape=dist.LogNormal(0.0, 1.5))
@@ -100,7 +100,7 @@ def dwell_chain(
 def _length(
     dwell: str, mean: Any, of_shape: dist.Distribution, shortest: float
 ) -> dist.Distribution:
-    """Sample the family's other parameters."""
+    """The dwell distribution with this mean, after sampling the family's other parameters."""
     if dwell not in (*_SHAPED, "two-mode"):
         return dist.Exponential(1 / mean)
     family, example = _SHAPED.get(dwell, (_SHAPED["gamma"][0], 8.0))
@@ -123,7 +123,7 @@ def _length(
 
 
 def _discrete(data: Data, excess: Array, transition: Array) -> Chain:
-    """`excess` is the mean length of a bout beyond its first step."""
+    """A discrete-time Markov chain whose mean dwell time is one interval plus `excess` minutes."""
     states, interval, usual = len(transition), data.scales.interval, typical(excess)
     leave = (interval / (interval + usual))[:, None]
     with numpyro.plate("state", states, dim=-2), numpyro.plate("next state", states, dim=-1):
@@ -131,7 +131,7 @@ def _discrete(data: Data, excess: Array, transition: Array) -> Chain:
         matrix = numpyro.deterministic("step_transition", matrix)
     initial = numpyro.sample("initial", dist.Dirichlet(jnp.ones(states)))
     chain = MarkovChain(matrix, data.clock, initial=initial, interval=interval)
-    if observed_rows(data) is not None:  # a row may then last less than one move
+    if observed_rows(data) is not None:  # a row may then be shorter than one transition
         chain = chain.at_midpoints()
     if excess.ndim == 1:
         return chain

@@ -1,4 +1,4 @@
-"""Bouts whose lengths are counted in rows."""
+"""A discrete-time semi-Markov chain, whose dwell times are counted in rows."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -12,9 +12,10 @@ class CountedChain(Chain):
     """A semi-Markov chain in discrete time. A burst opens with a new bout and censors its last.
 
     Args:
-        lengths: (state, length) the chances of 1, 2... rows. The last is "that many or more".
-        overrun: the mean number of rows, geometric, by which a bout goes on from there.
-        transition: (state, state) where each state leads, with a zero diagonal.
+        lengths: (state, length) the probabilities that a bout lasts 1, 2... rows. The last entry is
+            for that many rows or more.
+        overrun: the mean of the geometric number of rows by which a bout exceeds that last length.
+        transition: (state, state) the probability of each next state, with a zero diagonal.
         opening: (state,) the probability of a burst's first state.
         clock: the timing of the rows.
     """
@@ -29,18 +30,19 @@ class CountedChain(Chain):
         super().__init__(transition, clock)
 
     def chances(self) -> tuple[Float[Array, "state length"], Float[Array, "state length"]]:
-        """That a bout which has held 1, 2... rows ends there, and that it goes on."""
+        """The probabilities that a bout which has lasted 1, 2... rows ends, and that it goes on."""
         reached = lax.cumsum(self.lengths, axis=1, reverse=True)
         leave = (self.lengths / reached).at[:, -1].set(1 / (1 + self.overrun))
         stay = jnp.roll(reached, -1, axis=1) / reached
         return leave, stay.at[:, -1].set(self.overrun / (1 + self.overrun))
 
     def tally_log_prob(self, lengths: Array, overruns: Array) -> Array:
-        """Of the bouts that a `Tally` counts."""
+        """The log probability of the dwell times counted in a `Tally`'s fields of these names."""
         beyond = overruns[1] * jnp.log(self.overrun) - overruns.sum() * jnp.log1p(self.overrun)
         return (lengths * jnp.log(self.lengths)).sum() + beyond
 
     def mean_steps(self) -> Float[Array, "state"]:
+        """The mean dwell time of each state, in rows."""
         steps = 1.0 + jnp.arange(self.lengths.shape[1])
         return self.lengths @ steps.at[-1].add(self.overrun)
 

@@ -1,4 +1,4 @@
-"""A prior for where each state leads: a stochastic matrix with a zero diagonal."""
+"""A Dirichlet prior for a transition matrix with a zero diagonal."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,7 +22,7 @@ def _unpack(rows: Array) -> Array:
     return jnp.zeros((*rows.shape[:-1], states)).at[..., *_others(states)].set(rows)
 
 
-class _Hollow(constraints.ParameterFreeConstraint):
+class _ZeroDiagonal(constraints.ParameterFreeConstraint):
     event_dim = 2
 
     def __call__(self, x: Array) -> Array:
@@ -37,9 +37,9 @@ class _Hollow(constraints.ParameterFreeConstraint):
         return "rows that sum to 1, with zeros on the diagonal"
 
 
-class _ToHollow(ParameterFreeTransform):
+class _ToZeroDiagonal(ParameterFreeTransform):
     domain = constraints.real_matrix
-    codomain = _Hollow()
+    codomain = _ZeroDiagonal()
 
     def __call__(self, x: Array) -> Array:
         return _unpack(StickBreakingTransform()(x))
@@ -57,7 +57,7 @@ class _ToHollow(ParameterFreeTransform):
         return (*shape[:-1], shape[-1] - 2)
 
 
-biject_to.register(_Hollow, lambda _: _ToHollow())
+biject_to.register(_ZeroDiagonal, lambda _: _ToZeroDiagonal())
 
 
 class Destinations(Distribution):
@@ -65,11 +65,11 @@ class Destinations(Distribution):
 
     Args:
         states: the number of states, at least 2.
-        concentration: of every entry. Larger values hold the rows nearer to equal odds.
+        concentration: of every entry. Larger values keep the rows closer to uniform.
     """
 
     arg_constraints = {"concentration": constraints.positive}  # noqa: RUF012
-    support = _Hollow()
+    support = _ZeroDiagonal()
 
     def __init__(self, states: int, concentration: float = 1.0) -> None:
         self.concentration = concentration

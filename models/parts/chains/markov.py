@@ -1,4 +1,4 @@
-"""States with no memory, in continuous or discrete time."""
+"""Markov chains of hidden states, in continuous or discrete time."""
 
 import copy
 from typing import Self
@@ -15,7 +15,7 @@ _SQUARINGS, _DOUBLINGS = 24, 12
 
 
 class Memoryless(Chain):
-    """A chain that moves into each row by the identity matrix plus `change`."""
+    """A Markov chain whose transition matrix into each row is the identity plus `change`."""
 
     @property
     def steady(self) -> bool:
@@ -27,10 +27,11 @@ class Memoryless(Chain):
         raise NotImplementedError
 
     def change(self, rows: Int[Array, "n"]) -> Float[Array, "n state state"]:
+        """The transition matrix into each of these rows, minus the identity."""
         raise NotImplementedError
 
     def apart(self, rows: Array) -> Array:
-        """How far the chain moves into each of these rows."""
+        """The time, or the number of transitions, between each of these rows and the one before."""
         raise NotImplementedError
 
     def _law(self) -> Law:
@@ -52,11 +53,13 @@ class Memoryless(Chain):
 
 
 class ContinuousMarkovChain(Memoryless):
-    """A Markov chain in continuous time, seen at each step's midpoint and opening in equilibrium.
+    """A continuous-time Markov chain, evaluated at each step's midpoint.
+
+    Each burst starts in the stationary distribution.
 
     Args:
         dwell_mean: the mean length of a bout in minutes: shared, (state,) or (row, state).
-        transition: (state, state) where each state leads, with a zero diagonal.
+        transition: (state, state) the probability of each next state, with a zero diagonal.
         clock: the timing of the rows.
     """
 
@@ -96,10 +99,12 @@ class MarkovChain(Memoryless):
     """A Markov chain in discrete time. Shifts multiply the odds of each switch against staying.
 
     Args:
-        transition: (state, state) the chance of each state after one move, staying included.
+        transition: (state, state) the one-step transition probabilities, staying included.
         clock: the timing of the rows.
-        initial: (state,) the probability of a burst's first state. By default, the equilibrium.
-        interval: minutes between moves. By default it moves once a row, however long the step.
+        initial: (state,) the probability of a burst's first state. By default it is the stationary
+            distribution.
+        interval: minutes between transitions. By default there is one transition for each row,
+            however long its step.
     """
 
     pytree_data_fields = ("opening", "interval")
@@ -118,7 +123,10 @@ class MarkovChain(Memoryless):
         super().__init__(transition, clock)
 
     def at_midpoints(self) -> Self:
-        """The same chain, seen at each step's midpoint. Part of a move is that chance of one."""
+        """The same chain, evaluated at each step's midpoint.
+
+        If a fraction f of an interval is left over, one more transition happens with probability f.
+        """
         chain = copy.copy(self)
         chain.midpoints = True
         return chain
@@ -137,7 +145,7 @@ class MarkovChain(Memoryless):
         return stationary(self.transition) if self.opening is None else self.opening
 
     def apart(self, rows: Array) -> Array:
-        """The number of moves."""
+        """The number of transitions into each of these rows."""
         if self.interval is None:
             return jnp.ones(len(rows))
         step, most = self.clock.step, 2**_DOUBLINGS - 1
@@ -163,7 +171,7 @@ class MarkovChain(Memoryless):
 
 
 def _balanced(matrices: Float[Array, "*n state state"]) -> Array:
-    """With a diagonal that makes each row sum to 0."""
+    """The matrices with their diagonals replaced so that each row sums to 0."""
     eye = jnp.eye(matrices.shape[-1])
     return matrices * (1 - eye) - eye * (matrices * (1 - eye)).sum(axis=-1, keepdims=True)
 
@@ -185,7 +193,7 @@ def _repeated(change: Float[Array, "n state state"], times: Int[Array, "n"]) -> 
 
 
 def _tabulated(change: Float[Array, "state state"], times: Int[Array, "n"]) -> Array:
-    """As `_repeated` for one matrix, from a table for each half of the binary digits."""
+    """As `_repeated` for one matrix, from tables of powers for the low and high bits of `times`."""
     base = 2 ** (_DOUBLINGS // 2)
     counts = jnp.r_[jnp.arange(base), base * jnp.arange(base)]
     table = _repeated(jnp.broadcast_to(change, (2 * base, *change.shape)), counts)
@@ -201,9 +209,9 @@ def _followed(first: Float[Array, "n state state"], then: Float[Array, "n state 
 def _expm1(generator: Float[Array, "*n state state"], time: Float[Array, "n"]) -> Array:
     """exp(generator * time) - I for each time, by scaling and squaring.
 
-    Leaving out the identity keeps the digits of small probabilities. A fixed number of squarings
-    vectorises over the times, which `jax.scipy.linalg.expm` does not. After some 800,000 of the
-    shortest bouts, where the series would fail, time is cut short.
+    Leaving out the identity keeps small probabilities precise. A fixed number of squarings
+    vectorises over the times, which `jax.scipy.linalg.expm` does not. The Taylor series would fail
+    for times beyond about 800,000 times the shortest mean dwell time, so they are capped there.
     """
     generator = jnp.moveaxis(generator.reshape(-1, *generator.shape[-2:]), 0, -1)
     limit = 0.05 / jnp.maximum(jnp.abs(generator).max(axis=(0, 1)), 1e-30)

@@ -20,13 +20,13 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.naming import Listed, Naming, items
 
 type Allowed = tuple[tuple[bool, ...], ...]
-"""(old state, new state), as tuples since it shapes the model."""
+"""Whether each (old state, new state) switch is allowed. It is static, so it must be hashable."""
 
 _RARE = 1e-3
 
 
 class Routed:
-    """A constraint or transform that is shaped by the allowed switches."""
+    """A base for constraints and transforms whose shape depends on the allowed switches."""
 
     def __init__(self, allowed: Allowed) -> None:
         self.allowed = allowed
@@ -50,7 +50,7 @@ class _OnRoutes(Routed, constraints.Constraint):
 
 
 class _ToRoutes(Routed, Transform):
-    """From the log odds of each allowed entry against the first of its row."""
+    """Maps the log odds of each allowed entry, against the first in its row, to the matrix."""
 
     domain = constraints.real_vector
 
@@ -67,7 +67,7 @@ class _ToRoutes(Routed, Transform):
         return jax.nn.softmax(odds, where=np.array(self.allowed))
 
     def _inverse(self, y: Array) -> Array:
-        # Exchanging two states can bring a forbidden zero to an allowed place.
+        # Relabelling the states can move a forbidden switch's zero to an allowed entry.
         logs, (rows, columns) = jnp.log(jnp.where(y > 0, y, _RARE)), self._free
         return logs[..., rows, columns] - logs[..., rows, np.argmax(self.allowed, axis=1)[rows]]
 
@@ -137,7 +137,7 @@ def permitted(forbid: Listed, naming: Naming) -> np.ndarray:
 
 
 class _Restricting(Messenger):
-    """Confines the prior of the chain's matrix."""
+    """A handler that restricts the prior of the transition matrix to the allowed switches."""
 
     def __init__(self, forbid: Listed, names: Listed) -> None:
         self.forbid, self.names, self.done = forbid, names, False
@@ -166,7 +166,7 @@ class _Restricting(Messenger):
 def forbidding(
     model: Callable[[Data], Any], data: Data, *, forbid: Listed = "", names: Listed = ""
 ) -> None:
-    """`forbid` lists the switches that never happen, each as FROM:TO."""
+    """Run the model with the switches that `forbid` lists, each as FROM:TO, made impossible."""
     if not forbid:
         return model(data)
     with _Restricting(forbid, names):

@@ -1,4 +1,4 @@
-"""States that last as long as any dwell distribution says."""
+"""A continuous-time semi-Markov chain with any dwell time distribution."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -21,10 +21,10 @@ class SemiMarkovChain(Chain):
     Args:
         dwell: minutes that a bout lasts beyond `shortest`. Any positive distribution with a
             `log_prob` and a finite mean, shared or batched over states.
-        transition: (state, state) where each state leads, with a zero diagonal.
+        transition: (state, state) the probability of each next state, with a zero diagonal.
         clock: the timing of the rows.
-        shortest: the least length of a bout in minutes.
-        stretch: (row, state) multiplies the `dwell` of a bout that begins at each row.
+        shortest: the minimum dwell time in minutes.
+        stretch: (row, state) a factor on the `dwell` of a bout that begins at each row.
     """
 
     pytree_data_fields = ("dwell", "shortest", "stretch")
@@ -47,6 +47,7 @@ class SemiMarkovChain(Chain):
         super().__init__(transition, clock)
 
     def survival(self) -> Survival:
+        """Tabulate each state's cumulative hazard over the range of times in the clock."""
         step = self.clock.step
         least = jnp.min(jnp.where(step > 0, step, 1.0))
         dwell = self.dwell.expand((self.states,))
@@ -70,7 +71,7 @@ class SemiMarkovChain(Chain):
             return jnp.where(rows > first_step[began], midpoint - start[began], 0.0)
 
         def stretch(rows: Array, began: Array) -> Array | None:
-            """A cell may lie before the burst, and so on another animal."""
+            """Clip `began` to the burst: a filter cell may start earlier, on another animal."""
             return None if self.stretch is None else self.stretch[jnp.maximum(began, opened[rows])]
 
         def accrued(rows: Array, began: Array) -> Array:

@@ -15,7 +15,7 @@ from jaxtyping import Float
 from numpyro.distributions import Distribution
 
 _PANELS = 2048
-# Wider panels on either side, in log time, catch the mass that lies off the grid.
+# Wider panels on either side, in log time, integrate the mass that lies outside the grid.
 _BELOW = np.linspace(-40.0, 0.0, 41)[:-1]
 _ABOVE = np.linspace(0.0, 32.0, 129)[1:]
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -23,7 +23,7 @@ _LOG_NOTHING = -1e12
 
 
 class Curve(NamedTuple):
-    """A rising function of time for each state, as cubic pieces evenly spaced in log time."""
+    """An increasing function of time for each state, as a cubic spline on a grid in log time."""
 
     low: Float[Array, ""]
     width: Float[Array, ""]
@@ -31,7 +31,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def through(cls, log_time: Array, value: Array, slope: Array) -> Self:
-        """Hermite interpolation, with slopes held to three times the secant so it never falls."""
+        """Hermite interpolation, kept monotone by limiting slopes to three times the secant."""
         width = (log_time[-1] - log_time[0]) / _PANELS
         rise = jnp.maximum(value[1:] - value[:-1], 0.0)
         left, right = (jnp.minimum(s * width, 3 * rise) for s in (slope[:-1], slope[1:]))
@@ -49,7 +49,7 @@ class Curve(NamedTuple):
         return jnp.where(place[..., None] > 0, cubic, 0.0)
 
     def stretched(self, time: Float[Array, "*shape"], stretch: Array | None) -> Array:
-        """The same with each state's time passing slower by its (*shape, state) `stretch`."""
+        """The function at `time` divided by each state's (*shape, state) `stretch`, if given."""
         if stretch is None:
             return self(time)
         own = (self._replace(pieces=self.pieces[..., k, None]) for k in range(self.pieces.shape[2]))
@@ -59,7 +59,7 @@ class Curve(NamedTuple):
 
 @jax.custom_jvp
 def _cubic(factors: Float[Array, "*shape 4 state"], x: Float[Array, "*shape 1"]) -> Array:
-    """Its derivative for the factors is written as one product, which XLA makes one loop."""
+    """Evaluate a cubic. Its derivative in `factors` is one product, which XLA fuses into a loop."""
     a, b, c, d = jnp.unstack(factors, axis=-2)
     return a + x * (b + x * (c + x * d))
 
@@ -106,7 +106,7 @@ class Survival(NamedTuple):
         on_grid = slice(len(_BELOW), len(_BELOW) + len(grid))
         log_s, log_area = (x[on_grid] for x in sums)
 
-        # While S is near 1, only a sum from the left keeps the digits of 1 - S.
+        # While S is near 1, only a sum from the left gives 1 - S precisely.
         ended = jnp.cumsum(jnp.exp(log_panel), axis=0)[on_grid.start - 1 : on_grid.stop - 1]
         hazard = jnp.where(ended < 1e-4, -jnp.log1p(-jnp.minimum(ended, 1e-3)), -log_s)
         log_slopes = _log_density(dwell, grid[:, None]) - log_s, grid[:, None] + log_s - log_area
@@ -123,7 +123,7 @@ class Survival(NamedTuple):
         return self.stretched_mean(None)
 
     def stretched_mean(self, stretch: Array | None) -> Array:
-        """Here and below, `stretch` multiplies the draw from `dwell`."""
+        """The mean dwell time. In all methods, `stretch` multiplies the draw from `dwell`."""
         return self.shortest + self.excess_mean * (1.0 if stretch is None else stretch)
 
     def whole(self, age: Float[Array, "*shape"], stretch: Array | None = None) -> Array:
@@ -131,13 +131,13 @@ class Survival(NamedTuple):
         return self.excess.stretched(age - self.shortest, stretch)
 
     def under_way(self, age: Float[Array, "*shape"], stretch: Array | None = None) -> Array:
-        """As `whole`, for the rest of a bout that is met at a random moment."""
+        """As `whole`, for the residual dwell time of a bout in progress at a random moment."""
         early = jnp.minimum(age, self.shortest)[..., None] / self.stretched_mean(stretch)
         return self.excess_under_way.stretched(age - self.shortest, stretch) - jnp.log1p(-early)
 
 
 def _log_density(dwell: Distribution, log_time: Array) -> Array:
-    """The density of log time. Where it vanishes or overflows, so would its gradient: cut both."""
+    """The log density of log time. It is floored where it underflows, to keep gradients finite."""
     time = jnp.exp(log_time)
     dwell_value = lax.stop_gradient(dwell)
     usable = dwell_value.log_prob(time) > _LOG_NOTHING

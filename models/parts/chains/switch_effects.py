@@ -1,4 +1,4 @@
-"""A prior for effects on each switch that can happen, with exact zeros for the rest."""
+"""A normal prior for covariate effects on the allowed switches, with exact zeros for the rest."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,7 +23,7 @@ class _OnSwitches(Routed, constraints.Constraint):
 
 
 class _Placed(Routed, Transform):
-    """From (switch, term)."""
+    """Places (switch, term) effects in a (state, destination, term) array of zeros."""
 
     domain = constraints.real_matrix
 

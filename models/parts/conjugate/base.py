@@ -1,7 +1,8 @@
-"""Priors that a sequence of states updates in closed form.
+"""The interface of conjugate priors, which a state sequence updates in closed form.
 
-Conjugacy cannot be read from a trace, so a part declares it. `evidence` runs in compiled code. The
-other two methods run in NumPy, whose gamma draws are far quicker and need no compiling.
+Conjugacy cannot be detected from a trace, so a prior declares it by subclassing `Conjugate`.
+`evidence` runs in compiled code. `summary` and `posterior` run in NumPy, whose gamma draws are far
+quicker and need no compiling.
 """
 
 from typing import Any, NamedTuple
@@ -11,22 +12,22 @@ from jax import Array
 from numpyro.distributions import Distribution
 
 LEAST = 1e-100
-"""The least that a drawn probability can be. A sparse Dirichlet's would underflow."""
+"""A floor for drawn probabilities, which would underflow under a sparse Dirichlet."""
 
 
 class Tally(NamedTuple):
-    """What one sequence says about the parameters."""
+    """The counts and observations of one state sequence, which update the conjugate priors."""
 
-    states: np.ndarray  # (n,) of the scored rows
+    states: np.ndarray  # (n,) the state of each scored row
     values: np.ndarray  # (n, column)
     firsts: np.ndarray  # (state,) bursts that open in each state
-    switches: np.ndarray  # (state, state) stays count too if the chain is Markov
+    switches: np.ndarray  # (state, state) transition counts, with stays if the chain is Markov
     lengths: np.ndarray  # (state, length) bouts of 1, 2... rows, the last being "or more"
-    overruns: np.ndarray  # (2,) how often a bout of that last length ended, and went on
+    overruns: np.ndarray  # (2,) how often a bout of at least that last length ended, and went on
 
 
 class Conjugate(Distribution):
-    """The prior of a site that takes no place in the flat vector."""
+    """A conjugate prior. Its site is drawn exactly, and is not in the flat parameter vector."""
 
     def neutral(self) -> np.ndarray:
         """Any valid value that does not depend on the prior's parameters."""
@@ -41,11 +42,11 @@ class Conjugate(Distribution):
         raise NotImplementedError
 
     def posterior(self, summary: Any, rng: np.random.Generator | None) -> np.ndarray:
-        """A draw given the summary or, with no `rng`, the mean."""
+        """A draw from the posterior given the summary or, with no `rng`, the posterior mean."""
         raise NotImplementedError
 
     def cut(self, value: np.ndarray, states: int) -> np.ndarray:
-        """The value that describes the first `states` states alone."""
+        """Restrict a value of the site to its first `states` states."""
         raise NotImplementedError
 
 
@@ -55,7 +56,7 @@ def log_gamma(shape: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def dirichlet(counts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-    """A draw along the last axis or, with no `rng`, the mean. A count of 0 gives exactly 0."""
+    """A Dirichlet draw along the last axis or, with no `rng`, the mean. A count of 0 gives 0."""
     shares = counts
     if rng is not None:
         logs = np.where(counts > 0, log_gamma(counts, rng), -np.inf)
@@ -64,6 +65,6 @@ def dirichlet(counts: np.ndarray, rng: np.random.Generator | None) -> np.ndarray
 
 
 def pick(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Indices into the last axis, in proportion to the weights."""
+    """Draw indices into the last axis, with probabilities proportional to the weights."""
     below = np.cumsum(weights, axis=-1)
     return (below[..., :-1] <= below[..., -1:] * rng.random((*below.shape[:-1], 1))).sum(axis=-1)

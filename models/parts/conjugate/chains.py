@@ -1,6 +1,7 @@
-"""Chains that use as many of their states as the data need.
+"""Markov and semi-Markov chains with hierarchical Dirichlet process priors on their transitions.
 
-The weights are a finite Dirichlet, which tends to the Dirichlet process as the states grow many.
+They use the weak-limit approximation: the weights have a finite Dirichlet prior, which tends to the
+Dirichlet process as the number of available states grows.
 """
 
 import jax.numpy as jnp
@@ -29,14 +30,17 @@ def hdp_transitions(
 
 
 def markov_chain(series: Series, weights: Array, transition: Array) -> Chain:
-    """It opens each burst by the weights. `dwell_mean` is recorded."""
+    """The Markov chain with `weights` as its initial distribution. It records `dwell_mean`."""
     leaving = (transition * (1 - np.eye(len(weights)))).sum(axis=1)
     _report_mean(series, 1 / leaving.clip(1e-12))
     return MarkovChain(transition, series.clock, initial=weights)
 
 
 def semi_markov_chain(series: Series, weights: Array, transition: Array, lengths: Array) -> Chain:
-    """With these (state, length) chances for a bout's rows. It samples their tail's `overrun`."""
+    """The semi-Markov chain with (state, length) probabilities `lengths` for dwell times in rows.
+
+    It samples `overrun`, the mean of their geometric tail, and records `dwell_mean`.
+    """
     states, most = lengths.shape
     with about("steps"):
         overrun = numpyro.sample("overrun", LogNormal(np.log(most), 1.0))

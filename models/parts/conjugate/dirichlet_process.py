@@ -13,33 +13,37 @@ from numpyro.distributions import constraints
 from movezoo.models.parts.conjugate.base import LEAST, Conjugate, Tally, dirichlet, log_gamma
 
 type Kind = Literal["lengths", "stays", "drops", "rescales"]
-"""What the outcomes are. In all but the first they are states, and the weights open each burst.
+"""What the outcomes are: dwell times for "lengths", and otherwise next states.
 
-Under "drops" and "rescales" no state follows itself. The first removes a state's own weight from
-its row's prior, and the second shares it out among the others.
+Where they are states, the shared weights are also the initial distribution of each burst. "stays"
+allows self-transitions, and "drops" and "rescales" forbid them. "drops" removes a state's own
+weight from its row's prior, and "rescales" shares it out among the other states.
 """
-_MOST_HIDDEN = 1e9  # tables: with more, the log gamma function has no digits left
+_MOST_HIDDEN = 1e9  # a cap on auxiliary tables, beyond which log gamma loses all precision
 
 
 class FranchiseCounts(NamedTuple):
     """Counts, and the tables of the Chinese restaurant franchise (Teh et al. 2006)."""
 
     counts: Float[Any, "state outcome"]
-    by_state: Float[Any, "state"]  # tables that the weights served
+    by_state: Float[Any, "state"]  # tables whose outcome was drawn from the shared weights
     by_outcome: Float[Any, "outcome"]
-    sticky: Float[Any, "state"]  # tables that the stickiness served
-    log_left: Float[Any, "state"]  # for "drops", which needs one more auxiliary variable
+    sticky: Float[Any, "state"]  # tables whose outcome was set by the stickiness
+    log_left: Float[Any, "state"]  # the log of the auxiliary beta variable that "drops" needs
 
 
 class HierarchicalDirichlet(Conjugate):
-    """A first row of weights that the states share, then a row for each state drawn about them.
+    """A hierarchical Dirichlet prior, whose value is a (1 + state, outcome) array.
+
+    The first row holds the weights that all states share. Each later row is one state's
+    probabilities, drawn from a Dirichlet centred on those weights.
 
     Args:
         shared: the concentration of the weights about `base`.
-        base: their mean.
+        base: the base measure, which is the mean of the weights.
         own: (state,) the concentration of each state's row about the weights.
         kind: see `Kind`.
-        stickiness: what each row adds for staying.
+        stickiness: the concentration that each row adds to its self-transition.
     """
 
     pytree_data_fields = ("shared", "base", "own", "stickiness")
@@ -94,7 +98,11 @@ class HierarchicalDirichlet(Conjugate):
     def tables(
         self, counts: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Seat the counts. Gives the (state, outcome) tables from the weights and the sticky."""
+        """Draw the table counts of the Chinese restaurant franchise.
+
+        Returns two (state, outcome) arrays: the tables due to the shared weights, and those due to
+        the stickiness.
+        """
         flat = counts.ravel().astype(int)
         cells = np.flatnonzero(flat)
         cell, before = cells.repeat(flat[cells]), np.cumsum(flat[cells]) - flat[cells]
@@ -115,7 +123,7 @@ class HierarchicalDirichlet(Conjugate):
         by_state, by_outcome = tables.sum(axis=1), tables.sum(axis=0)
         log_left = np.zeros(len(counts))
         if self.kind in ("drops", "rescales"):
-            # Unseen tables at which a state would have followed itself make the weights conjugate.
+            # Auxiliary tables for the forbidden self-transitions make the weights conjugate.
             others, left = self._allowed @ weights, counts.sum(axis=1)
             if self.kind == "drops":
                 new, old = log_gamma(self.own * others, rng), log_gamma(left, rng)

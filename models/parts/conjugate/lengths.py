@@ -1,4 +1,4 @@
-"""Priors for the number of rows that a bout holds: from a family, or of any shape."""
+"""Priors for dwell times counted in rows: parametric families and a nonparametric base measure."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,7 @@ _BASES, _FAMILIES = ("uniform", "poisson", "mixture"), ("negative-binomial", "po
 
 
 def _steps(preset: Preset, fewest: int, most: int) -> tuple[np.ndarray, int]:
-    """The lengths that are told apart, and the least allowed. 0 asks for the preset's."""
+    """The dwell times 1 to `most`, and the least allowed. A limit of 0 takes the preset's value."""
     fewest, most = fewest or preset.fewest_steps, most or preset.most_steps
     if not (isinstance(fewest + most, int) and 1 <= fewest <= most <= MOST_STEPS):
         raise InputError(
@@ -29,7 +29,10 @@ def _steps(preset: Preset, fewest: int, most: int) -> tuple[np.ndarray, int]:
 
 
 def base_measure(preset: Preset, base: str, fewest: int, most: int) -> Float[Array, "length"]:
-    """H, the prior mean of the bout lengths' distribution. Its last entry is for longer bouts."""
+    """The base measure H: the prior mean of the dwell distribution.
+
+    Its last entry is the probability of bouts longer than `most` rows.
+    """
     steps, fewest = _steps(preset, fewest, most)
     base = preset.base if base == "preset" else base
     if base not in _BASES:
@@ -48,7 +51,10 @@ def base_measure(preset: Preset, base: str, fewest: int, most: int) -> Float[Arr
 def family_lengths(
     states: int, preset: Preset, dwell: str, most: int
 ) -> Float[Array, "state length"]:
-    """One row, and then a number more from the family `dwell`."""
+    """The probabilities of dwell times that are one row plus a count from the family `dwell`.
+
+    The family's parameters are sampled. The last entry is for bouts longer than `most` rows.
+    """
     if dwell not in _FAMILIES:
         raise InputError(f"dwell must be one of {', '.join(_FAMILIES)}, not {dwell!r}.")
     steps, _ = _steps(preset, 1, most)
@@ -58,7 +64,7 @@ def family_lengths(
         shape = jnp.ones(states)
         if dwell == "negative-binomial":
             shape = numpyro.sample("dwell_shape", LogNormal(1.0, 1.5))
-    # Each chance over the one before: log gamma functions would be most of a sweep's cost.
+    # Use ratios of successive probabilities, as log gamma would be most of a Gibbs sweep's cost.
     shape, first, ratios = shape[:, None], -mean, mean / steps[:-1]
     if dwell != "poisson":
         first = -shape * jnp.log1p(mean / shape)

@@ -25,7 +25,7 @@ _FEWEST_WHOLE = 5  # rows with no missing value, for each column
 
 
 class Moments(NamedTuple):
-    """Of each state's values, measured from the prior's centre."""
+    """Sufficient statistics of each state's values, measured from the prior's centre."""
 
     rows: Float[Any, "state"]
     total: Float[Any, "state column"]
@@ -33,7 +33,7 @@ class Moments(NamedTuple):
 
 
 class Hyperparameters(NamedTuple):
-    """The parameters of each state's normal-inverse-Wishart, with means from the centre."""
+    """The parameters of each state's normal-inverse-Wishart. `mean` is relative to the centre."""
 
     strength: Any
     freedom: Any
@@ -42,7 +42,7 @@ class Hyperparameters(NamedTuple):
 
 
 class NormalInverseWishart(Conjugate):
-    """For each state, a first row that is its mean and further rows that are its covariance.
+    """A prior for a (state, 1 + column, column) array: each state's mean, then its covariance.
 
     There are two more degrees of freedom than columns, so `scatter` is the covariance's mean. The
     mean lies about `centre`, with that covariance divided by `strength`.
@@ -81,7 +81,10 @@ class NormalInverseWishart(Conjugate):
         return np.broadcast_to(np.eye(rows, columns, -1), self.event_shape)
 
     def summary(self, tally: Tally, value: Any = None, rng: Any = None) -> Moments:
-        """A row that lacks some columns draws them given `value`. With none, it is left out."""
+        """The sufficient statistics of each state's values.
+
+        Missing values are drawn given `value`. If that is None, their rows are left out.
+        """
         states, values = tally.states, tally.values
         if np.isnan(values).any():
             values = values if value is None else _completed(values, states, value, rng)
@@ -94,13 +97,14 @@ class NormalInverseWishart(Conjugate):
         return Moments(counts.astype(float), np.array(totals), np.array(squares))
 
     def belief(self, summary: Moments) -> Hyperparameters:
+        """The hyperparameters of the posterior, given the sufficient statistics."""
         strength = self.strength + summary.rows
         mean = summary.total / strength[:, None]
         scatter = self.scatter + summary.squares - summary.total[:, None] * mean[..., None]
         return Hyperparameters(strength, self._freedom + summary.rows, mean, scatter)
 
     def evidence(self, summary: Moments) -> Array:
-        """This one is exact: the log density of the values, given their states."""
+        """The log marginal likelihood of the values given their states, with its constant."""
         columns = self.event_shape[-1]
 
         def volume(strength: Array, freedom: Any, scatter: Array) -> Array:
@@ -116,7 +120,7 @@ class NormalInverseWishart(Conjugate):
         return self.drawn(self.belief(summary), rng)
 
     def drawn(self, belief: Hyperparameters, rng: np.random.Generator | None) -> np.ndarray:
-        """A value of the site from this belief, or with no `rng` its mean."""
+        """A draw of the site under these hyperparameters or, with no `rng`, its mean."""
         (strength, freedom, mean, scatter), columns = belief, self.event_shape[-1]
         if rng is None:
             covariance = scatter / (freedom - columns - 1)[:, None, None]
@@ -136,7 +140,7 @@ class NormalInverseWishart(Conjugate):
 def _completed(
     values: np.ndarray, states: np.ndarray, value: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """With each missing value drawn given the others in its row. An empty row stays empty."""
+    """The values with each missing one drawn given the rest of its row. Empty rows stay empty."""
     missing, values = np.isnan(values), values.copy()
     partial = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
     roots = np.linalg.cholesky(value[:, 1:])

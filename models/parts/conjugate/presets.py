@@ -1,4 +1,4 @@
-"""Sets of priors for the models that choose their own number of states."""
+"""Named presets of hyperpriors for the hierarchical Dirichlet process models."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ MOST_STATES = 40
 
 
 class Preset(NamedTuple):
-    """A prior or a fixed number for each parameter, and the defaults for the bouts' lengths."""
+    """A prior or a fixed number for each hyperparameter, and the defaults for dwell times."""
 
     weight_concentration: Any
     transition_concentration: Any
@@ -28,7 +28,10 @@ class Preset(NamedTuple):
 
 
 def preset_called(name: str, most_states: int) -> Preset:
-    """The last three are tables 1 to 3 in the appendix of Dhir et al. (2017)."""
+    """The preset of this name.
+
+    "synthetic", "comparison" and "hunt" are tables 1 to 3 in the appendix of Dhir et al. (2017).
+    """
     if not (isinstance(most_states, int) and 1 <= most_states <= MOST_STATES):
         raise InputError(f"most_states must be from 2 to {MOST_STATES}, not {most_states}.")
     one, two, wide = Gamma(1.0, 1.0), Gamma(2.0, 1.0), LogNormal(2.0, 1.5)

@@ -1,4 +1,4 @@
-"""A positive measurement that is recorded as zero when it is too small to see."""
+"""A left-censored log-normal distribution, for measurements recorded as zero below a limit."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -18,11 +18,11 @@ class CensoredLogNormal(Distribution):
 
     @property
     def mean(self) -> Array:
-        """Before censoring."""
+        """The mean before censoring."""
         return jnp.exp(self.mu + self.sigma**2 / 2)
 
     def _log(self, value: Array) -> Array:
-        """A zero stands at the limit, which stays finite so that no gradient is NaN."""
+        """The log of the value, or of the limit for a zero. It is finite, so no gradient is NaN."""
         return jnp.log(jnp.where(value > 0, value, jnp.maximum(self.least, 1e-30)))
 
     def log_prob(self, value: Array) -> Array:
@@ -32,7 +32,7 @@ class CensoredLogNormal(Distribution):
         return jnp.where(value > 0, density, log_ndtr(z))
 
     def cdf(self, value: Array) -> Array:
-        """A zero takes the middle of its step, as residuals need."""
+        """The cdf, where a zero gets the midpoint of its probability mass, as residuals need."""
         return ndtr((self._log(value) - self.mu) / self.sigma) * jnp.where(value > 0, 1.0, 0.5)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:

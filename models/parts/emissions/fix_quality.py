@@ -1,4 +1,4 @@
-"""What the table says of each fix's error: its dilution of precision, or its Argos ellipse."""
+"""Read each fix's quality from the table: dilution of precision, Argos class or error ellipse."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,30 +17,32 @@ CLASSES = {"3": 490, "2": 1010, "1": 1200, "0": 4180, "A": 6190, "B": 10280}
 """Metres within which 68% of each Argos class's fixes lay, on seals (Costa et al. 2010)."""
 SPREADS = np.array(list(CLASSES.values())) / np.sqrt(-2 * np.log(1 - 0.68))  # on each axis
 
-_USUAL = {"hdop": 1.0, "pdop": 1.0, "accuracy": 10.0}  # where a fix's error is just `error`
-_ENOUGH = 20  # fixes of one kind, for a parameter of their own
+# Values at which a fix's error equals `error`.
+_USUAL = {"hdop": 1.0, "pdop": 1.0, "accuracy": 10.0}
+_ENOUGH = 20  # fixes of one kind that are needed to estimate a parameter for that kind
 
 
 class Rows(NamedTuple):
-    """Each is None where it would say nothing."""
+    """The quality of each fix. A field is None if it does not apply to these data."""
 
-    factor: Any = None  # (row, 1) on `error`
+    factor: Any = None  # (row, 1) a multiplier of `error`
     axes: Any = None  # (row, 2, 3) the covariances along an ellipse's major and minor axes
-    classes: Any = None  # (row,) the place in CLASSES of a fix with no ellipse, or else -1
+    classes: Any = None  # (row,) the index in CLASSES of a fix with no ellipse, or else -1
     argos: Any = None  # (row, 1) whether a fix is from Argos, where others are from GPS
 
 
 class Estimable(NamedTuple):
-    """What the fitted data held enough of."""
+    """Which error parameters the fitted data had enough fixes to estimate."""
 
     ellipses: bool = False
     classes: tuple[str, ...] = ()
-    floor: int = -1  # the classes up to this place in CLASSES have `error` alone
+    floor: int = -1  # the classes up to this index in CLASSES add nothing to `error`
     argos: bool = False
-    both: bool = False  # Argos and GPS fixes, for each kind to have its own error
+    both: bool = False  # whether there are enough Argos and GPS fixes for an error for each
 
 
 def fix_quality(tracks: Tracks, error_by: str) -> tuple[Rows, Estimable]:
+    """The quality of each fix under `error_by`, and which error parameters can be estimated."""
     if error_by not in ("argos", "none", *_USUAL):
         raise InputError(f"error_by must be argos, {', '.join(_USUAL)} or none, not {error_by!r}.")
     if error_by == "none":
@@ -76,7 +78,7 @@ def _make(error_by: str, tracks: Data, memory: dict[str, Any] | None) -> Derived
         counts = np.bincount(classes[fixes] + 1, minlength=1 + len(CLASSES))
         ellipses, of_argos, of_gps = (int(x[fixes].sum()) for x in (ellipse, argos, ~argos))
         places = np.flatnonzero(counts[1:] >= _ENOUGH).tolist()
-        # With classes alone, nothing else could tell `error` from what the best of them adds.
+        # Without ellipses, the best class's added error is confounded with `error`, so it is 0.
         floor = places.pop(0) if places and ellipses < _ENOUGH else -1
         names = [list(CLASSES)[place] for place in places]
         memory = {"ellipses": ellipses >= _ENOUGH, "classes": names, "floor": floor}
@@ -107,7 +109,11 @@ def _factor(table: pd.DataFrame, column: str, argos: np.ndarray) -> np.ndarray:
 
 
 def _axes(tracks: Tracks, present: np.ndarray) -> np.ndarray:
-    """Argos gives axes of sqrt(2) standard deviations, and the major's bearing from true north."""
+    """(row, 2, 3) the covariances along each error ellipse's major and minor axes.
+
+    Argos gives semi-axes of sqrt(2) standard deviations, and the bearing of the major axis from
+    true north.
+    """
     table = tracks.table.reindex(columns=["semi_major", "semi_minor", "orientation"])[present]
     major, minor, bearing = table.to_numpy(float).T
     circle = np.isnan(minor + bearing)  # the reader takes an axis of 0 as unknown
@@ -121,7 +127,10 @@ def _axes(tracks: Tracks, present: np.ndarray) -> np.ndarray:
 
 
 def _on_plane(tracks: Tracks, rows: np.ndarray, bearing: np.ndarray) -> np.ndarray:
-    """(2, row) a true metre in that direction. The plane's north is true only at its centre."""
+    """(2, row) the projected displacement of one metre on the ground along each bearing.
+
+    The projection's north is true north only at its centre.
+    """
     definition = (tracks.record.get("projection") or {}).get("proj")
     if definition is None:
         return np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])

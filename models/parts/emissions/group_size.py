@@ -13,7 +13,8 @@ from movezoo.models.parts.declare import about
 from movezoo.models.parts.derived import derive
 
 ANIMALS, EXPONENT = "animals", "animals_exponent"
-# The sum of squares of the log count. Below it, even an exponent of -1/2 is worth only a few nats.
+# The least sum of squares of the centred log counts for which the exponent is estimated. Below it,
+# even an exponent of -1/2 gains only a few nats of log likelihood.
 _LEAST_VARIATION = 10.0
 
 
@@ -31,7 +32,7 @@ def size_effect(order: Order, states: int) -> Array | float:
 
 
 def counts_in(order: Order) -> np.ndarray:
-    """(row,) the animals behind each phi. NaN where phi or the count is missing."""
+    """(row,) the number of animals used for each phi, or NaN if it or phi is missing."""
     column = order.table.get(ANIMALS, pd.Series(np.nan, range(len(order.values))))
     counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where((counts >= 1) & np.isfinite(counts + order.values[:, 0]), counts, np.nan)
@@ -42,7 +43,7 @@ def _from_table(order: Any, memory: dict[str, Any] | None) -> Derived:
 
 
 def log_sizes(counts: np.ndarray, memory: dict[str, Any] | None) -> Derived:
-    """The log of each count over the usual one, which is the earlier fit's if there is `memory`."""
+    """The log of each count over the median count, which comes from `memory` if that is given."""
     known, notes = counts[~np.isnan(counts)], []
     if memory is None and len(known) and len(known) * np.log(known).var() >= _LEAST_VARIATION:
         memory = {"usual": float(np.quantile(known, 0.5, method="higher"))}

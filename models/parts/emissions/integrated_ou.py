@@ -1,4 +1,4 @@
-"""Movement whose velocity is an Ornstein-Uhlenbeck process, seen with location error."""
+"""The integrated Ornstein-Uhlenbeck (continuous-time correlated random walk) movement model."""
 
 import copy
 import math
@@ -20,7 +20,7 @@ from movezoo.models.parts.errors import InputError
 
 
 class Process(NamedTuple):
-    """The parameters as (state, row) arrays. One column serves every row."""
+    """The movement parameters as (state, row) arrays. A single column applies to every row."""
 
     tau: Array
     sigma: Array
@@ -29,11 +29,11 @@ class Process(NamedTuple):
     earlier_error: Noise
 
     def motion(self, minutes: Float[Array, "row"]) -> Motion:
-        """The exact effect of steps of these lengths."""
+        """The exact state-space coefficients for steps of these durations."""
         tau, sigma = self.tau, self.sigma
         x = minutes / tau
         lost = -jnp.expm1(-x)
-        small = jnp.minimum(x, 0.01)  # below this the closed form cancels
+        small = jnp.minimum(x, 0.01)  # below this the closed form loses precision by cancellation
         series = small**3 * (
             1 / 3 - small * (1 / 4 - small * (7 / 60 - small * (1 / 24 - small / 81.3)))
         )
@@ -54,7 +54,7 @@ class Process(NamedTuple):
 
 
 class Path(NamedTuple):
-    """What following one sequence of states gives for each row."""
+    """The log density and position at each row, from filtering along one state sequence."""
 
     log_density: Float[Array, "row"]
     positions: Float[Array, "row 2"]
@@ -133,7 +133,7 @@ class IntegratedOU(Distribution):
 
     @property
     def carries(self) -> bool:
-        """Whether a bout starts from what the fixes before it say, and so depends on them."""
+        """Whether the Kalman state is kept at a switch, so that a bout depends on earlier fixes."""
         return self.velocity != "reset"
 
     def replaced(self, **fields: Any) -> Self:
@@ -172,7 +172,7 @@ class IntegratedOU(Distribution):
         return speed * ((1 + 2 * q) * i0e(q) + 2 * q * i1e(q))
 
     def size(self, minutes: Array) -> Float[Array, "state"]:
-        """The mean square of a step on one axis, on average over rows. It puts states in order."""
+        """The mean squared step on one axis, averaged over rows. It is used to order the states."""
         motion = self.process(self._states).motion(minutes)
         square = motion.noise_pp + motion.reach**2 * motion.velocity_variance
         return (square + sum((x * minutes) ** 2 / 2 for x in motion.drift or ())).mean(axis=1)
@@ -182,7 +182,7 @@ class IntegratedOU(Distribution):
         return self.batch_shape[-1] if self.batch_shape else 1
 
     def cautions(self, interval: float) -> list[Caution]:
-        """What these estimates say about the limits of data whose usual step is `interval`."""
+        """Warn if `tau` is too short for fixes `interval` apart, or `error` is below rounding."""
         found, variance = [], np.atleast_2d(self.error) ** 2
         tau = np.broadcast_to(np.median(np.atleast_2d(self.tau), axis=0), self._states)
         for state in np.flatnonzero(tau < interval / 5):
@@ -211,7 +211,7 @@ class IntegratedOU(Distribution):
 
     @staticmethod
     def moves(positions: Float[Array, "row 2"], clock: Clock) -> Float[Array, "row 2"]:
-        """What the filter sees: the displacement over each step."""
+        """(row, 2) the displacement over each step, which is what the filter observes."""
         return jnp.where(clock.opens[:, None], 0.0, positions - jnp.roll(positions, 1, axis=0))
 
     def follow(self, states: Int[Array, "row"], clock: Clock, moves: Array) -> Path:
@@ -224,7 +224,7 @@ class IntegratedOU(Distribution):
         return self._knowing_wild(key, len(states))._along(states, clock, noise, True).positions
 
     def _knowing_wild(self, key: Array, rows: int) -> Self:
-        """The Gaussian process that holds once it is drawn which fixes are wild."""
+        """Draw which fixes are wild, and return the process given that, which is Gaussian."""
         if self.wild_error is None or self.wild_share is None:
             return self
         wild = jax.random.uniform(jax.random.fold_in(key, 1), (rows, 1)) < self.wild_share
@@ -232,13 +232,20 @@ class IntegratedOU(Distribution):
         return self.replaced(error=error, wild_error=None, wild_share=None)
 
     def entering(self, belief: KalmanState, m: Motion, switches: Array, afresh: Array) -> Any:
-        """The belief with which a step begins, from the one with which the last step ended."""
+        """The Kalman state at the start of a step, from that at the end of the step before.
+
+        It restarts from the last fix where `afresh` is true. With velocity="redraw", the velocity
+        is reset to its stationary distribution where `switches` is true.
+        """
         if self.velocity == "redraw":
             belief = jax.tree.map(partial(jnp.where, switches), belief.redrawn(m), belief)
         return jax.tree.map(partial(jnp.where, afresh), start(m), belief)
 
     def _along(self, states: Array, clock: Clock, moves: Array, draw: bool) -> Path:
-        """With `draw`, `moves` holds standard normal noise, from which the moves are made."""
+        """Run the Kalman filter along a state sequence, to score `moves` or to simulate.
+
+        With `draw`, `moves` holds standard normal noise from which the moves are simulated.
+        """
         switches = states != jnp.roll(states, 1)
         afresh = jnp.roll(clock.opens, 1) | clock.opens | (switches & (not self.carries))
 

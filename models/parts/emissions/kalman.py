@@ -1,7 +1,8 @@
-"""What a Kalman filter knows of an animal's position and velocity, and how a fix changes that.
+"""Kalman filter states for an animal's position and velocity, with their forecasts and updates.
 
-Each kind of belief can `start` at a fix, `update` over a step, and `merge`. Positions are measured
-from the last fix. Batch axes come last.
+There are three kinds: isotropic, full-covariance, and a mixture for outlying fixes. Each can
+`start` at a fix, `update` over a step, and `merge` mixtures by moment matching. Positions are
+measured from the last fix. Batch axes come last.
 """
 
 from typing import Any, NamedTuple, Self
@@ -13,7 +14,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Float
 
 _LEAST = 1e-60
-"""Added to chances, so that a component which cannot happen still has moments."""
+"""Added to probabilities, so that a mixture component with none still has finite moments."""
 
 
 class Noise(NamedTuple):
@@ -26,19 +27,21 @@ class Noise(NamedTuple):
     observed: Any = None  # false at a row that holds no fix
 
     def seen(self, value: Array, otherwise: Any) -> Array:
-        """`value` where the row holds a fix."""
+        """`value` at rows that hold a fix, and `otherwise` at the rest."""
         return value if self.observed is None else jnp.where(self.observed, value, otherwise)
 
     @property
     def covariance(self) -> Float[Array, "2 2 ..."]:
-        """Of a fix that is not wild."""
+        """The covariance of the error of a fix that is not wild."""
         ee, en, nn = self.ellipse or (0.0, 0.0, 0.0)
         entries = jnp.broadcast_arrays(ee + self.variance, en, en, nn + self.variance)
         return jnp.stack(entries).reshape(2, 2, *entries[0].shape)
 
 
 class Motion(NamedTuple):
-    """What a step does, on each axis: p += reach * v + noise, v = decay * v + noise.
+    """The state-space coefficients of a step, on each axis, for position p and velocity v.
+
+        p += reach * v + noise,  v = decay * v + noise
 
     With a drift, p also gains lag * drift, and v gains (1 - decay) * drift.
     """
@@ -48,7 +51,7 @@ class Motion(NamedTuple):
     noise_pp: Array
     noise_pv: Array
     noise_vv: Array
-    velocity_variance: Array  # in equilibrium
+    velocity_variance: Array  # of the stationary distribution
     error: Noise  # of the fix at the step's end
     earlier_error: Noise  # of the fix at its start
     drift: Any = None  # east and north
@@ -56,7 +59,7 @@ class Motion(NamedTuple):
 
 
 class IsotropicState(NamedTuple):
-    """A Gaussian whose axes are independent and share their variances, as round errors leave it."""
+    """A Kalman state for circular errors: the axes are independent and share their variances."""
 
     east: Array
     north: Array
@@ -68,18 +71,18 @@ class IsotropicState(NamedTuple):
 
     @classmethod
     def start(cls, m: Motion) -> Self:
-        """At a fix, which is itself in error, with a velocity in equilibrium."""
+        """The state at a fix: its error is that of the position, and the velocity is stationary."""
         zero = jnp.zeros_like(m.reach)
         u, v = m.drift or (0.0, 0.0)
         values = 0.0, 0.0, u, v, m.earlier_error.variance, 0.0, m.velocity_variance
         return cls(*(zero + x for x in values))
 
     def redrawn(self, m: Motion) -> Self:
-        """At the same position, with a new velocity in equilibrium."""
+        """The state with the same position, and a velocity from the stationary distribution."""
         return self.start(m)._replace(east=self.east, north=self.north, pp=self.pp)
 
     def forecast(self, m: Motion) -> "IsotropicState":
-        """The belief a step later, before its fix is seen."""
+        """The predicted state one step later, before that step's fix is observed."""
         pv = self.pv + m.reach * self.vv
         means = [
             self.east + m.reach * self.east_velocity,
@@ -101,9 +104,9 @@ class IsotropicState(NamedTuple):
         return jnp.stack([b.east, b.north]) + jnp.sqrt(b.pp + m.error.variance) * noise
 
     def update(self, m: Motion, move: Array) -> tuple["IsotropicState", Array, Array]:
-        """See `move`, whose first axis is east and north.
+        """Forecast a step and condition on `move`, whose first axis is east and north.
 
-        Returns the new belief, the move's log density, and its quantile on each axis. At a row
+        Returns the new state, the move's log density, and its predictive cdf on each axis. At a row
         with no fix, the move only shifts the origin.
         """
         b = self.forecast(m)
@@ -124,7 +127,7 @@ class IsotropicState(NamedTuple):
         return after, m.error.seen(log_density, 0), quantiles
 
     def scatter(self) -> tuple[Array, ...]:
-        """What means that differ by these add to each covariance."""
+        """What a component adds to a mixture's pp, pv and vv, if its mean deviates by `self`."""
         e, n, u, v = self[:4]
         return (e * e + n * n) / 2, (e * u + n * v) / 2, (u * u + v * v) / 2
 
@@ -137,7 +140,10 @@ class IsotropicState(NamedTuple):
 
 
 class FullCovarianceState(NamedTuple):
-    """A Gaussian with a full covariance, for error ellipses. Methods are as in `IsotropicState`."""
+    """A Kalman state with a full covariance, for error ellipses.
+
+    Its methods are as in `IsotropicState`.
+    """
 
     p: Float[Array, "2 ..."]
     v: Float[Array, "2 ..."]
@@ -217,13 +223,14 @@ def _times(left: Array, right: Array) -> Array:
 
 
 class MixtureState(NamedTuple):
-    """Two Gaussians: given that the last fix was sound, and given that it was wild.
+    """A mixture of two Kalman states: one given that the last fix was sound, one that it was wild.
 
-    Only the next fix can tell a wild fix from a real move, so the two stay apart until it is seen.
-    Then those that differ in the fix before are merged by their moments.
+    Only the next fix can tell a wild fix from a real move, so both components are kept until it is
+    observed. Of the four that result, those that differ only in the earlier fix are then merged by
+    moment matching.
     """
 
-    given: Any  # a Gaussian with a first axis of two
+    given: Any  # a Kalman state with a leading axis of two: sound, then wild
     chance: Float[Array, "2 ..."]
 
     @classmethod
@@ -241,7 +248,7 @@ class MixtureState(NamedTuple):
 
         errors, chance = _either(m.error)
         after, log_densities, quantiles = jax.vmap(seen_with)(errors)  # (new, old, ...)
-        # A row with no fix says nothing of the last one, so the two Gaussians stay apart.
+        # A row with no fix says nothing about the last fix, so the two components are not mixed.
         prior = m.error.seen(chance[:, None], _diagonal(jnp.ones_like(chance[0]))) * self.chance
         top = jax.lax.stop_gradient(log_densities.max(axis=(0, 1)))
         weights = prior * jnp.exp(log_densities - top) + _LEAST
@@ -266,7 +273,7 @@ def _either(error: Noise) -> tuple[Noise, Array]:
 
 
 def _blended(pair: Any, share: Array) -> Any:
-    """The Gaussian with the moments of two along the first axis. The second has this share."""
+    """Merge two Gaussians on the first axis by moment matching. The second has weight `share`."""
     apart = jax.tree.map(lambda x: x[1] - x[0], pair)
     mean = [x[0] + share * gap for x, gap in zip(pair, apart, strict=True)]
     spreads = [a + share * (1 - share) * b for a, b in zip(mean[-3:], apart.scatter(), strict=True)]
@@ -277,7 +284,7 @@ type KalmanState = IsotropicState | FullCovarianceState | MixtureState
 
 
 def start(m: Motion) -> Any:
-    """The belief at a step's first fix, of the simplest kind that its errors allow."""
+    """The Kalman state at a step's first fix, of the simplest kind that its errors allow."""
     if m.earlier_error.wild_share is not None:
         return MixtureState.start(m)
     return FullCovarianceState.start(m) if m.earlier_error.ellipse else IsotropicState.start(m)

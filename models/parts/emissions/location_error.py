@@ -1,4 +1,4 @@
-"""Default priors for the error of a fix."""
+"""Default priors for location error: GPS, Argos, stated standard deviations and outliers."""
 
 from typing import Any
 
@@ -23,7 +23,8 @@ def location_error(
 ) -> tuple[dict[str, Any], bool]:
     """Sample `error` from `prior`, and the other parameters of the error from their defaults.
 
-    Returns the arguments that they make for `IntegratedOU`, and whether fixes state their errors.
+    Returns the keyword arguments for `IntegratedOU`, and whether the fixes come with their own
+    errors, from Argos or as stated standard deviations.
     """
     if errors not in ("normal", "heavy"):
         raise InputError(f"errors must be auto, normal or heavy, not {errors!r}.")
@@ -31,7 +32,7 @@ def location_error(
     distance, found = tracks.scales.distance, {}
 
     def by_kind(name: str, prior: Any, of_gps: Any, unit: str, example: float) -> Any:
-        """In a fit to both kinds, `name` is for GPS fixes, and Argos fixes have their own."""
+        """Sample a parameter. With both kinds of fix, `name` is for GPS, and Argos has its own."""
         with about(unit, example=(example, example)):
             if not able.both:
                 return numpyro.sample(name, prior)
@@ -70,7 +71,10 @@ def location_error(
 
 
 def _by_class(able: Estimable) -> Any:
-    """(row or 1, class) what each Argos class adds on each axis, and last a 0 for other fixes."""
+    """(row or 1, class + 1) the standard deviation in metres that each Argos class adds on an axis.
+
+    The last column is 0, for fixes with no class.
+    """
     spreads = np.r_[np.where(np.arange(len(CLASSES)) > able.floor, SPREADS, 0.0), 0.0][None]
     if not able.classes:
         return spreads

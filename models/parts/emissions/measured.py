@@ -1,4 +1,4 @@
-"""The emissions of further streams, each from its mean and spread."""
+"""Emission families for additional data streams, parameterised by their mean and spread."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from jax import Array
 from numpyro.distributions import Distribution, constraints
 
 
-class _Coin(dist.BernoulliProbs):
+class _BernoulliWithCdf(dist.BernoulliProbs):
     def cdf(self, value: Array) -> Array:
         return jnp.where(value < 0, 0.0, jnp.where(value < 1, 1 - self.probs, 1.0))
 
@@ -22,7 +22,7 @@ def _lognormal(mean: Array, sd: Array) -> Distribution:
 
 
 class Family(NamedTuple):
-    """`spread` names the second parameter, and a family without one is discrete."""
+    """An emission family. `spread` names its second parameter, and is None if it is discrete."""
 
     make: Callable[[Array, Any], Distribution]
     spread: str | None
@@ -31,6 +31,7 @@ class Family(NamedTuple):
     range: str
 
     def holds(self, values: np.ndarray) -> np.ndarray:
+        """Whether each value lies in the family's support."""
         inside = np.isfinite(values) & (self.low <= values) & (values <= self.high)
         return inside if self.spread else inside & (values == values.round())
 
@@ -47,17 +48,19 @@ FAMILIES = {
         *("concentration", 0, 1, "numbers from 0 to 1"),
     ),
     "poisson": Family(lambda mean, _: dist.Poisson(mean), None, 0, np.inf, "counts from 0 up"),
-    "bernoulli": Family(lambda mean, _: _Coin(mean), None, 0, 1, "0 and 1, or no and yes"),
+    "bernoulli": Family(
+        lambda mean, _: _BernoulliWithCdf(mean), None, 0, 1, "0 and 1, or no and yes"
+    ),
 }
 
 
 class Measured(Distribution):
-    """One of `FAMILIES`, which may have masses at its ends. Parameters may have a row axis.
+    """One of `FAMILIES`, with optional point masses at 0 and 1. Parameters may have a row axis.
 
     Args:
         zero: the chance of exactly 0, or None.
         one: the chance of exactly 1 in a value that is not 0, or None.
-        jitter: (row, 1) uniform numbers, which place a value within its mass for the residuals.
+        jitter: (row, 1) uniform numbers that randomise the residuals of discrete values.
     """
 
     pytree_data_fields = ("centre", "spread", "zero", "one", "jitter")
@@ -78,7 +81,7 @@ class Measured(Distribution):
         return FAMILIES[self.family].make(self.centre, self.spread)
 
     def _masses(self) -> list[tuple[float, Array]]:
-        """Each is taken from what those after it leave."""
+        """Each point mass and its probability, given that none later in the list occurred."""
         return [(at, p) for at, p in ((1.0, self.one), (0.0, self.zero)) if p is not None]
 
     def _on_mass(self, value: Array) -> Array:
@@ -98,7 +101,7 @@ class Measured(Distribution):
         return chance
 
     def cdf(self, value: Array) -> Array:
-        """Uniform, even where values are discrete, for (row, 1) values."""
+        """The randomised cdf of (row, 1) values, which is uniform even where they are discrete."""
         atom = self._on_mass(value) if FAMILIES[self.family].spread else True
         return self.up_to(value) - jnp.where(atom, self.jitter * jnp.exp(self.log_prob(value)), 0)
 

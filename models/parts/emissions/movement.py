@@ -1,4 +1,4 @@
-"""Default priors for movement."""
+"""Default priors for the integrated Ornstein-Uhlenbeck movement model."""
 
 from typing import Any
 
@@ -33,12 +33,12 @@ def movement(
 
     Args:
         tracks: the data.
-        states: how many.
+        states: the number of states.
         velocity: "reset", "redraw" or "carry". The default is "reset", but "redraw" if errors are
             heavy or stated for each fix, or if some rows hold no fix, as a bout cannot then start
             afresh from one fix.
         errors: "heavy" makes a `wild_share` of the fixes err by a further `wild_error`, and
-            "normal" does not. "auto" is heavy if the fixes call for it and velocity is not reset.
+            "normal" does not. "auto" is heavy if a test finds outliers and velocity is not reset.
         error_by: "argos" gives fixes their Argos ellipse or class, or their own standard
             deviations. With "hdop", "pdop" or "accuracy", that column also scales the other fixes'
             error. "none" treats all alike.
@@ -64,7 +64,7 @@ def integrated_ou(
     error_by: str,
     mean_velocity: bool,
 ) -> IntegratedOU:
-    """The rest of `movement`, given each state's `tau` and `sigma`."""
+    """Complete `movement` given each state's `tau` and `sigma`: sample the drift and the errors."""
     (interval, distance, rounding), states, drift = tracks.scales, jnp.shape(tau)[-1], None
     if mean_velocity:
         notes = about("m/min", terms=("east", "north"), example=(0.0, 20.0))
@@ -91,5 +91,5 @@ def integrated_ou(
 
 
 def _without_reset(_: Data, memory: dict[str, Any] | None) -> Derived:
-    """A stored fit that does not say that it redrew the velocity carried it."""
+    """Choose "redraw", or "carry" for a stored fit that has no record of this choice."""
     return Derived(None, labels="carry") if memory == {} else _REDRAW

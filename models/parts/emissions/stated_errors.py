@@ -1,4 +1,4 @@
-"""The standard deviations that a file gives for each fix, as `x.sd` and `y.sd`."""
+"""Location errors that a file states for each fix, as standard deviations `x.sd` and `y.sd`."""
 
 from typing import Any
 
@@ -12,13 +12,13 @@ _ENOUGH = 20  # fixes, for a factor on their standard deviations to be estimated
 
 
 def stated_errors(tracks: Tracks) -> tuple[Any, bool]:
-    """(row, 3) covariances, or None, and whether the fitted data held enough to scale them."""
+    """(row, 3) error covariances or None, and whether the fit had enough to estimate `sd_scale`."""
     made = derive(tracks, "stated_errors", _made, Derived(None, labels=False))
     return made.rows, made.labels
 
 
 def stated_variances(tracks: Data) -> np.ndarray:
-    """(row, 2) square metres east and north, or 0. One axis stands in for a missing other."""
+    """(row, 2) variances east and north in square metres, or 0. A missing axis copies the other."""
     given = tracks.table.reindex(columns=["x_sd", "y_sd"]).to_numpy(float)
     return np.nan_to_num(np.where(np.isnan(given), given[:, ::-1], given)) ** 2
 

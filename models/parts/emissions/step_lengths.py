@@ -1,4 +1,4 @@
-"""How far an animal goes in a step, with default priors."""
+"""Step length distributions, gamma or Weibull with zero inflation, and their default priors."""
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from movezoo.models.parts.emissions.steps import has_zeros
 from movezoo.models.parts.errors import InputError
 
 _WEIBULL_SPREAD = 1.3  # a narrow Weibull's standard deviation is under this times mean / shape
-_WIDEST = 50.0  # variation, beyond which a Weibull's scale soon underflows
+_WIDEST = 50.0  # the greatest `variation`, beyond which a Weibull's scale soon underflows
 
 
 class StepLength(Distribution):
@@ -38,7 +38,7 @@ class StepLength(Distribution):
         return shape**-0.5 if isinstance(self.moving, Gamma) else 1 / shape
 
     def stretched(self, factor: Array, widening: Array, rounding: float) -> "StepLength":
-        """With the mean times `factor`, and the `variation` times `widening`."""
+        """The distribution with its mean times `factor`, and its `variation` times `widening`."""
         mean = self.moving.mean * factor
         least = rounding / mean / (1.0 if isinstance(self.moving, Gamma) else _WEIBULL_SPREAD)
         variation = jnp.clip(self.variation * widening, least, _WIDEST)
@@ -51,7 +51,7 @@ class StepLength(Distribution):
         return jnp.where(value > 0, safe_log(1 - self.zero_mass) + moved, safe_log(self.zero_mass))
 
     def cdf(self, value: Array) -> Array:
-        """A zero takes the middle of its mass, as residuals need."""
+        """The cdf, where a zero gets the midpoint of its probability mass, as residuals need."""
         moved = self.moving.cdf(jnp.where(value > 0, value, 1.0))
         zero = self.zero_mass
         return jnp.where(value > 0, zero + (1 - zero) * moved, zero / 2)

@@ -1,4 +1,4 @@
-"""How a step's length, its turn and the chance of a switch depend on the time that it took.
+"""Irregular time steps: how step lengths, turning angles and switches depend on a step's duration.
 
 The parameters of steps and turns describe the usual interval. A step that takes r intervals has a
 mean length r ** power times theirs. The power is 0 for a resting animal, whose steps are location
@@ -19,7 +19,7 @@ from movezoo.models.parts.emissions.step_lengths import StepLength
 from movezoo.models.parts.emissions.steps import POWERS, timed_steps
 from movezoo.models.parts.emissions.turns import Turn
 
-_DOUBT = 0.25  # standard deviation of a power that is not estimated
+_POWER_SD = 0.25  # standard deviation of a power that is not estimated
 
 
 def for_durations(
@@ -27,7 +27,7 @@ def for_durations(
 ) -> tuple[StepLength, Turn]:
     """The distributions of each row's step and turn, from those for the usual interval.
 
-    If the data can tell, each state's `step_power`, `step_cv_power` and `angle_slope` are
+    If the durations vary enough, each state's `step_power`, `step_cv_power` and `angle_slope` are
     sampled. If not, the power follows from the state's turns, and steps and turns of an unusual
     duration get wider distributions.
     """
@@ -47,13 +47,16 @@ def for_durations(
         return lengths, turns
     else:
         power = _implied_power(turns)
-        widening = jnp.sqrt(1 + (_DOUBT * now) ** 2 * (1 + lengths.variation**-2))
+        widening = jnp.sqrt(1 + (_POWER_SD * now) ** 2 * (1 + lengths.variation**-2))
         turns = turns.loosened(jnp.exp(-power * (abs(now) + abs(before)) / 2))
     return lengths.stretched(jnp.exp(power * now), widening, tracks.scales.rounding), turns
 
 
 def _implied_power(turns: Turn) -> Array:
-    """Two equal steps whose turn has the mean cosine c reach sqrt(2 + 2c) times as far as one."""
+    """The power that the turns imply for the growth of step length with duration.
+
+    Two equal steps whose turn has the mean cosine c reach sqrt(2 + 2c) times as far as one.
+    """
     return jnp.log2(jnp.maximum(2 + 2 * turns.mean_cosine, 1.0)) / 2
 
 
@@ -65,13 +68,13 @@ def timed_bouts(
     shared_dwell: bool,
     shortest_bout: float,
 ) -> Chain:
-    """As `bouts`, but "markov" moves once for each usual interval between the steps' midpoints.
+    """As `bouts`, but "markov" makes one transition per usual interval between step midpoints.
 
-    Such a chain has no bout shorter than that interval. So it runs in continuous time if many
+    Such a chain has no bout shorter than that interval, so a continuous-time chain is used if many
     steps are shorter.
     """
     _, timing = timed_steps(tracks)
-    if dwell == "markov" and shortest_bout:  # with no further memory after it
+    if dwell == "markov" and shortest_bout:  # the hazard is constant after the shortest bout
         dwell = "exponential"
     elif dwell == "markov" and not timing.fine:
         dwell = "discrete"

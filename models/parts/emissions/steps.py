@@ -1,4 +1,4 @@
-"""From fixes to steps, turning angles and their durations, and back."""
+"""Convert fixes to step lengths, turning angles and durations, and steps back to positions."""
 
 from typing import Any, NamedTuple
 
@@ -24,15 +24,16 @@ _OTHERWISE = (
     "regular paths from hsmm-iou: give that fit's folder in place of the files, with --paths 10."
 )
 
-# A power's standard error is about 1 / sqrt(sum of squared log durations). Jitter does not count,
-# since a receiver's time to fix depends on the behaviour, and no few steps can supply the sum.
+# The standard error of `step_power` is about 1 / sqrt(sum of squared log durations). Small
+# deviations from the interval are left out of that sum, since a receiver's time to fix depends on
+# the behaviour. Large ones are capped, so that a few steps cannot supply the whole sum.
 _NEAREST, _FARTHEST, _ENOUGH = np.log(1.4), 1.5, 50.0
 POWERS = -0.25, 1.25
-"""Steps grow with a power of their duration from 0 to 1. These limits keep both ends inside."""
+"""Bounds for `step_power`. It should lie from 0 to 1, and these keep both ends in the interior."""
 
 
 class Steps(NamedTuple):
-    """Each is (row,). A duration is the log of a step's minutes over the usual interval."""
+    """The steps as (row,) arrays. A duration is log(the step's minutes / the usual interval)."""
 
     length: Any  # metres, or NaN where no step is scored
     angle: Any  # radians turned into the step, to the left; NaN unless both steps have a heading
@@ -41,7 +42,7 @@ class Steps(NamedTuple):
 
 
 class Timing(NamedTuple):
-    """What the data mean for the model. All but `even` are those of the fitted data."""
+    """Properties of the steps that set the model's form. All but `even` are of the fitted data."""
 
     zeros: bool  # whether a step has length zero
     timed: bool  # False for a stored fit that scored only the steps of one interval
@@ -51,7 +52,7 @@ class Timing(NamedTuple):
 
 
 def timed_steps(tracks: Tracks) -> tuple[Steps, Timing]:
-    """Every step of the tracks, however long it took."""
+    """The length, angle and duration of every step, however long it took, and their `Timing`."""
     made = derive(tracks, "steps", _measured)
     if made.labels.timed:
         derive(tracks, "step timing", _noted, Derived(None))
@@ -123,14 +124,15 @@ def _noted(tracks: Data, _: dict[str, Any] | None) -> Derived:
 
 
 def _enough(duration: np.ndarray) -> bool:
+    """Whether the long ones among these log durations suffice to estimate an effect of duration."""
     return bool(np.square(duration[duration > _NEAREST].clip(max=_FARTHEST)).sum() >= _ENOUGH)
 
 
 def _scheduled(length: np.ndarray, duration: np.ndarray) -> bool:
-    """Whether the slower steps go as far as the faster ones could, given their time.
+    """Whether mean step length grows with duration at a power within `POWERS`.
 
-    If not, the behaviour sets the durations, as in a logger that slows down at rest. A state with
-    free powers would then stand for one behaviour at each interval.
+    If not, the durations depend on the behaviour, as with a logger that slows down at rest. A state
+    with free powers would then represent a different behaviour at each interval.
     """
     slow = duration > duration.mean()
     if slow.all() or not (length[slow].any() and length[~slow].any()):
@@ -148,7 +150,7 @@ def _on_grid(tracks: Data, _: dict[str, Any] | None) -> Derived:
 
 
 def _single_steps(tracks: Tracks) -> tuple[np.ndarray, list[str]]:
-    """(row,) whether each step spans one usual interval, and what to say of those that do not."""
+    """(row,) whether each step spans one usual interval, and warnings about those that do not."""
     (minutes, opens), interval, table = tracks.clock, float(tracks.scales.interval), tracks.table
     whole = np.round(minutes / interval).clip(1)
     off = ~opens & (abs(minutes / interval - whole) > JITTER * (1 + 1e-9))

@@ -18,7 +18,7 @@ from movezoo.models.parts.missing import has_marginals, log_prob_of_present
 
 
 class SummedOut:
-    """Stands in for states that are being summed out. Only `Switching` can use it."""
+    """A placeholder for the states while they are summed out. Only `Switching` can use it."""
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(
@@ -80,7 +80,7 @@ class Switching(Distribution):
         """Each row's log density under each state, for an emission with no memory."""
         scored = self.scored(value)
 
-        def shielded(x: Any) -> Any:  # from the NaN gradient that comes back if all is missing
+        def shielded(x: Any) -> Any:  # blocks the NaN gradient that arises if every row is missing
             return jnp.where(scored.any(), x, lax.stop_gradient(x)) if isinstance(x, Array) else x
 
         emission, value = _mapped(shielded, (self.emission, value))
@@ -90,9 +90,9 @@ class Switching(Distribution):
         return jnp.where(scored[:, None], score(self._against_states(value)), 0.0)
 
     def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
-        """Where each row falls in each state's emission, if that is continuous and has a cdf."""
+        """Each observation's cdf under each state, or None unless it is continuous with a cdf."""
         parts = self.emission.base_dist if isinstance(self.emission, Independent) else self.emission
-        if isinstance(parts, MultivariateNormal):  # each column alone
+        if isinstance(parts, MultivariateNormal):  # use each column's marginal
             parts = Normal(parts.mean, jnp.sqrt(parts.variance))
         if parts.event_shape or parts.support.is_discrete:
             return None
@@ -111,7 +111,7 @@ class Switching(Distribution):
         return jnp.where(scored, value, jnp.asarray(value)[jnp.argmax(scored)])[:, None]
 
     def follow(self, states: Int[Array, "row"], moves: Array) -> Path:
-        """Run an emission with memory along one sequence of states."""
+        """Run the Kalman filter of an `IntegratedOU` emission along one state sequence."""
         return self.emission.follow(states, self.clock, moves)
 
     def terms(self, value: Array) -> Float[Array, "row"]:
@@ -154,5 +154,5 @@ def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def _of_states(table: Array, states: Array) -> Array:
-    """From (row, state, ...), each row's entry for its state. One column serves every state."""
+    """Pick each row's entry for its state from (row, state, ...). One column serves all states."""
     return table[jnp.arange(len(table)), jnp.minimum(states, table.shape[1] - 1)]

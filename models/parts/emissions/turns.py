@@ -1,4 +1,4 @@
-"""How an animal turns between steps, with default priors."""
+"""Turning angle distributions, von Mises and wrapped Cauchy, and their default priors."""
 
 from typing import Self
 
@@ -21,7 +21,7 @@ _TINY = 1e-12
 
 
 class Turn(Distribution):
-    """An angle from -pi to pi, spread evenly on both sides of `loc`, which may be any number."""
+    """A distribution of angles from -pi to pi, symmetric about `loc`, which may be any number."""
 
     pytree_data_fields = ("loc", "concentration")
     support = constraints.circular
@@ -32,12 +32,12 @@ class Turn(Distribution):
 
     @property
     def width(self) -> Array:
-        """Roughly the radians of a typical miss, if that is small."""
+        """Roughly the typical deviation from `loc` in radians, if that is small."""
         raise NotImplementedError
 
     @property
     def mean_cosine(self) -> Array:
-        """Of the turn itself: 1 if the animal goes straight on, and -1 if it goes back."""
+        """The mean cosine of the turn: 1 if the animal goes straight on, and -1 if it reverses."""
         raise NotImplementedError
 
     @property
@@ -47,35 +47,36 @@ class Turn(Distribution):
 
     @classmethod
     def of_sharpness(cls, loc: Array, sharpness: Array) -> Self:
+        """The distribution with this `loc` and `sharpness`."""
         raise NotImplementedError
 
     def loosened(self, factor: Array) -> Self:
-        """With sinh(`sharpness`), which is a von Mises concentration, times a factor."""
+        """The distribution with sinh(`sharpness`), a von Mises concentration, times `factor`."""
         return self.of_sharpness(self.loc, jnp.arcsinh(jnp.sinh(self.sharpness) * factor))
 
     def straightened(self, shift: Array) -> Self:
-        """Add to the forward part of the vector that has length `sharpness` and direction `loc`.
+        """Add `shift` to the forward component of the vector of length `sharpness` towards `loc`.
 
-        So turns can pass smoothly from reversals, through no preference, to going straight on.
+        This lets turns pass smoothly from reversals, through uniform, to going straight on.
         """
         ahead = self.sharpness * jnp.cos(self.loc) + shift
         left = self.sharpness * jnp.sin(self.loc)
-        ahead = jnp.where(jnp.hypot(ahead, left) > _TINY, ahead, _TINY)  # or it has no gradient
+        ahead = jnp.where(jnp.hypot(ahead, left) > _TINY, ahead, _TINY)  # zero has no gradient
         return self.of_sharpness(jnp.arctan2(left, ahead), jnp.hypot(ahead, left))
 
     def _between(self, miss: Array) -> Array:
-        """The probability from the centre up to a miss of -pi to pi, with the sign of the miss."""
+        """The probability between `loc` and a deviation `miss`, from -pi to pi, with its sign."""
         raise NotImplementedError
 
     def _cosine(self, value: Array) -> Array:
-        """Of the miss. Taken apart, it needs no sine or cosine for each pair of row and state."""
+        """cos(value - loc), expanded so that no cosine is taken for each pair of row and state."""
         row, state = jax.lax.optimization_barrier(
             [(jnp.cos(x), jnp.sin(x)) for x in (value, self.loc)]
         )
         return row[0] * state[0] + row[1] * state[1]
 
     def cdf(self, value: Array) -> Array:
-        """Counted from -pi whatever the centre, so that the states' can be mixed.
+        """The cdf from -pi whatever `loc` is, so that the cdfs of different states can be mixed.
 
         A full reversal, which rounded positions often give, is at both ends and so gets NaN.
         """
@@ -87,6 +88,7 @@ class Turn(Distribution):
         return jnp.where(abs(value) < np.pi - 1e-4, share, jnp.nan)
 
     def cautions(self, _: float) -> list[Caution]:
+        """Warn of each state whose turning angles hardly vary."""
         widths = np.broadcast_to(self.width, self.batch_shape).reshape(-1, *self.batch_shape[-1:])
         return [
             Caution(
@@ -100,7 +102,7 @@ class Turn(Distribution):
 
 
 class VonMisesTurn(Turn):
-    """Its `concentration` is 0 or more."""
+    """A von Mises turning angle. Its `concentration` is 0 or more."""
 
     @property
     def width(self) -> Array:
@@ -123,7 +125,7 @@ class VonMisesTurn(Turn):
         return kappa * (self._cosine(value) - 1) - jnp.log(2 * np.pi * i0e(kappa))
 
     def _between(self, miss: Array) -> Array:
-        """By quadrature, as far as the density is over exp(-25) of its peak."""
+        """Integrate by quadrature, where the density exceeds exp(-25) of its peak."""
         kappa = self.concentration
         reach = jnp.arccos(jnp.maximum(1 - 25 / kappa, -1.0))
         half = jnp.clip(miss, -reach, reach)[..., None] / 2
@@ -135,7 +137,7 @@ class VonMisesTurn(Turn):
 
 
 class WrappedCauchyTurn(Turn):
-    """Its `concentration` is the mean cosine of the miss, from 0 to 1."""
+    """A wrapped Cauchy turning angle. Its `concentration`, 0 to 1, is the mean cos(turn - loc)."""
 
     @property
     def width(self) -> Array:

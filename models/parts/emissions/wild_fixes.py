@@ -1,4 +1,4 @@
-"""A test of whether the fixes' errors have heavier tails than a normal distribution's.
+"""A test for outlying ("wild") fixes: location errors with heavier tails than a normal's.
 
 A wild fix lies far from the line through its neighbours, while they lie close to that line. With
 normal errors and a steady velocity, the ratio of the two has an F distribution. Turns and changes
@@ -27,12 +27,12 @@ _MOST = 200_000  # fixes tested
 
 
 def has_wild_fixes(tracks: Tracks) -> bool:
-    """Whether the data that are fitted call for heavy errors. Argos's always do."""
+    """Whether the fitted data need heavy-tailed errors. Argos data always do."""
     return derive(tracks, WILD_FIXES, _tested, Derived(None, labels=False)).labels
 
 
 def with_wild_fixes(tracks: Tracks) -> Tracks:
-    """The tracks, marked as calling for heavy errors on other evidence than this test."""
+    """The tracks, marked as needing heavy-tailed errors on other evidence than this test."""
     return replace(tracks, derived=tracks.derived | {WILD_FIXES: _verdict(True)})
 
 
@@ -49,7 +49,10 @@ def _verdict(heavy: bool) -> Derived:
 
 
 def spike_chances(tracks: Tracks) -> np.ndarray:
-    """For each fix that can be tested, the most that normal errors give of so large a miss."""
+    """A conservative p-value under normal errors for each fix that can be tested.
+
+    It is for the fix's distance from the line through its neighbours.
+    """
     observed = observed_rows(tracks)
     fixes = slice(None) if observed is None else observed
     minutes, burst = (np.cumsum(each)[fixes] for each in tracks.clock)
@@ -74,6 +77,6 @@ def spike_chances(tracks: Tracks) -> np.ndarray:
 
 
 def too_many_spikes(chances: np.ndarray) -> bool:
-    """Whether any tail, from 1 in 100 outwards, holds more fixes than chance allows."""
+    """Whether more p-values than chance allows fall below any threshold from 1e-2 to 1e-8."""
     counts = (chances[:, None] < _TAILS).sum(axis=0)
     return bool(stats.binom.sf(counts - 1, len(chances), _TAILS).min() < _LEVEL / len(_TAILS))

@@ -1,1 +1,1 @@
-"""What wraps any model: covariates, partial pooling, known states and further streams."""
+"""Effect handlers that extend any model: covariates, random effects, known states and streams."""

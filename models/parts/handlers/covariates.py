@@ -30,7 +30,10 @@ def effect_of(name: str) -> str:
 
 
 def covariates(data: Data, declared: Declared, formulas: Mapping[str, str]) -> dict[str, Array]:
-    """Sample each formula's effects, in the covariates' own units, and give the shifts."""
+    """Sample each formula's coefficients, in the covariates' own units.
+
+    Returns, for each parameter with a formula, the shift at each row on its link scale.
+    """
     shifts = {}
     for name, text in formulas.items():
         if name.startswith("dwell_") or name in ("transition", "initial"):
@@ -46,7 +49,7 @@ def covariates(data: Data, declared: Declared, formulas: Mapping[str, str]) -> d
 
 
 def shifted_by(terms: Array, effect: Array, shape: tuple[int, ...]) -> Array:
-    """(row, *shape) from (row, term) centred terms."""
+    """The (row, *shape) linear predictor, from (row, term) centred terms and their coefficients."""
     return jnp.tensordot(terms, effect.reshape(*shape, -1), (-1, -1))
 
 

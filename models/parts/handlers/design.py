@@ -1,4 +1,4 @@
-"""A formula's terms at each row of the data, checked and centred, or at chosen covariates."""
+"""The design matrix of a covariate formula, checked and centred, for the data or chosen values."""
 
 import logging
 from collections.abc import Mapping
@@ -28,9 +28,10 @@ _MOST_MISSING = 0.1  # the share of a covariate's values that may be filled in
 def steps_and_covariates(
     data: Data, names: list[str], of_fixes: bool = False
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """The rows that hold a step, and their covariates. A track's are where the step starts.
+    """The indices of the rows where a step ends, and a table of their covariates.
 
-    With `of_fixes`, it is every fix and its own. Missing values are filled in.
+    For tracks, a step takes the covariates of the fix where it starts. With `of_fixes`, the rows
+    are all the fixes, each with its own covariates. Missing values are filled in.
     """
     steps = np.flatnonzero(holds_fix(data) if of_fixes else data.clock.step > 0)
     at = steps - (isinstance(data, Tracks) and not of_fixes)
@@ -48,7 +49,7 @@ def steps_and_covariates(
 
 
 def _filled(column: pd.Series, table: pd.DataFrame) -> pd.Series:
-    """A missing value takes the same animal's nearest in time, and the earlier of two as near."""
+    """Fill each missing value with the same animal's nearest in time, or the earlier at a tie."""
     if not column.hasnans:
         return column
     time, animal = table["time"], table["id"]
@@ -83,7 +84,7 @@ def _degrees(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool = False) -> Derived:
-    """The (row, term) values less their means, with their standard deviations as `constants`."""
+    """The centred (row, term) design matrix, with the terms' standard deviations as `constants`."""
     if memory == {}:
         raise InputError(
             f"The fit was saved without locations, and so without the scales of {text!r}. Use a "
@@ -116,6 +117,7 @@ def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool 
 
 
 def _held(text: str, count: int) -> list[str]:
+    """A note that `count` values lay outside a spline's range, or no note if none did."""
     return [
         f"{count:,} of the values lie outside the range of a spline in {text!r}, and take its "
         "value at the nearer end."
@@ -125,7 +127,10 @@ def _held(text: str, count: int) -> list[str]:
 def _refuse_reading_other_rows(
     text: str, table: pd.DataFrame, terms: pd.DataFrame, state: Any
 ) -> None:
-    """A rank or a running mean has no value at chosen covariates, and another one in new data."""
+    """Refuse terms that depend on other rows, such as ranks and running means.
+
+    They have no value at chosen covariates, and would take different values in new data.
+    """
     shuffled = np.random.default_rng(0).permutation(len(table))
     for rows in (shuffled[: min(len(table) // 2 + 1, 2000)], shuffled[-1:]):
         try:
@@ -150,7 +155,7 @@ def _refuse(data: Data, column: pd.Series, bad: Any, reason: str) -> None:
 
 
 def _checked(data: Data, column: pd.Series, earlier: dict[str, Any] | None) -> pd.Series:
-    """As numbers or as text, whichever it holds."""
+    """The column as numbers or as text, whichever it holds. An unusable column is refused."""
     name = f"the covariate {column.name!r}"
     if column.dtype.kind == "M":
         raise InputError(f"Dates cannot be {name}. Use daily(1), or add a column of day numbers.")
@@ -181,7 +186,7 @@ def _checked(data: Data, column: pd.Series, earlier: dict[str, Any] | None) -> p
 
 
 def refuse_near_twins(data: Data, column: pd.Series, name: str) -> None:
-    """Levels such as "Wood" and "wood." are more likely a slip than two habitats."""
+    """Refuse levels such as "Wood" and "wood.", which are more likely a typo than two habitats."""
     levels = column.value_counts().index.to_series()
     plain = levels.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
     for twin in levels[plain.duplicated()]:
@@ -191,6 +196,7 @@ def refuse_near_twins(data: Data, column: pd.Series, name: str) -> None:
 
 
 def _refuse_unfit(text: str, terms: pd.DataFrame) -> None:
+    """Refuse a design matrix with no terms, too many, or one that is constant or collinear."""
     if not 0 < terms.shape[1] <= MOST_TERMS:
         raise InputError(f"{text!r} has {terms.shape[1]} terms. Give from 1 to {MOST_TERMS}.")
     centred = (terms - terms.mean()).to_numpy()
@@ -213,7 +219,10 @@ def _outline(column: pd.Series) -> dict[str, Any]:
 
 
 def held_at(text: str, memory: Mapping[str, Any], values: pd.DataFrame) -> np.ndarray:
-    """The centred terms at these covariates, with others typical and the time of day averaged."""
+    """The centred design matrix at these covariate values.
+
+    Other covariates are held at their median or mode, and the time of day is averaged over.
+    """
     outlines = memory["covariates"]
     typical = {name: each["typical"] for name, each in outlines.items() if name not in values}
     hours = 24 if HOUR in typical else 1

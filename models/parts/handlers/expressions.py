@@ -1,4 +1,4 @@
-"""The Python expressions inside a formula, made to give each row the same value in any table."""
+"""Rewrite the Python expressions in a formula so that a row has the same value in any table."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ QUOTED = r"""`[^`]*`|'[^']*'|"[^"]*\""""
 
 
 def with_powers(code: str) -> str:
-    """`^` is a power, as in R, and binds as tightly as one."""
+    """Replace `^` with `**` outside quotes, so that it is a power as in R, with that precedence."""
     return re.sub(rf"({QUOTED})|\^", lambda found: found[1] or "**", code)
 
 
@@ -37,7 +37,7 @@ class Expression:
         return {name for power in powers for name in self._read_by(power)}
 
     def statistics(self, table: pd.DataFrame, functions: Mapping[str, Any]) -> dict[str, Any]:
-        """The value of each part that sums a column up, such as `depth.mean()`, by its code."""
+        """Map the code of each summary of a column, such as `depth.mean()`, to its value."""
         names = {**functions, **{k: table.get(name) for k, name in self.columns.items()}}
         found = {}
 
@@ -53,7 +53,7 @@ class Expression:
         return found
 
     def replacing(self, names: Mapping[str, str]) -> str:
-        """The code, with a name in place of each part that `names` lists."""
+        """The code, with each subexpression that `names` lists replaced by its name."""
         code = self._code
 
         class Replace(ast.NodeTransformer):

@@ -1,4 +1,4 @@
-"""Settings that every model takes, your own included, because they are wrapped around it."""
+"""Settings that every model takes, including a user's own, by wrapping it in effect handlers."""
 
 import inspect
 from collections.abc import Callable
@@ -32,7 +32,11 @@ DEFAULTS[SWITCHING] = ""
 
 @dataclass(frozen=True)
 class Extended:
-    """A model that also takes the settings named in `added`. Unless `shifted`, no row differs."""
+    """A model wrapped to take the settings named in `added`.
+
+    If `shifted` is false, covariates and random effects are left out, so no parameter varies by
+    row.
+    """
 
     model: Callable[..., Any]
     added: tuple[str, ...]

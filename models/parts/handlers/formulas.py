@@ -1,4 +1,4 @@
-"""From a formula and a table of covariates to columns of numbers, by formulaic."""
+"""Evaluate a covariate formula on a table with formulaic, to give a design matrix."""
 
 import difflib
 import keyword
@@ -15,12 +15,15 @@ from movezoo.models.parts.handlers.expressions import QUOTED, Expression, with_p
 
 HOUR, SUN = "time_of_day", "sun_elevation"
 _MOST_HARMONICS = 12
-# A name in backticks, or else a word with any bracket after it that is no keyword argument.
+# Matches a name in backticks, or a word with any opening bracket, unless it is a keyword argument.
 _WORD = r"""`([^`]*)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d][\w.]*+\(?+)(?!\s*=[^=])"""
 
 
 def quoted(text: str, columns: Iterable[str]) -> str:
-    """With backticks round names such as external-temperature, since a shell would run those."""
+    """The formula with backticks added round column names such as external-temperature.
+
+    Users cannot easily type them, since a shell runs text in backticks as a command.
+    """
     odd = [name for name in columns if not name.isidentifier() and re.search(r"[^\W\d]", name)]
     names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
     pattern = rf"{QUOTED}|(?<![\w.])({names})(?![\w.])"
@@ -60,7 +63,7 @@ def _is_plain(word: str) -> bool:
 
 
 class Terms(NamedTuple):
-    """What a formula makes of a table."""
+    """The result of evaluating a formula on a table."""
 
     values: pd.DataFrame  # with no intercept
     state: Any  # as JSON, what the formula learnt: levels, knots, means and the like
@@ -68,7 +71,7 @@ class Terms(NamedTuple):
 
 
 def evaluate(text: str, table: pd.DataFrame, state: Any = None) -> Terms:
-    """Run the formula as Python code. With an earlier `state`, it learns nothing from the table."""
+    """Run the formula as Python code. Levels, knots and means come from `state`, if it is given."""
     import formulaic
 
     try:
@@ -86,7 +89,7 @@ def _evaluate(text: str, table: pd.DataFrame, state: Any) -> Terms:
     from formulaic.parser.types import Factor, Term
 
     levels, transforms, *stored = state or ({}, {"pairs": []})
-    # A state that lists no statistics was stored when ^ meant XOR and none were remembered.
+    # A state with no statistics is in an older format, in which ^ meant XOR and none were stored.
     early, beyond = bool(state and not stored), list[int]()
     typed = quoted(text, table.columns)
     parsed: Any = Formula((typed if early else with_powers(typed)) + " + 1")
@@ -157,7 +160,7 @@ def _label(term: str, names: dict[str, str]) -> str:
 
 
 def refuse_crossed_powers(text: str, columns: list[str]) -> None:
-    """Outside a function, `depth^2` crosses depth with itself, which leaves plain depth."""
+    """Refuse `depth^2` outside a function, where it crosses depth with itself and means depth."""
     from formulaic.parser.algos import tokenize
 
     tokens = [token.token for token in tokenize(quoted(text, columns))]

@@ -1,4 +1,7 @@
-"""States that were seen: one more observation, which is certain under each state that it allows."""
+"""Known states: labels that restrict the hidden state at some rows (semi-supervised fitting).
+
+A label enters as one more observation, with probability 1 under each state that it allows.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,17 +29,19 @@ from movezoo.models.parts.midpoints import WholeSteps, state_rows
 from movezoo.models.parts.naming import Listed, Naming
 
 SITE = "known_state"
-"""Of the site and its derived array: each row's set of states as the bits of a number, or NaN."""
-_DENIED = -1e8  # no data outweigh it, and a start that cannot obey a label keeps its digits
+"""The name of the site and its derived array: each row's allowed states as a bit mask, or NaN."""
+# The log probability of a state that a label excludes. No data outweigh it, yet a starting point
+# that cannot obey a label keeps its numerical precision.
+_DENIED = -1e8
 
 
 def members(sets: Any, states: int) -> Any:
-    """(..., state) whether each set holds each state. No label allows them all."""
+    """(..., state) whether each bit mask includes each state. NaN, for no label, includes all."""
     return ~(sets[..., None] // 2 ** np.arange(states) % 2 == 0)
 
 
 class Label(Distribution):
-    """For each state, a set that is sure to hold it."""
+    """The emission of a label: probability 1 under the states in its bit mask, else about 0."""
 
     support = constraints.nonnegative_integer
 
@@ -59,7 +64,7 @@ def traced(model: Callable[[Data], Any], data: Data) -> tuple[Chain, Any, dict[s
 
 
 class _Rules(NamedTuple):
-    """What a sequence must obey, besides its labels."""
+    """The constraints on a state sequence, apart from its labels."""
 
     allowed: np.ndarray  # (old state, new state) from one row to the next
     shortest: float
@@ -74,7 +79,10 @@ def labelling(
     names: Listed = "",
     forbid: Listed = "",
 ) -> None:
-    """`known` is a column that holds a state, or several joined by |, or nothing."""
+    """Run the model and condition it on the labels in the column `known`.
+
+    Each cell holds a state, several states joined by "|", or nothing.
+    """
     chain, z, _ = traced(model, data)
     naming = Naming(names, chain.states)
     if not known:
@@ -92,7 +100,10 @@ def labelling(
 
 
 def _read(name: str, naming: Naming, rules: _Rules, data: Data, memory: Any) -> Derived:
-    """Its `labels` are the sets that occur. New data for an earlier fit need have none."""
+    """Read each row's bit mask. The result's `labels` are the masks that occur.
+
+    New data for an earlier fit need not have any labels.
+    """
     column = columns.column(data, name)
     if column is None and memory is None:
         raise columns.lacking(data, name, "known")
@@ -125,10 +136,10 @@ def _sets(data: Data, column: pd.Series, naming: Naming) -> np.ndarray:
 
 
 def _on_steps(sets: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
-    """The sets, and the row whose label each is.
+    """The bit mask of each step, and the row that each came from.
 
-    A burst's first fix has the state of the next step, so it lends that step its label. A step's
-    own label prevails.
+    A burst's first fix has the state of the next step, so its label passes to that step unless the
+    step has its own.
     """
     origin = np.arange(len(sets))
     origin -= ~clock.opens & (np.roll(clock.step, 1) == 0) & np.isnan(sets)
@@ -150,7 +161,7 @@ def _refuse_impossible(
         )
     for shortest, cause in checks.items():
         with np.errstate(invalid="ignore"):
-            alive = _survives(members(sets, states), data.clock, leaps, rules.allowed, shortest)
+            alive = _feasible(members(sets, states), data.clock, leaps, rules.allowed, shortest)
         if not (alive := np.asarray(alive)).all():
             row = int(alive.argmin())
             before = origin[np.flatnonzero(sets[:row] > 0)[-1]]
@@ -161,7 +172,7 @@ def _refuse_impossible(
 
 
 @jax.jit
-def _survives(held: Array, clock: Clock, leaps: Array, allowed: Array, shortest: Array) -> Array:
+def _feasible(held: Array, clock: Clock, leaps: Array, allowed: Array, shortest: Array) -> Array:
     """(row,) whether any sequence obeys the rules and the labels so far.
 
     Of a state's possible runs only the oldest matters, since it is the first that may end.

@@ -1,4 +1,4 @@
-"""Partial pooling: each animal, or other group, has its own value of chosen parameters.
+"""Random effects (partial pooling): each animal or group has its own value of chosen parameters.
 
 link(individual) = link(population) + offset,  offset ~ Normal(0, spread)
 """
@@ -24,16 +24,19 @@ from movezoo.models.parts.handlers.varying import Declared
 GROUPS = "pooled"
 """The derived array that numbers each row's group."""
 ROLES = SPREAD, OFFSET, INDIVIDUAL = "spread", "offset", "individual"
-"""The roles of a pooled parameter's sites, and the endings of their names."""
+"""The roles of a pooled parameter's sites, which are also the suffixes of their names."""
 BY_GROUP = OFFSET, INDIVIDUAL
-"""Those whose last axis runs through the groups, once for each of the parameter's columns."""
-_STEPS_A_CHANGE = 50  # with fewer, the groups' likelihoods are far from independent
+"""The roles whose last axis runs through the groups, once for each of the parameter's columns."""
+_STEPS_A_CHANGE = 50  # the fewest steps per change of group for the groups to be nearly independent
 
 
 def pooling(
     data: Data, declared: Declared, *, pooled: str | Sequence[str] = "", pool_by: str = "id"
 ) -> dict[str, Array]:
-    """`pooled` names the parameters, and `pool_by` the column whose labels are the groups."""
+    """Sample the random effects, and return each pooled parameter's offset at each row.
+
+    `pooled` names the parameters, and `pool_by` the column whose labels are the groups.
+    """
     given = pooled if isinstance(pooled, list | tuple) else str(pooled or "").split(",")
     names = [name for name in dict.fromkeys(str(each).strip() for each in given) if name]
     if not names:

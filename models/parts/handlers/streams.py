@@ -1,4 +1,4 @@
-"""Further streams: columns that depend on the state, and given it on nothing else."""
+"""Additional data streams: columns that are conditionally independent given the hidden state."""
 
 import re
 from collections.abc import Callable
@@ -35,11 +35,12 @@ class Stream(NamedTuple):
 
 
 def streams_in(data: Any) -> list[Derived]:
+    """The derived arrays of each additional stream in the data."""
     return [d for d in getattr(data, "derived", {}).values() if isinstance(d.labels, Stream)]
 
 
 def streaming(model: Callable[[Data], Any], data: Data, *, streams: Listed = "") -> None:
-    """`streams` lists columns with their emissions, each as COLUMN:FAMILY."""
+    """Run the model and add a stream for each COLUMN:FAMILY that `streams` lists."""
     chain, z, sites = traced(model, data)
     taken = set(sites)
     for each in items(streams):
@@ -88,7 +89,7 @@ def _emission(stem: str, made: Derived) -> Measured:
 
 
 def _read(site: str, name: str, family: str, data: Data, memory: Any) -> Derived:
-    """Data that were not read from anywhere are blanks, for a simulation to fill."""
+    """Read a stream's values and scales. Data with no record are placeholders for a simulation."""
     column, rows, blank = columns.column(data, name), len(data.table), not data.record
     if column is None and memory is None and not blank:
         raise columns.lacking(data, name, "streams")
@@ -120,7 +121,7 @@ def _values(data: Data, column: pd.Series, family: str) -> np.ndarray:
     values = pd.to_numeric(given, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
     filled = column.notna().to_numpy()
     if (unread := filled & np.isnan(values)).any():
-        # One word among decimal commas makes the whole column text, and the word is to blame.
+        # One word among decimal commas makes the whole column text, so report the word.
         words = unread & ~given.str.fullmatch(r"[-+]?\d+,\d+").to_numpy(bool)
         row = int((words if words.any() else unread).argmax())
         raise InputError(

@@ -23,7 +23,7 @@ SWITCHING = "switching"
 
 
 class Parameter(NamedTuple):
-    """As the model declared it."""
+    """A parameter's value, prior, plates and description, as the model declared them."""
 
     value: Array
     prior: Distribution
@@ -32,7 +32,7 @@ class Parameter(NamedTuple):
 
     @property
     def link(self) -> Any:
-        """From the real line, on which shifts add, to the parameter's own range."""
+        """The inverse link: from the real line, where shifts add, to the parameter's support."""
         return biject_to(self.prior.support)
 
     @property
@@ -43,7 +43,7 @@ class Parameter(NamedTuple):
 
     @property
     def scale(self) -> Array | float:
-        """A large shift: 1 on a log or logit scale, or else a third of its prior's deviation."""
+        """The size of a large shift: 1 on a log or logit scale, else a third of the prior's sd."""
         try:
             deviation = jnp.sqrt(self.prior.variance) if self.unbounded else 3.0
         except NotImplementedError:
@@ -52,7 +52,7 @@ class Parameter(NamedTuple):
 
     @contextmanager
     def in_plates(self) -> Iterator[None]:
-        """Sites declared inside have its state axis, if it has one."""
+        """Enter the parameter's plates, so that sites declared inside share any state axis."""
         with ExitStack() as stack:
             for plate in self.plates:
                 stack.enter_context(numpyro.plate(plate.name, plate.size, dim=plate.dim))
@@ -60,7 +60,7 @@ class Parameter(NamedTuple):
 
 
 class Declared(Messenger):
-    """The first run."""
+    """The handler for the first run: it records the parameters and chain, and scores nothing."""
 
     def __init__(self) -> None:
         self.parameters: dict[str, Parameter] = {}
@@ -81,7 +81,7 @@ class Declared(Messenger):
             self.parameters[msg["name"]] = Parameter(msg["value"], msg["fn"], *notes)
 
     def __getitem__(self, name: str) -> Parameter:
-        """A parameter that is to vary."""
+        """The parameter of this name, which must be one that can vary by row."""
         able = [k for k, each in self.parameters.items() if each.link.codomain.event_dim < 2]
         if name not in able:
             raise InputError(f"{name} is no parameter that can vary. Choose {', '.join(able)}.")
@@ -89,7 +89,7 @@ class Declared(Messenger):
 
 
 type Shifts = Callable[[Data, Declared], dict[str, Array]]
-"""Samples parameters of its own, and gives what each row adds to others, on their link's scale.
+"""A function that samples its own parameters and returns, by name, shifts on the link scale.
 
 A shift's shape is (row, *the parameter's). That of `SWITCHING` is (row, state, state): the log of
 a factor on the rate of each switch.
@@ -97,7 +97,7 @@ a factor on the rate of each switch.
 
 
 class _Scoring(Messenger):
-    """The second run."""
+    """The handler for the second run, which substitutes the shifted values and scores the data."""
 
     def __init__(self, values: dict[str, Array], switching: Array | None) -> None:
         self.values, self.switching = values, switching

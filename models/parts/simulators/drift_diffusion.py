@@ -1,10 +1,10 @@
-"""Drift F and diffusion D from increments, by a chained sparse GP (Saul et al. 2016).
+"""Learn drift F and diffusion D by a chained sparse Gaussian process (Saul et al. 2016).
 
     U(t + dt) - U(t) ~ Normal(F(U) dt, D(U) dt)        F ~ GP        log D ~ GP
 
-The variational bound sees the increments only through sums in fine bins of U. Given D, the best F
-is a weighted regression. Given F, a natural-gradient step for log D is another. The two alternate,
-while Adam moves the kernels' amplitudes and lengths up the same bound.
+The variational bound depends on the increments only through sums in fine bins of U. Given D, the
+optimal F is a weighted regression. Given F, a natural-gradient step for log D is another. The two
+alternate, while Adam maximises the same bound over the kernels' amplitudes and length scales.
 """
 
 from functools import partial
@@ -33,7 +33,7 @@ class Dynamics(NamedTuple):
 
 
 class _Mirrored(Kernel):
-    """Of functions that are even about `origin` if `sign` is 1, odd if it is -1, and free if 0."""
+    """A kernel for functions that are even (`sign` 1), odd (-1) or neither (0) about `origin`."""
 
     kernel: Kernel
     origin: Array
@@ -60,7 +60,7 @@ def learn(
     draws: int = 8,
     steps: int = 25,
 ) -> Dynamics:
-    """From pairs of values `dt` apart, over the range that they start from.
+    """Estimate F and D from pairs of values `dt` apart, over the range of `before`.
 
     If `symmetric`, F is odd and D is even, and the grid holds the positive half.
     """
@@ -69,7 +69,7 @@ def learn(
 
 @jax.jit
 def _sums(before: Array, after: Array, dt: Array, symmetric: bool) -> tuple[Array, ...]:
-    """All that the bound needs, in units that make F and D of order 1, and then those units."""
+    """The bound's binned sums, in units that make F and D of order 1, and then those units."""
     flip = jnp.where(symmetric & (before < 0), -1.0, 1.0)
     before, change = flip * before, flip * (after - before)
     low, width, usual = before.min(), jnp.ptp(before), jnp.mean(dt)
@@ -107,14 +107,14 @@ def _from_sums(
 def _chained(
     x: Array, count: Array, time: Array, total: Array, squares: Array, mirror: tuple, steps: int
 ) -> SparseGP:
-    """F and log D, stacked. The sums are of 1, dt, the change, and its square over dt."""
+    """Fit the stacked GPs of F and log D, from sums of 1, dt, the change, and change**2 / dt."""
     inducing, rate = (jnp.arange(_INDUCING) + 0.5) / _INDUCING, total / time.clip(1e-12)
     origin, signs = mirror
 
     def bound(logs: Array, sign: Array, y: Array, precision: Array) -> tuple[Array, SparseGP]:
         kernel = jnp.exp(2 * logs[0]) * ExpSquared(0.2 * jnp.exp(logs[1]))
         gp, value = condition(_Mirrored(kernel, origin, sign), inducing, x, y, precision)
-        return logs @ logs / 4 - value, gp  # a weak prior settles what few data cannot
+        return logs @ logs / 4 - value, gp  # a weak prior regularises the kernel if data are few
 
     def step(carried: tuple, _: None) -> tuple[tuple, SparseGP]:
         logs, adam, y, precision = carried  # of both functions, F first
@@ -123,7 +123,7 @@ def _chained(
         inverse = jnp.exp(g_variance.clip(max=4.0) / 2 - g)  # the expectation of 1 / D
         residual = squares - 2 * f * total + (f**2 + f_variance) * time
         weight = residual * inverse / 2
-        # Half of a natural-gradient step: a whole one can overshoot where a bin holds little.
+        # Take half a natural-gradient step, as a whole one can overshoot in a bin with few data.
         mixed = (precision[1] + weight) / 2
         g = (precision[1] * y[1] + weight * (g + 1) - count / 2) / (2 * mixed).clip(1e-12)
         moves, adam = _ADAM.update(slopes, adam)

@@ -1,8 +1,8 @@
-"""Short bursts of a simulator, started all over the range of its summary.
+"""Lifting: short bursts of a simulator, started across the whole range of its summary.
 
-Left alone, groups would seldom visit the values that matter most for the tails. So each is lifted:
-nudged to a chosen value of the summary. Both ways record at least `steps` steps of each group, and
-give the (step, burst, group) summaries.
+Left alone, groups would seldom visit the values that matter most for the tails. So each is lifted,
+that is, adjusted to have a chosen value of the summary. `healed` and `nearest` both record at least
+`steps` steps of each group, and return the (step, burst, group) summaries.
 """
 
 import jax
@@ -11,7 +11,7 @@ from jax import Array
 
 from movezoo.models.parts.simulators.simulator import Groups, Simulator, each, run
 
-_HEALING, _RECORDED, _THESIS_RECORDED = 5, 25, 10
+_RELAXATION, _RECORDED, _THESIS_RECORDED = 5, 25, 10
 
 
 def _targets(simulator: Simulator, key: Array, count: int) -> Array:
@@ -25,17 +25,18 @@ def _lift(simulator: Simulator, groups: Groups, targets: Array) -> Groups:
 
 
 def healed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
-    """Groups meet targets by rank, so each is used once. Their first steps are not recorded.
+    """Lift each group to the target of the same rank, and discard the first steps afterwards.
 
-    A nudged group is not like one that reached the value by itself, and those steps let it heal.
+    Matching by rank uses each group once. A lifted group is not typical of those that reach the
+    value by themselves, and the discarded steps let it relax.
     """
 
     def burst(groups: Groups, key: Array) -> tuple[Groups, Array]:
         first, second = jax.random.split(key)
         ranks = each(simulator.summary)(groups).argsort().argsort()
         groups = _lift(simulator, groups, _targets(simulator, first, len(ranks))[ranks])
-        groups, summaries = run(simulator, second, groups, _HEALING + _RECORDED)
-        return groups, summaries[_HEALING - 1 :]
+        groups, summaries = run(simulator, second, groups, _RELAXATION + _RECORDED)
+        return groups, summaries[_RELAXATION - 1 :]
 
     return jax.lax.scan(burst, groups, jax.random.split(key, -(-steps // _RECORDED)))[1].swapaxes(
         0, 1
@@ -43,7 +44,7 @@ def healed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Arra
 
 
 def nearest(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
-    """As in the thesis: each target takes a copy of the nearest group, and every step counts."""
+    """Lift a copy of the nearest group to each target, and record every step (Campioni 2024)."""
 
     def burst(groups: Groups, key: Array) -> tuple[Groups, Array]:
         first, second = jax.random.split(key)

@@ -21,7 +21,7 @@ _MOST = 1000
 
 
 class Ring(NamedTuple):
-    place: Array  # (particle,) in 2**32 parts of a turn, so that it wraps round by itself
+    place: Array  # (particle,) in units of 2**-32 of a turn, so that integer overflow wraps it
     velocity: Array  # (particle,)
     expected: Array  # what U would be without the last step's noise
 
@@ -40,7 +40,7 @@ def neighbours(place: Array, velocity: Array, reach: Array) -> tuple[Array, Arra
     def add(total: Array, other: tuple[Array, Array]) -> tuple[Array, None]:
         return total + jnp.where(place - other[0] <= 2 * reach, other[1], 0), None
 
-    first = half - packed  # each particle will meet itself
+    first = half - packed  # cancels each particle's own term in the sum
     total, _ = jax.lax.scan(add, first, (place - reach, packed), unroll=10)
     summed = (total & (one - 1)).astype(jnp.int32) - half
     return summed * unit, (total >> low_bits).astype(velocity.dtype)
@@ -49,7 +49,11 @@ def neighbours(place: Array, velocity: Array, reach: Array) -> tuple[Array, Arra
 def self_propelled(
     alpha: Array, delta: Array, eta: Array, particles: int, length: float, speed: float, lone: str
 ) -> Simulator:
-    """A `lone` particle slows towards rest, keeps its velocity, or is its own neighbour."""
+    """The particles' simulator.
+
+    `lone` says what a particle with no neighbours does: it slows towards rest ("slow"), keeps its
+    velocity ("keep"), or is its own neighbour ("self").
+    """
     if lone not in LONE:
         raise InputError(f"lone must be one of {', '.join(LONE)}, not {lone!r}.")
     if not (isinstance(particles, int) and 2 <= particles <= _MOST):
@@ -71,7 +75,7 @@ def self_propelled(
         calm = u + alpha * (jnp.where(count > 0, pull, 0) if lone == "keep" else pull)
         turns = u * (speed / length)
         moved = ((turns - jnp.round(turns)) * _TURN).astype(jnp.int32).astype(jnp.uint32)
-        # Fused with the rest, the generator is not vectorised, and takes most of the time.
+        # Without the barrier XLA fuses the random generator, which is then unvectorised and slow.
         noise = jax.lax.optimization_barrier(jax.random.normal(key, u.shape, u.dtype))
         return Ring(place + moved, calm + eta * noise, calm.mean())
 

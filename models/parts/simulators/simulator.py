@@ -1,4 +1,4 @@
-"""A simulator of one group, and many copies of it run side by side."""
+"""The interface of a group simulator, and functions that run many independent copies at once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from jax import Array
 
 type Groups = Any
 """A state whose every array has one more axis, the last, which runs over independent groups."""
-_RUNAWAY = 1000  # widths of the span
+_RUNAWAY = 1000  # a summary this many widths of the span away has diverged
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Simulator:
         start: from a random key to a first state.
         step: from a key and a state to the next state.
         summary: from a state to the one number that is observed.
-        lift: from a state and a value to a like state whose summary is that value, or near it.
+        lift: from a state and a value to a similar state whose summary is at or near that value.
         span: the least and greatest values to lift to. They should enclose the observations.
         burn_in: steps after which a group has forgotten its start. It may depend on parameters.
         symmetric: whether the summary's sign is arbitrary, so that its density is even.
@@ -40,7 +40,7 @@ class Simulator:
 
 
 def each(function: Callable) -> Callable:
-    """The function over groups. They go last, where they fill the processor's vector lanes."""
+    """Vectorise a function over groups. Their axis goes last, which suits SIMD instructions."""
     return jax.vmap(function, in_axes=-1, out_axes=-1)
 
 
@@ -56,7 +56,7 @@ def bounded(simulator: Simulator, summaries: Array) -> Array:
 
 
 def settle(simulator: Simulator, key: Array, count: int) -> tuple[Groups, Array]:
-    """Groups that have forgotten their start, and whether they are `bounded`. It stops if not."""
+    """Burn in `count` groups. Returns them and whether they are `bounded`; it stops if not."""
 
     def holds(groups: Groups) -> Array:
         return bounded(simulator, each(simulator.summary)(groups))

@@ -12,7 +12,7 @@ _JITTER = 1e-10  # of the kernel's variance
 
 
 class SparseGP(NamedTuple):
-    """A function f = weights @ features(x) + a remainder that the inducing points do not see.
+    """A sparse GP posterior: f = weights @ features(x) + a residual independent of the weights.
 
     The weights are standard normal under the prior. Given the data, they have this `mean`, and
     their precision is `root @ root.T`.
@@ -39,7 +39,7 @@ class SparseGP(NamedTuple):
         return mean, (loadings**2).sum(axis=0) + unseen
 
     def coefficients(self, noise: Float[Array, "draw m"]) -> Float[Array, "draw m"]:
-        """c, such that c @ kernel(inducing, x) is a draw of f. Zero noise gives its mean."""
+        """The c for which c @ kernel(inducing, x) is a draw of f. Zero noise gives the mean."""
         weights = self.mean[:, None] + solve_triangular(self.root, noise.T, lower=True, trans=1)
         return solve_triangular(self.prior_root, weights, lower=True, trans=1).T
 
@@ -47,10 +47,10 @@ class SparseGP(NamedTuple):
 def condition(
     kernel: Kernel, inducing: Array, x: Array, y: Float[Array, "n"], precision: Float[Array, "n"]
 ) -> tuple[SparseGP, Array]:
-    """The best approximation to the posterior, and its bound on the log marginal likelihood.
+    """The optimal variational posterior, and its lower bound on the log marginal likelihood.
 
-    The bound leaves out the noise's own constant, the sum of log(precision / 2 pi) / 2. So a row
-    with no precision counts for nothing, and can be padding.
+    The bound omits the noise's normalising constant, the sum of log(precision / 2 pi) / 2. So a row
+    with zero precision has no effect, and can be padding.
     """
     identity, covariance = jnp.eye(len(inducing)), kernel(inducing, inducing)
     prior_root = jnp.linalg.cholesky(covariance + _JITTER * covariance[-1, -1] * identity)

@@ -1,4 +1,4 @@
-"""The long-run distribution of a simulator's summary, as a NumPyro distribution."""
+"""The stationary distribution of a simulator's summary, as a NumPyro distribution."""
 
 import copy
 import math
@@ -22,7 +22,7 @@ _BINS, _SHOWN = 256, 2000
 
 
 class SimulatorSummary(NamedTuple):
-    """What one simulation shows. Row 0 is the estimate, and the others show its error."""
+    """The results of one simulation. Draw 0 is the estimate, and the rest show its uncertainty."""
 
     series: Float[Array, "step"]
     dynamics: Dynamics
@@ -35,9 +35,10 @@ class Stationary(Distribution):
 
     Args:
         simulator: with the model's parameters already in its functions.
-        density: "kernel" learns drift and diffusion from healed bursts, and takes the stationary
-            density of their Gaussian step. "thesis" learns them from unhealed bursts, and takes
-            that of the Fokker-Planck equation. "direct" averages the simulator's `forecast`.
+        density: "kernel" learns drift and diffusion from `lifting.healed` bursts, and takes the
+            stationary density of the discrete-time chain that they define. "thesis" learns them
+            from `lifting.nearest` bursts, and takes that of the Fokker-Planck equation. "direct"
+            averages the simulator's `forecast`.
         effort: multiplies the length of each simulation, and so divides the variance of the log
             likelihood. The length also grows with the observations, from 200 of them to 2,000.
     """
@@ -66,7 +67,7 @@ class Stationary(Distribution):
         return wider
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
-        """Each value from a group of its own. All are NaN if any group diverges."""
+        """Draw each value from an independent group. All are NaN if any group diverges."""
         shape, (first, second) = self.shape(sample_shape), jax.random.split(key)
         groups, holds = settle(self.simulator, _fast(first), math.prod(shape))
         values = each(self.simulator.summary)(groups).reshape(shape).astype(float)
@@ -78,7 +79,7 @@ class Stationary(Distribution):
         return self.log_probs(value, draws=0)[0]
 
     def log_probs(self, value: Array, draws: int = 8) -> Float[Array, "draw ..."]:
-        """The estimate, then `draws` that show its error. Minus infinity if the groups diverge."""
+        """The estimated log density, then `draws` that show its uncertainty. -inf on divergence."""
         flat, (first, second) = jnp.ravel(value), jax.random.split(_fast(self.key))
         groups, holds = settle(self.simulator, first, _GROUPS)
 
@@ -91,7 +92,7 @@ class Stationary(Distribution):
         return jnp.where(jnp.isnan(found), -jnp.inf, found).reshape(-1, *jnp.shape(value))
 
     def summarise(self, value: Float[Array, "n"], draws: int) -> SimulatorSummary:
-        """For pictures. Drift and diffusion are learnt even if the density does not need them."""
+        """Simulate for plots. Drift and diffusion are learnt even if the density ignores them."""
         keys, effort = jax.random.split(_fast(self.key), 3), self._effort(value)
         groups, _ = settle(self.simulator, keys[0], _GROUPS)
         dynamics = self._dynamics(keys[1], groups, effort, draws)
@@ -110,7 +111,7 @@ class Stationary(Distribution):
         return self.effort * min(max(value.size / 200, 1), 10)
 
     def _dynamics(self, key: Array, groups: Groups, effort: float, draws: int) -> Dynamics:
-        """Drift and diffusion from lifted bursts of settled groups. NaN if any diverges."""
+        """Drift and diffusion from lifted bursts of burnt-in groups. NaN if any diverges."""
         lift = lifting.nearest if self.density == "thesis" else lifting.healed
         first, second = jax.random.split(key)
         path = lift(self.simulator, first, groups, math.ceil(_STEPS * effort)).astype(float)
@@ -119,6 +120,7 @@ class Stationary(Distribution):
         return learn(second, *pairs, symmetric=self.simulator.symmetric, draws=draws)
 
     def _coarse(self, dynamics: Dynamics, value: Array) -> Array:
+        """(draw, n) the stationary log density that each draw of drift and diffusion implies."""
         grid, symmetric = dynamics.grid, self.simulator.symmetric
 
         def density(step: tuple) -> Array:
@@ -132,7 +134,10 @@ class Stationary(Distribution):
     def _direct(
         self, key: Array, groups: Groups, value: Array, effort: float, draws: int
     ) -> tuple[Array, Array]:
-        """The summaries, and the mean of the forecasts' densities. Draws reweight the groups."""
+        """The summaries, and the log of the mean forecast density.
+
+        The draws are a Bayesian bootstrap over the groups.
+        """
         simulator, (first, second) = self.simulator, jax.random.split(key)
 
         def read(state: Any) -> tuple:
@@ -152,7 +157,7 @@ class Stationary(Distribution):
 
 
 def _fast(key: Any) -> Array:
-    """On a CPU, the default generator would take longer than the rest of a small simulation."""
+    """A Philox key. On a CPU, the default generator would dominate a small simulation's time."""
     if key is None:
         raise ValueError("A simulated density needs a key: make it under numpyro.handlers.seed.")
     return jax.random.key(jax.random.bits(key, dtype=jnp.uint32), impl="philox4x32")
