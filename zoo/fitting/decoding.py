@@ -1,4 +1,4 @@
-"""The states of new animals under a stored fit."""
+"""Decode the states of new data with the parameters of a stored fit."""
 
 import os
 import time
@@ -46,7 +46,7 @@ def decode(
     progress: bool = True,
     **reading: Any,
 ) -> Fit:
-    """Decode other data with a fit's estimates and their doubt, which stay as they are.
+    """Decode the states of other data, using a fit's estimates and their uncertainty unchanged.
 
     Args:
         fit: a fit, or its folder.
@@ -55,8 +55,8 @@ def decode(
         formulas: the fit's formulas again, if it has any, for the same reason.
         seed: for the sampled state sequences.
         progress: whether to say on standard error what is being done.
-        reading: options for reading `data`. `max_gap`, `window`, `columns` and `keep` are the
-            fit's.
+        reading: options for reading `data`. `max_gap`, `window`, `columns` and `keep` default to
+            the fit's.
     """
     began = time.perf_counter()
     fit = fit if isinstance(fit, Fit) else load(fit)
@@ -156,12 +156,14 @@ def _same_model(summary: dict[str, Any], model: Any) -> Model:
 
 
 def _fitted_to(fit: Fit) -> dict[str, Any]:
+    """A record of the data that the fit was made on, for the summary of a decoding."""
     record, ids = fit.summary["data"], fit.tree["constant_data"].to_dataset()["id"].values.tolist()
     kept = {key: record[key] for key in ("inputs", "animals", "fixes", "first", "last")}
     return kept | {"ids": ids, "cluster": fit.summary["cluster"]}
 
 
 def _other_interval(summary: dict[str, Any], target: Target) -> list[Caution]:
+    """Warn if the new data's usual step differs from the fit's by more than a factor of two."""
     fitted, new = summary["scales"]["interval"], usual_step(target.data)
     if 0.5 <= new / fitted <= 2:
         return []

@@ -1,4 +1,4 @@
-"""Allow for dependence between animals and over time, and say what that did to the intervals."""
+"""Widen intervals with the sandwich estimator, for dependence between animals and over time."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from movezoo.results.grouping import AUTO, NONE
 
 
 def named(cluster: str | None, data: Any) -> str | None:
-    """The user's own clusters, if `cluster` names any."""
+    """`cluster` if it names the user's own clusters, and None if it is a keyword such as `AUTO`."""
     return (
         None if cluster in (AUTO, NONE) and cluster not in getattr(data, "table", ()) else cluster
     )
@@ -42,7 +42,10 @@ def chosen(cluster: str | None, target: Target) -> str | None:
 
 
 def allowed_for(estimate: Estimate, cluster: str | None) -> Estimate:
-    """With its draws widened for the clusters that `chosen` gave."""
+    """The estimate with its draws widened by the sandwich estimator, and a note that says so.
+
+    `cluster` is the result of `chosen`. If it is None, the estimate is unchanged.
+    """
     if cluster is None or not len(estimate.point):
         return estimate
     data, unit = estimate.target.data, time_unit(estimate.target.data)

@@ -1,4 +1,4 @@
-"""When a fit may be shared among processes."""
+"""Distributed fits: check that a fit can be shared among processes, and start each one's work."""
 
 import jax
 
@@ -13,6 +13,7 @@ from movezoo.models.parts.errors import InputError
 
 
 def check_shareable(method: str | None) -> None:
+    """Refuse a method that cannot use several processes."""
     able = [name for name, backend in METHODS.items() if backend.distributes]
     if method and method not in able:
         raise InputError(
@@ -22,7 +23,7 @@ def check_shareable(method: str | None) -> None:
 
 
 def lead(team: Team, target: Target, identity: Identity) -> Target:
-    """The target with its passes shared, if every process has the same run in hand."""
+    """In process 0, check that all processes have the same run, and return a shared target."""
     for rank in team.followers:
         wording = f"{{}} in process 0, {{}} in process {rank}"
         if changed := differences(_placed(identity), team.links[rank].receive("identity"), wording):
@@ -40,6 +41,7 @@ def lead(team: Team, target: Target, identity: Identity) -> Target:
 
 
 def follow(team: Team, target: Target, identity: Identity) -> None:
+    """In any other process, compute passes over the data for process 0 until it finishes."""
     team.links[0].send("identity", _placed(identity))
     announce("Working for process 0")
     count = sharing.follow(team, target, passes.SHARED)
@@ -47,5 +49,5 @@ def follow(team: Team, target: Target, identity: Identity) -> None:
 
 
 def _placed(identity: Identity) -> Identity:
-    """A GPU cuts the rows into other windows than a CPU does."""
+    """The identity with the kind of device added, as a GPU and a CPU use different windows."""
     return identity | {"the kind of device": [jax.default_backend()]}

@@ -1,4 +1,4 @@
-"""What tells one run from another: all that a resumed run, or another process, must share."""
+"""The identity of a run: all that must match to resume a checkpoint or to share among processes."""
 
 import contextlib
 import hashlib
@@ -17,14 +17,14 @@ from movezoo.catalogue import Model
 from movezoo.inference.target import Target
 
 type Identity = dict[str, list[str]]
-"""For each thing by its name, its value in words, and a hash if the words do not say all."""
+"""Each item's name, with its value as text and a hash if that text is not a full description."""
 
 _LIBRARIES = "movezoo", "jax", "jaxlib", "numpyro", "optax", "numpy", "scipy"
 _CODE, _DATA = "the model's code", "the data"
 
 
 def identify(model: Model, target: Target, choices: Mapping[str, Any]) -> Identity:
-    """`choices` are the method, its options and the seed, by name."""
+    """The identity of a run. `choices` are the method, its options and the seed, by name."""
     fixed = {name: np.squeeze(value).tolist() for name, value in target.fixed.items()}
     named = {"the model": model.name, **choices}
     named |= {f"the model's {name}": value for name, value in (*target.options, *fixed.items())}
@@ -39,14 +39,14 @@ def identify(model: Model, target: Target, choices: Mapping[str, Any]) -> Identi
 
 
 def differences(one: Identity, other: Identity, wording: str) -> str:
-    """A list of what differs, or "" if nothing does. `wording` has a place for each's value."""
+    """The items that differ, as text, or "" if none do. `wording` has a {} for each value."""
     found = {}
     for name in one | other:
         first, second = (each.get(name, ["not set"]) for each in (one, other))
         if first != second:
             told = first[0] and second[0] and first[0] != second[0]
             found[name] = f"{name} ({wording.format(first[0], second[0])})" if told else name
-    if len(found) > 1:  # the code's hash follows the options and the data's shape
+    if len(found) > 1:  # the code's hash also changes with the options and the data's shape
         found.pop(_CODE, None)
     return ", ".join(found.values())
 
@@ -59,7 +59,7 @@ def _hash(*values: Any) -> str:
 
 
 def _code(model: Model, target: Target) -> str:
-    """A hash of the function's text and of what it computes, which takes in all that it calls."""
+    """A hash of the function's source and of its traced program, which covers all that it calls."""
 
     def density(target: Target, point: jax.Array) -> jax.Array:
         run = target.run(point)

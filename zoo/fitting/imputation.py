@@ -1,4 +1,4 @@
-"""One answer from fits to several versions of the same tracks, by the rules of Rubin (1987)."""
+"""Multiple imputation: pool fits to several imputed paths by the rules of Rubin (1987)."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -21,11 +21,11 @@ from movezoo.results.parameters import name_parameters
 def over_paths(
     targets: list[Target], fit: Callable[[Target], Estimate], seed: int
 ) -> tuple[Estimate, States | None]:
-    """The pooled estimate, on the first target, and the pooled states if there are any."""
+    """Fit each path. Returns the pooled estimate, on the first target, and any pooled states."""
     rng, each = np.random.default_rng(seed), list[Estimate]()
     for number, target in enumerate(targets, 1):
         announce(f"Fitting path {number} of {len(targets)}")
-        estimate = _judged(fit(target))
+        estimate = _with_diagnostics(fit(target))
         draws, share = np.concatenate(estimate.draws), -(-CHAINS * DRAWS // len(targets))
         estimate = replace(estimate, draws=rng.choice(draws, (1, share), share > len(draws)))
         each.append(_matched(estimate, each[0]) if each else estimate)
@@ -36,8 +36,8 @@ def over_paths(
     return pooled(each, rng), pooled_states(decoded)
 
 
-def _judged(estimate: Estimate) -> Estimate:
-    """With the verdict on its chains, which cannot be judged once they are mixed with others."""
+def _with_diagnostics(estimate: Estimate) -> Estimate:
+    """The estimate with its convergence diagnostics, which cannot be computed after pooling."""
     if not estimate.sampled and estimate.sequences is None:
         return estimate
     verdict = arviz_groups.verdict(
@@ -48,7 +48,7 @@ def _judged(estimate: Estimate) -> Estimate:
 
 
 def _matched(estimate: Estimate, first: Estimate) -> Estimate:
-    """With its states numbered as the first's, which their order by size need not ensure."""
+    """The estimate with its states relabelled to match `first`, as sorting by size may not."""
     target, hidden = estimate.target, estimate.target.structure.hidden
     if not hidden:
         return estimate
@@ -96,9 +96,11 @@ def pooled(each: list[Estimate], rng: np.random.Generator) -> Estimate:
 
 
 def pooled_states(each: list[States]) -> States:
-    """Means, and sampled sequences from each in turn. The residuals are the first's.
+    """Pool the decodings of several paths.
 
-    A row's best state is the one that most of the best sequences give it, or the likelier of two.
+    Probabilities, log densities and survival curves are averaged, sampled sequences come from each
+    path in turn, and the residuals are the first path's. A row's best state is the majority vote of
+    the best sequences, with ties broken by probability.
     """
     first, count = each[0], len(each)
     means = {

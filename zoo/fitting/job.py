@@ -1,4 +1,4 @@
-"""The steps of a fit, in order."""
+"""The steps of a fit, in order: read, bind, estimate, widen the intervals and finish."""
 
 import time
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ from movezoo.results.fit import Fit
 from movezoo.results.parameters import name_parameters, prior_table, prior_texts
 
 type Priors = Mapping[str, Distribution | str]
-_OURS = "labels", "particles"  # settings that are the job's, since a model may use either name
+_JOB_SETTINGS = "labels", "particles"  # fit settings, unless the model has an option of that name
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Job:
     """All that the user chose apart from the data, as `fit` describes it.
 
     Attributes:
-        options: of the method. Those that are None take its defaults.
-        checkpoint: the file to save in and go on from, for a method that can.
+        options: the method's options. Those that are None take its defaults.
+        checkpoint: the file to save to and resume from, for a method that can.
         checkpoint_required_by: the flag or keyword, if any, that asked for the checkpoint.
         team: the processes that share the work. Rank 0 calls `run`, and the others `assist`.
     """
@@ -107,7 +107,8 @@ class Job:
         if target.structure.likelihood == "conjugate":
             context = nonparametric.context_of(estimate, summary)
         else:
-            # Scoring takes two passes for each parameter, so large fits wait to be asked.
+            # Pointwise log likelihoods take two passes over the data for each parameter, so large
+            # fits compute them only on request.
             asked = estimate.sampled or self.options.get("draws") or clusters is not None
             scored = bool(len(estimate.point) and (target.rows <= MANY or asked) and not paths)
             context = self._context(
@@ -116,7 +117,7 @@ class Job:
         return finish(replace(context, clusters=clusters, labels=labels), began)
 
     def _checked_data(self, target: Target) -> tuple[pd.Series | None, np.ndarray | None]:
-        """Refuse data that cannot support the fit. Returns the user's labels and clusters."""
+        """Refuse data that cannot support the fit, and return the user's labels and clusters."""
         named = dependence.named(self.cluster, target.data)
         if target.structure.likelihood == "conjugate":
             nonparametric.refuse_unfit(target, named, self.predictive)
@@ -128,7 +129,7 @@ class Job:
         return labels, grouping.clusters_of(target.data, named) if named else None
 
     def _context(self, draws: Draws, summary: dict[str, Any], states: States | None) -> Context:
-        """For a model with a set number of states. They are decoded later, unless given."""
+        """The context for a model with a set number of states. `states` is None until decoded."""
         estimate, uses_prior = draws.estimate, METHODS[summary["method"]].uses_prior
         target, point = estimate.target, estimate.point
         parameters = name_parameters(estimate, draws.stored.shape[:2], time_unit(target.data))
@@ -146,10 +147,11 @@ class Job:
 
     @jax.enable_x64()
     def assist(self, source: Any, reading: dict[str, Any]) -> None:
+        """Bind the model as `run` does, and compute passes over the data for process 0."""
         assert self.team
         self._checked(None)
         target = self._bound(data_for(self.model, source, **reading))
-        # Mapping keeps the arrays that a model reads, and lets the table go.
+        # Mapping over the pytree keeps the arrays that a model reads, and frees the table.
         target = replace(target, data=jax.tree.map(lambda x: x, target.data))
         distributed.follow(self.team, target, self._identity(target, *self._checked(target)))
 
@@ -161,11 +163,12 @@ class Job:
         return prior_table(self._bound(data, trial=False), time_unit(data))
 
     def _own(self, name: str) -> Any:
-        """One of `_OURS`, unless the model has an option of that name."""
+        """The value of one of `_JOB_SETTINGS`, or None if the model has an option of that name."""
         return None if name in self.model.defaults else self.settings.get(name)
 
     def _bound(self, data: Any, as_given: bool = False, trial: bool = True) -> Target:
-        ours = {name for name in _OURS if self._own(name) is not None}
+        """Bind the model. `as_given` adds no rows for gaps, and `trial` allows trial fits."""
+        ours = {name for name in _JOB_SETTINGS if self._own(name) is not None}
         settings = {name: value for name, value in self.settings.items() if name not in ours}
         if as_given:
             return bind(self.model, data, settings, self.priors)
@@ -174,7 +177,7 @@ class Job:
         )
 
     def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
-        """The method and its options. A default depends on the target, so it waits for the data."""
+        """The method and its options, checked. With no target yet, a default method is ""."""
         check_seed(self.seed)
         options = {name: value for name, value in self.options.items() if value is not None}
         if (particles := self._own("particles")) is not None:

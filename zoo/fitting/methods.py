@@ -26,6 +26,7 @@ def methods_for(structure: Structure) -> list[str]:
 
 
 def default_method(structure: Structure) -> str:
+    """The first of `DEFAULT_METHODS` that can fit a model, or the last if none can."""
     able = methods_for(structure)
     return next((name for name in DEFAULT_METHODS if name in able), DEFAULT_METHODS[-1])
 
@@ -65,13 +66,13 @@ def saves_checkpoints(method: str) -> bool:
 
 
 def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options with the method's defaults, and a kernel as its name."""
+    """The options with the method's defaults filled in, and any kernel replaced by its name."""
     values = {k: v for k, v in METHODS[method].defaults.items() if k != "checkpoint"} | {**options}
     return {name: getattr(value, "name", value) for name, value in values.items()}
 
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
-    """A run with too few draws or particles is made once more, unless the user set those."""
+    """Run a method, and rerun it once with more draws or particles if the defaults were too few."""
     estimate = METHODS[method].fit(target, seed, **options)
     more = {
         "draws": "draws" not in options and reruns.draws_needed(estimate, seed),
@@ -89,7 +90,7 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
 
 
 def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:
-    """All of a sampler's. An approximation makes more than are worth storing."""
+    """(chain, draw, free) the draws to store: all of a sampler's, or some of an approximation's."""
     if estimate.sampled:
         return estimate.draws
     chains, draws = options.get("chains", CHAINS), options.get("draws", _STORED)

@@ -1,7 +1,7 @@
-"""A pooled fit's individual effects, carried over to other data.
+"""Random effects for new individuals, when a pooled fit is used to decode other data.
 
-A group that the fit knows keeps its effects. A new one gets its own, estimated from its data with
-the population's values and spreads held at the fit's.
+A group that was in the fit keeps its effects. A new group's are estimated from its data, with the
+population values and spreads fixed at the fit's.
 """
 
 from dataclasses import replace
@@ -28,7 +28,7 @@ _KEY = ["parameter", "state", "term"]
 
 
 def carried(site: Site, stored: xr.DataArray) -> xr.DataArray:
-    """A stored estimate, for the site's groups if it has any. It is NaN for those that are new."""
+    """A stored estimate, reindexed to the site's groups if it has any. New groups get NaN."""
     if site.role not in BY_GROUP:
         return stored
     return stored.reindex({stored.dims[-1]: list(site.terms)})
@@ -37,11 +37,12 @@ def carried(site: Site, stored: xr.DataArray) -> xr.DataArray:
 def with_new_effects(
     target: Target, parameters: Parameters, summary: dict, seed: int
 ) -> tuple[Target, Parameters, dict[str, xr.Dataset], list[Caution]]:
-    """Give new groups their own effects, in a target that has everything fixed.
+    """Estimate the random effects of new groups, for a target whose parameters are all fixed.
 
     Returns:
-        The target, the fit's parameters with these groups for its own, a `log_likelihood` that is
-        fair to score if any group is new, and warnings.
+        The target with those effects; the fit's parameters with these data's groups in place of its
+        own; if any group is new, a `log_likelihood` group with the new effects integrated out; and
+        warnings.
     """
     sites = [s for s in target.structure.sites.values() if s.role in BY_GROUP]
     if not sites:
@@ -70,7 +71,9 @@ def with_new_effects(
         target = replace(
             target, fixed=free.fixed | {s.name: values[s.name].values for s in offsets}
         )
-        more["log_likelihood"] = arviz_groups.at_estimate(target, _charged(target, costs * new))
+        more["log_likelihood"] = arviz_groups.at_estimate(
+            target, _marginal_terms(target, costs * new)
+        )
         warnings += [
             Caution("not_converged", "The new individuals' own values did not converge.")
         ] * (not estimate.converged)
@@ -80,8 +83,12 @@ def with_new_effects(
     return target, Parameters(table.reset_index(drop=True), stored, posterior), more, warnings
 
 
-def _charged(target: Target, costs: np.ndarray) -> np.ndarray:
-    """Each term, less an even share of what its group's fitted effects have flattered it by."""
+def _marginal_terms(target: Target, costs: np.ndarray) -> np.ndarray:
+    """Pointwise log likelihoods with each new group's effects integrated out.
+
+    `costs` is (group,): how far the log likelihood at the fitted effects exceeds the marginal one.
+    Each is subtracted in equal shares from that group's scored rows.
+    """
     terms, group = passes.terms(target, np.zeros(0)).copy(), group_of_rows(target)
     scored = terms[: len(group)] != 0
     terms[: len(group)] -= scored * (costs / np.bincount(group, scored).clip(1))[group]

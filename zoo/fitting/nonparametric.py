@@ -1,7 +1,7 @@
-"""The fit of a model that chooses its own number of states.
+"""Summarise the fit of a hierarchical Dirichlet process model, which infers its number of states.
 
-Draws differ in how many states they use and in what they call them. One segmentation stands for
-them all, and the rest of the fit describes its states.
+Draws differ in how many states they use and in how they label them. They are matched to one
+consensus segmentation, and the rest of the fit describes its states.
 """
 
 from collections.abc import Mapping
@@ -39,6 +39,7 @@ _FEWEST_OBSERVATIONS, _SAMPLES, _RARE = 30, 64, 0.05
 
 
 def refuse_unfit(target: Target, cluster: str | None, predictive: int) -> None:
+    """Refuse options that these models do not support, and data with too few observations."""
     if cluster or predictive:
         flag = "--cluster" if cluster else "--predictive"
         raise InputError(f"{flag} needs a model with a set number of states, as gaussian-hsmm has.")
@@ -52,9 +53,9 @@ def refuse_unfit(target: Target, cluster: str | None, predictive: int) -> None:
 
 
 class Matched(NamedTuple):
-    """The draws, once their states are matched to one segmentation."""
+    """The posterior, once each draw's states are matched to the consensus segmentation."""
 
-    small: Target  # with only those states, and fixed at their means
+    small: Target  # the model with only the consensus states, fixed at the posterior mean
     states: States
     parameters: Parameters
     verdict: diagnostics.Verdict
@@ -63,6 +64,7 @@ class Matched(NamedTuple):
 
 
 def matched(estimate: Estimate, seed: int) -> Matched:
+    """Find the consensus segmentation, and summarise the states, parameters and convergence."""
     announce("Matching the draws' states")
     target, rng = estimate.target, np.random.default_rng(seed)
     assert estimate.sequences is not None
@@ -88,7 +90,11 @@ def matched(estimate: Estimate, seed: int) -> Matched:
 
 
 def context_of(estimate: Estimate, summary: dict[str, Any]) -> Context:
-    """`summary` holds what is said of any fit, as if every state were in use."""
+    """The context from which to finish the fit.
+
+    `summary` holds the entries common to all fits, computed as if every available state were in
+    use.
+    """
     small, states, parameters, verdict, lengths, doubts = matched(estimate, summary["seed"])
     assert estimate.sequences is not None and estimate.terms is not None
     target, count = estimate.target, states.probabilities.shape[1]
@@ -141,7 +147,7 @@ def _at_mean(target: Target, mean: Position, count: int) -> Target:
     chain = structure.hidden and structure.hidden.chain
     depth = chain.lengths.shape[1] + 2 if isinstance(chain, CountedChain) else Cutoffs().depth
     options = tuple(with_states(dict(target.options), count).items())
-    exact = Cutoffs(depth, depth, 1)  # for `decode`, whose filter then keeps every age apart
+    exact = Cutoffs(depth, depth, 1)  # no truncation of dwell times, for the filter in `decode`
     return replace(target, options=options, fixed=fixed, priors={}, cutoffs=exact)
 
 
@@ -160,7 +166,7 @@ def _described(target: Target, minutes: Array) -> tuple:
 
 
 def _minutes(target: Target) -> np.ndarray:
-    """Where a bout's survival is stored: between whole numbers of steps, where it is level."""
+    """The times at which survival curves are stored: midway between steps, where they are flat."""
     steps = np.r_[np.arange(400), np.geomspace(400, 10 * max(target.rows, 400), 200).round()]
     return (np.unique(steps) + 0.5) * target.data.clock.interval()
 
@@ -168,10 +174,10 @@ def _minutes(target: Target) -> np.ndarray:
 def _parameters(
     estimate: Estimate, small: Target, values: dict[str, np.ndarray], matches: np.ndarray
 ) -> Parameters:
-    """Each state's draws are those of the state that matches it in each draw."""
+    """Summarise the parameters, using each draw's best match for each consensus state."""
     sites, tables, posterior = small.structure.sites, [], {}
     shape, alone = estimate.draws.shape[:2], matches.shape[1] == 1
-    free = estimate.target.structure.priors  # the priors' own parameters, which come last
+    free = estimate.target.structure.priors  # the hyperparameters, which are listed last
     for name, site in sorted(sites.items(), key=lambda each: (each[0] in free, not each[1].terms)):
         if name not in estimate.values or (alone and name in ("transition", "dwell_mean")):
             continue
@@ -194,7 +200,10 @@ def _parameters(
 
 
 def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagnostics.Verdict:
-    """On the states and what describes them. The priors' own parameters get a warning apart."""
+    """Convergence diagnostics for the states and their parameters.
+
+    Hyperparameters that mix slowly get a note, and do not count against convergence.
+    """
     posterior, free = parameters.posterior, whole.structure.priors
     upper = [name for name in posterior if name in free]
     judged = parameters._replace(posterior=posterior.drop_vars(upper))
@@ -210,7 +219,7 @@ def _verdict(estimate: Estimate, whole: Target, parameters: Parameters) -> diagn
 
 
 def _about_chains(counts: np.ndarray) -> list[Caution]:
-    """From the (chain, draw) numbers of states."""
+    """Warn if the chains disagree on the number of states, given its (chain, draw) values."""
     usual = [int(np.bincount(each).argmax()) for each in counts]
     if all((counts == each).mean(axis=1).min() >= _RARE for each in usual):
         return []

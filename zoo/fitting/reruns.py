@@ -1,4 +1,4 @@
-"""Run a sampler again for longer, where that is all that it needs."""
+"""Decide whether to rerun a sampler that fails its diagnostics, with more draws or particles."""
 
 import math
 from typing import Any
@@ -10,12 +10,15 @@ from movezoo.inference.posterior import diagnostics
 from movezoo.results.parameters import name_parameters, quantities
 
 _MOST_TIMES = 4
-_HOPELESS = 1.1  # an R-hat at which the chains are apart, and not merely slow
+_UNMIXED_R_HAT = 1.1  # an R-hat at which the chains disagree, and more draws will not help
 _MOST_STATES = 5_000_000  # rows times draws, for models that keep every draw's states
 
 
 def particles_needed(estimate: Estimate) -> int | None:
-    """How many should settle a marginal likelihood that is rough, if that is in reach."""
+    """The particles that should make a noisy marginal likelihood precise enough.
+
+    It is None if no more are needed, or if an affordable number would not be enough.
+    """
     if not (record := estimate.record).get("log_evidence_rough"):
         return None
     more, spread = _MOST_TIMES * record["particles"], record["log_evidence_spread"]
@@ -24,7 +27,10 @@ def particles_needed(estimate: Estimate) -> int | None:
 
 
 def draws_needed(estimate: Estimate, seed: int) -> int | None:
-    """How many draws for each chain should pass the checks, if these fail and that is in reach."""
+    """The draws for each chain that should pass the convergence checks.
+
+    It is None if the checks pass already, or if a longer run is unaffordable or unlikely to help.
+    """
     target, had = estimate.target, estimate.draws.shape[1]
     record: dict[str, Any]
     if not estimate.sampled or estimate.emulation:
@@ -44,4 +50,4 @@ def draws_needed(estimate: Estimate, seed: int) -> int | None:
         return None
     r_hat, ess = record.get("r_hat", 1.0), record.get("ess", math.inf)
     short = max((r_hat - 1) / (diagnostics.MOST_R_HAT - 1), diagnostics.LEAST_ESS / max(ess, 1.0))
-    return min(had * math.ceil(2 * short), most) if short > 1 and r_hat < _HOPELESS else None
+    return min(had * math.ceil(2 * short), most) if short > 1 and r_hat < _UNMIXED_R_HAT else None

@@ -1,4 +1,4 @@
-"""When a checkpoint may be used, and when it is in the way."""
+"""Resume a run from its checkpoint, and refuse to overwrite the checkpoint of another run."""
 
 import os
 from collections.abc import Iterator
@@ -34,6 +34,7 @@ def opened(path: Path, identity: Identity) -> Checkpoint:
 
 
 def refuse_unfinished(out: Path) -> None:
+    """Refuse an output folder that holds the checkpoint of an unfinished run."""
     if os.path.lexists(out / NAME):
         raise InputError(
             f"{out} holds the checkpoint of an unfinished run. Add --resume to go on with it, "
@@ -43,7 +44,7 @@ def refuse_unfinished(out: Path) -> None:
 
 @contextmanager
 def until_written(out: Path, resume: bool) -> Iterator[Path]:
-    """The path of the command's checkpoint. It is removed once the block has written the fit."""
+    """Yield the path of the command's checkpoint, and delete it once the fit has been written."""
     path = out / NAME
     if not resume:
         refuse_unfinished(out)

@@ -1,4 +1,4 @@
-"""Fit a model."""
+"""The public functions `fit` and `priors`."""
 
 import os
 from collections.abc import Callable
@@ -43,13 +43,14 @@ def fit(
         priors: replacements by name, as NumPyro distributions or text such as "Normal(50, 5)".
         chains: 4 by default.
         draws: in each chain. The default depends on the method.
-        kernel: how `mcem` and `gibbs` move the states: a name, or a `Kernel` of your own.
+        kernel: how `mcem` and `gibbs` update the states: a name, or a `Kernel` of your own.
         guide: for `svi`: "full-rank" (the default), "low-rank", "diagonal" or "flow".
-        cluster: "day" or a column, for intervals that allow for dependence within each, or "none"
-            for the model's own. Tracks and dated series default to blocks chosen from the data.
+        cluster: "day" or a column, for intervals that allow for dependence within each cluster, or
+            "none" for the model's own intervals. Tracks and dated series default to blocks chosen
+            from the data.
         predictive: how many prior and posterior predictive data sets to draw.
         checkpoint: a file in which a long method saves its progress. If the file exists, the fit
-            goes on from it. It stays until you delete it.
+            resumes from it. It stays until you delete it.
         progress: whether to say on standard error what is being done.
         settings: the model's options, such as `states=3`, and parameters to fix, as `error=10`.
             Unless the model has options of these names, `labels` names a column against which
