@@ -47,10 +47,14 @@ def bind(
     priors: Mapping[str, Distribution | str] | None = None,
     memories: Mapping[str, Any] | None = None,
 ) -> Target:
-    """A setting is an argument of the model, a value for a parameter, or else one of the extras.
+    """Bind a model to its data, settings and priors, and return the `Target`.
 
-    `memories` are those of an earlier fit's derived arrays. The target holds the rows of a series
-    that the model can use, which for a simulator are those that the setting `thin` leaves.
+    Each setting is an option of the model, a fixed value for a parameter, or one of the `extras`
+    that every model takes. `memories` holds the `memory` of each of an earlier fit's derived
+    arrays.
+
+    Of a series, the target keeps only the rows that the model can use. For a simulator, those are
+    the rows left by the setting `thin`.
     """
     every = None if THIN in model.defaults else settings.get(THIN)
     own = {name: value for name, value in settings.items() if name != THIN or every is None}
@@ -122,7 +126,7 @@ def _bind(
                 * bool(structure.hidden and not structure.conjugates)
             )
     if not fixed and not priors:
-        return _in_parts(model, target)
+        return _with_locality(model, target)
     target = replace(
         target,
         fixed={name: _numbers(name, value) for name, value in fixed.items()},
@@ -133,13 +137,13 @@ def _bind(
         if not allowed:
             what = f"{name}={settings[name]}" if name in fixed else f"The prior for {name}"
             raise InputError(f"{what} is outside what {name} can be: {_in_words(support)}.")
-    return _in_parts(model, target)
+    return _with_locality(model, target)
 
 
 def _refuse_for_conjugates(
     model: Model, structure: Structure, settings: Mapping[str, Any], priors: Mapping[str, Any]
 ) -> None:
-    """Their updates hold only for the model as it is declared."""
+    """Refuse settings and priors that would invalidate a model's conjugate updates."""
     for name in [*settings, *priors]:
         if name == "states":
             raise InputError(
@@ -164,7 +168,7 @@ def _refuse_for_conjugates(
 def _extras(
     settings: Mapping[str, Any], options: dict[str, Any], structure: Structure
 ) -> dict[str, Any]:
-    """The settings for `extras`, where the model has no use of its own for their names."""
+    """The settings for `extras`: formulas, and the names that the model does not use itself."""
     free = [name for name in extras.DEFAULTS if name not in options and name not in structure.sites]
     added = {k: _extra(k, settings[k]) for k in free if k in settings}
     added |= {k: v for k, v in settings.items() if k not in options and _is_formula(v)}
@@ -193,14 +197,18 @@ def _with_derived(model: Model, target: Target, memories: Mapping[str, Any] | No
     def trace(abstract: Target) -> None:
         replace(abstract, data=replace(abstract.data, derived=deriving)).run()
 
-    with _blaming(model):
+    with _reporting_model_errors(model):
         jax.eval_shape(trace, target)
     same = deriving.keys() == target.data.derived.keys()
     return target if same else replace(target, data=deriving.data())
 
 
-def _in_parts(model: Model, target: Target) -> Target:
-    """Finding out takes some compiling, so the tests do it for the catalogue's models."""
+def _with_locality(model: Model, target: Target) -> Target:
+    """The target with `local` set: whether its likelihood can be computed in windows of rows.
+
+    Finding out takes some compiling, so it is done only for a user's model. The tests check the
+    catalogue's models.
+    """
     return replace(target, local=is_local(target) if model.own else bool(target.structure.hidden))
 
 
@@ -210,7 +218,7 @@ def check_seed(seed: Any) -> None:
 
 
 @contextmanager
-def _blaming(model: Model) -> Iterator[None]:
+def _reporting_model_errors(model: Model) -> Iterator[None]:
     """Report an error in the model's code as bad input, with its line."""
     try:
         yield
@@ -222,7 +230,7 @@ def _blaming(model: Model) -> Iterator[None]:
 
 
 def _checked_structure(model: Model, target: Target) -> Structure:
-    with _blaming(model):
+    with _reporting_model_errors(model):
         structure = target.structure
     for name in [
         *structure.sites,
@@ -242,7 +250,7 @@ def _checked_structure(model: Model, target: Target) -> Structure:
 
 
 def _option(name: str, default: Any, value: Any) -> Any:
-    """The value as the type of its default. Text comes from the command line."""
+    """Convert an option's value, which may be command-line text, to the type of its default."""
     if value is inspect.Parameter.empty:
         raise InputError(f"The option {name} has no default. Give it with --set {name}=VALUE.")
     if isinstance(value, np.generic | np.ndarray):
@@ -286,7 +294,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
 
 @jax.jit
 def _allowed(target: Target) -> dict[str, tuple[Array, Any]]:
-    """Whether each fixed value, and some of each new prior, lies where the model allows."""
+    """Whether each fixed value, and some draws of each new prior, lie in the model's support."""
     run, own = target.run(), replace(target, priors={}).run().supports
     allowed = {name: own[name](run.values[name]).all() for name in target.fixed}
     for name in target.priors:

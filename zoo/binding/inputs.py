@@ -14,7 +14,10 @@ from movezoo.reading.tracks import tracks_from
 
 
 def data_for(model: Model, source: Any, **reading: Any) -> Any:
-    """Read `source` unless it is read already. Plain arrays go to a model that names no kind."""
+    """The model's data, read from `source` if need be.
+
+    Plain arrays are passed on as they are, but only to a model that declares no kind of data.
+    """
     if model.reads == "order":
         order = read_order(source, **reading)
         say_what_was_read(order.record.get("tracks", order.record))
@@ -43,5 +46,5 @@ def data_for(model: Model, source: Any, **reading: Any) -> Any:
 
 
 def time_unit(data: Any) -> str:
-    """Minutes, or steps if the data have no times."""
+    """The unit of time: "min", or steps if the data have no times."""
     return getattr(data, "record", {}).get("time_unit", "min")

@@ -1,4 +1,4 @@
-"""What the user already knows of the states: from their settings, and into the fit's record."""
+"""Prior knowledge of the states (names and known labels): its settings, records and warnings."""
 
 import re
 from collections.abc import Mapping
@@ -18,13 +18,13 @@ from movezoo.models.parts.handlers.streams import streams_in
 from movezoo.models.parts.naming import items
 from movezoo.reading.side_tables.spans import with_spans
 
-_FILE = re.compile(r"[/\\]|\.\w{2,7}$")  # what tells a missing file from a missing column
+_FILE = re.compile(r"[/\\]|\.\w{2,7}$")  # text that looks like a path, and not a column's name
 
 
 def with_known_spans(
     model: Model, data: Any, settings: Mapping[str, Any]
 ) -> tuple[Any, Mapping[str, Any]]:
-    """The data and settings, with a column in place of any table of spans that `known` gives."""
+    """If `known` is a table of labelled time spans, join it to the data and name the new column."""
     known = settings.get("known") if "known" not in model.defaults else None
     if known is None or not (isinstance(data, Tracks | Series) and data.record):
         return data, settings
@@ -43,19 +43,19 @@ def with_state_count(model: Model, settings: Mapping[str, Any]) -> Mapping[str, 
 
 
 def state_names(model: Model, target: Target) -> dict[str, list[str]]:
-    """The entry for the summary, if the states have names."""
+    """The summary's entry `state_names`, or nothing if the states have no names."""
     names = dict(target.options).get("names") if "names" not in model.defaults else None
     return {"state_names": items(names)} if names else {}
 
 
 def named(warning: str, summary: dict[str, Any]) -> str:
-    """With the name of each state after its number."""
+    """The text with each state's name added after its number."""
     names = {str(k): f" ({name})" for k, name in enumerate(summary.get("state_names", ()), 1)}
     return re.sub(r"\b[Ss]tate (\d+)\b", lambda found: found[0] + names.get(found[1], ""), warning)
 
 
 def label_count(target: Target) -> dict[str, int]:
-    """The entry for the summary, if the model takes labels."""
+    """The summary's entry `known_states`, the count of labelled rows, if the model takes labels."""
     made = getattr(target.data, "derived", {}).get(SITE)
     return {"known_states": int((made.rows > 0).sum())} if made else {}
 
@@ -63,6 +63,7 @@ def label_count(target: Target) -> dict[str, int]:
 def cautions(
     target: Target, point: np.ndarray, summary: dict, decoded: xr.Dataset
 ) -> list[Caution]:
+    """Warnings about absent streams, forbidden switches and known labels."""
     found = [
         Caution(
             "absent_stream",

@@ -1,4 +1,4 @@
-"""Data with no observations, to which a model is bound for simulation or for the listing."""
+"""Placeholder data with no observations, to bind a model for simulation or for listing models."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ _START = pd.Timestamp("2025-01-01", tz="UTC")
 
 
 def placeholder(kind: str | None, animals: int, steps: np.ndarray) -> Data:
-    """Zeros with ordinary scales, where each animal's rows are these minutes apart."""
+    """Tracks or a series of zeros with typical scales. `steps` is the minutes between rows."""
     animal, number = np.divmod(np.arange(animals * (len(steps) + 1)), len(steps) + 1)
     interval = float(np.median(steps))
     minutes = number * interval + np.r_[0, np.cumsum(steps - interval)][number]

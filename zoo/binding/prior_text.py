@@ -1,4 +1,4 @@
-"""Priors as text, such as `Normal(50, 5)`."""
+"""Parse and print priors as text, such as `Normal(50, 5)`."""
 
 import ast
 import inspect
@@ -20,7 +20,7 @@ _FAMILIES["destinations"] = Destinations
 
 
 def parse_prior(name: str, prior: Any) -> dist.Distribution:
-    """A NumPyro distribution, from itself or from a call whose arguments are plain numbers."""
+    """Return a NumPyro distribution as it is, or parse one from a call with numeric arguments."""
     if isinstance(prior, dist.Distribution):
         return prior
     try:
@@ -37,7 +37,7 @@ def parse_prior(name: str, prior: Any) -> dist.Distribution:
         reason = "Its arguments are out of range. "
     except (SyntaxError, KeyError):
         reason = ""
-    except Exception as error:  # each family has its own complaints
+    except Exception as error:  # each family raises its own kinds of error
         reason = f"{str(error).partition('\n')[0].rstrip('.')}. "
     raise InputError(
         f"The prior {prior!r} for {name} cannot be read. {reason}Write a NumPyro distribution with "

@@ -32,6 +32,7 @@ def refuse_unfit_data(target: Target) -> None:
 
 
 def _refuse_unfit_groups(target: Target) -> None:
+    """Refuse random effects with too few groups, too many effects, or a prior on the offsets."""
     if not (layout := layout_of(target)):
         return
     sites, by = target.structure.sites, target.data.derived[GROUPS].memory["by"]

@@ -16,15 +16,15 @@ FEWEST, MOST = 10, 20_000  # observations
 
 
 def site_of(structure: Structure) -> str | None:
-    """The first observed site that a simulator explains."""
+    """The name of the first observed site whose distribution is simulated, or None."""
     sites = structure.observed.items()
     return next((k for k, (part, *_) in sites if isinstance(part, Stationary)), None)
 
 
 def thinned(series: Series, target: Target, every: int | None) -> Series:
-    """The series with one row in `every`.
+    """The series thinned to one row in `every`.
 
-    By default that is the first lag at which they are nearly unrelated.
+    By default, `every` is about the first lag at which the rows are nearly uncorrelated.
     """
     if every is None:
         seen = np.asarray(_observations(target))
@@ -45,7 +45,7 @@ def thinned(series: Series, target: Target, every: int | None) -> Series:
 
 
 def thinning(values: np.ndarray) -> int:
-    """1 if neighbours are unrelated, and else the first lag at which they nearly are."""
+    """The first lag at which the rank autocorrelation is below 0.1, or 1 if none is significant."""
     centred = stats.rankdata(values) - (len(values) + 1) / 2
     products = signal.correlate(centred, centred)[len(values) - 1 :]
     correlation = np.r_[products / max(products[0], 1e-300), 0.0]
@@ -56,14 +56,14 @@ def thinning(values: np.ndarray) -> int:
 
 @jax.jit
 def _observations(target: Target) -> Array:
-    """As the simulator's likelihood sees them: with no sign, if that is arbitrary."""
+    """The observations as the likelihood uses them: unsigned, if the simulator is symmetric."""
     run = target.run()
     part, value, _ = run.observed[site_of(run.structure()) or ""]
     return abs(value.ravel()) if part.simulator.symmetric else value.ravel()
 
 
 def _spacing(values: np.ndarray) -> int:
-    """One in every so many of the values are nearly unrelated, and few enough to simulate for."""
+    """A thinning interval that leaves at most `MOST` values, which are nearly uncorrelated."""
     every = max(thinning(values), -(-len(values) // MOST))
     while len(values[::every]) >= FEWEST and thinning(values[::every]) > 1:
         every += -(-every // 4)

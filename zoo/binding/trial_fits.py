@@ -1,4 +1,7 @@
-"""Bind a model with the defaults that depend on the data. Short trial fits settle two of them."""
+"""Bind a model with the defaults that depend on the data, using short trial fits where needed.
+
+Trial fits decide whether location errors are heavy-tailed, and whether steps are cut into parts.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -26,7 +29,7 @@ from movezoo.models.parts.emissions.wild_fixes import WILD_FIXES, with_wild_fixe
 from movezoo.models.parts.unobserved import holds_fix
 
 _STRETCHES = 4
-_CLEARLY = 3.0  # nats
+_CLEAR_GAIN = 3.0  # the gain in log likelihood, in nats, that counts as clearly better
 
 
 def bound(
@@ -56,8 +59,8 @@ def bound(
     announce("Checking whether behaviour changes within steps")
     cut = binding(finer)
     whole, parts = (_trial(_sample(each, SHORTEST // PARTS), seed)[1] for each in (target, cut))
-    # Animals do not wait for a fix to switch, so whole steps must fit clearly better.
-    return target if whole > parts + _CLEARLY else cut
+    # Animals can switch between fixes, so keep whole steps only if they fit clearly better.
+    return target if whole > parts + _CLEAR_GAIN else cut
 
 
 def _names_wild(settings: Mapping[str, Any], priors: Any) -> bool:
@@ -67,7 +70,7 @@ def _names_wild(settings: Mapping[str, Any], priors: Any) -> bool:
 
 
 def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: int) -> bool:
-    """Whether normal errors leave outliers among the forecasts, and heavy ones fit far better."""
+    """Whether normal errors leave outliers in the residuals, and heavy tails fit far better."""
     announce("Checking the location errors")
     fixes = SHORTEST * len(_fixes(target)) // target.rows
     sample = _sample(target, fixes)
@@ -81,7 +84,7 @@ def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: in
     if outliers <= 2 + len(rows) / 1000:
         return False
     heavy = _sample(binding(with_wild_fixes(target.data)), fixes)
-    return _trial(heavy, seed)[1] > normal + 2 * _CLEARLY
+    return _trial(heavy, seed)[1] > normal + 2 * _CLEAR_GAIN
 
 
 def _fixes(target: Target) -> np.ndarray:
@@ -89,7 +92,10 @@ def _fixes(target: Target) -> np.ndarray:
 
 
 def _sample(target: Target, most: int) -> Target:
-    """A few stretches that hold at most so many fixes, the same ones however steps are cut."""
+    """The target on a few stretches of the data, with at most `most` fixes in all.
+
+    They hold the same fixes however the steps are cut into parts.
+    """
     if len(fixes := _fixes(target)) <= most:
         return target
     length = most // _STRETCHES
@@ -99,7 +105,7 @@ def _sample(target: Target, most: int) -> Target:
 
 
 def _trial(target: Target, seed: int) -> tuple[np.ndarray, float]:
-    """The better of two climbs towards the mode, and its log likelihood."""
+    """The better point from two short optimisations of the posterior, and its log likelihood."""
     objective = objective_for(target, use_prior=True)
     scale = np.diag(objective.box.spread / 4)
 

@@ -1,4 +1,4 @@
-"""The rows of a series that a model can use, where it cannot use them all."""
+"""Drop the rows of a series that have missing values which the model cannot handle."""
 
 from dataclasses import replace
 
@@ -38,10 +38,12 @@ def _sites(target: Target) -> tuple[list[Array], list[Array]]:
 
 
 def _takes_nan(target: Target, column: int) -> bool:
-    """Whether a missing value reaches only its own observations, and is still NaN when it does.
+    """Whether the model can take NaN in this column.
 
-    It does not if it is a predictor, enters a mean, or is cast to an integer. To find out, the
-    model runs with the column's least value in the gaps, with its greatest, and with NaN.
+    It can if a missing value affects only its own observations, and is still NaN when it reaches
+    them. That fails if the column is a predictor, enters a mean, or is cast to an integer. To find
+    out, the model is run with the column's least value in the gaps, with its greatest, and with
+    NaN.
     """
     values = target.data.values
     gaps, filled = np.isnan(values[:, column]), np.fmin.reduce(values)
@@ -61,6 +63,6 @@ def _takes_nan(target: Target, column: int) -> bool:
         reached = differ(a, b) | differ(a, c)
         rows = reached.any(axis=tuple(range(1, a.ndim)))
         most = 0 if target.structure.simulated else min(2 * gaps.sum(), len(rows) - 1)
-        if rows.sum() > most or not np.isnan(c[reached]).all():  # a difference reaches two rows
+        if rows.sum() > most or not np.isnan(c[reached]).all():  # differencing affects two rows
             return False
     return True
