@@ -1,4 +1,4 @@
-"""How a fit's states line up with labels that it was never shown."""
+"""Agreement between decoded states and held-out labels: confusion table and Hamming error."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _MOST_LABELS = 200
 
 
 def labels_in(target: Target, name: Any) -> pd.Series:
-    """(observation,) the column's texts, which are missing where it is empty."""
+    """(observation,) the labels in the column `name` as text, with NaN for empty cells."""
     if not target.structure.hidden:
         raise InputError("--labels needs a model with hidden states.")
     if (column := columns.column(target.data, str(name))) is None:

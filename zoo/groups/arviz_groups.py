@@ -1,4 +1,4 @@
-"""The groups of a fit's DataTree with which ArviZ checks it and compares it with others."""
+"""The ArviZ groups of a fit: diagnostics, pointwise log likelihood and predictive draws."""
 
 from typing import Any
 
@@ -31,13 +31,13 @@ _DRAWS = "chain", "draw"
 
 
 def convergence(context: Context) -> Part:
-    """`diagnostics`, if Markov chains drew the parameters or the states."""
+    """The group `diagnostics`, if Markov chains drew the parameters or the states."""
     if not context.draws:
         return Part()
     estimate, parameters = context.draws.estimate, context.parameters
     if not estimate.sampled and estimate.sequences is None:
         return Part()
-    if estimate.sampled and estimate.plain:  # chains are judged as drawn, before any widening
+    if estimate.sampled and estimate.plain:  # diagnose the chains before any widening
         shape, unit = context.draws.stored.shape[:2], time_unit(context.target.data)
         parameters = name_parameters(estimate.plain, shape, unit)
     found = verdict(estimate, parameters)
@@ -49,7 +49,7 @@ def convergence(context: Context) -> Part:
 
 
 def optimiser_path(context: Context) -> Part:
-    """`path`, for the methods that keep their iterates."""
+    """The group `path`, for the methods that keep their iterates."""
     path = context.draws and context.draws.estimate.path
     return Part({"path": named_path(context.target, *path)}) if path else Part()
 
@@ -64,7 +64,7 @@ def predictive(context: Context) -> Part:
 
 
 def log_likelihood(context: Context) -> Part:
-    """The total at the estimate, and the pointwise terms unless the context has them."""
+    """The total log likelihood at the estimate, and the pointwise group if it is not there yet."""
     target, point, structure = context.target, context.point, context.target.structure
     if structure.states:
         by_row = context.groups["decoded"]["log_density"]
@@ -92,9 +92,10 @@ def _sampled(values: dict[str, Any], **coords: Any) -> xr.Dataset:
 
 
 def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
-    """`log_likelihood` and `sample_stats` for as many draws as the (chain, draw, free) stored ones.
+    """The groups `log_likelihood` and `sample_stats`, shaped like the (chain, draw, free) `draws`.
 
-    They are the model's own draws, since leaving a term out of any others would misjudge it.
+    They use the draws from before any widening, since leave-one-out cross-validation needs draws
+    from the model's own posterior.
     """
     announce("Scoring each observation")
     estimate, shape = estimate.plain or estimate, draws.shape[:2]
@@ -120,20 +121,20 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
 
 
 def at_estimate(target: Target, each: np.ndarray) -> xr.Dataset:
-    """`log_likelihood` as a single draw, from each term at the estimate."""
+    """The group `log_likelihood` with a single draw, from the pointwise terms at the estimate."""
     groups = grouping.blocks(target.data, each != 0)
     return _log_likelihood(target, np.bincount(groups + 1, each)[None, None, 1:], groups)
 
 
 def of_terms(target: Target, each: np.ndarray) -> xr.Dataset:
-    """`log_likelihood` from (chain, draw, row) terms, all of which are scored."""
+    """The group `log_likelihood`, from (chain, draw, row) terms in which every row is scored."""
     groups = grouping.blocks(target.data, np.ones(target.rows, bool))
     firsts = np.unique(groups, return_index=True)[1]
     return _log_likelihood(target, np.add.reduceat(each, firsts, axis=-1, dtype=float), groups)
 
 
 def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> xr.Dataset:
-    """Each term or block is labelled by its first row."""
+    """The group `log_likelihood`, with each term or block labelled by its first row."""
     structure = target.structure
     firsts = np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
     owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
@@ -143,7 +144,7 @@ def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> x
 
 
 def verdict(estimate: Estimate, parameters: Parameters, advice: str = "") -> diagnostics.Verdict:
-    """On whichever of the parameters and the states were drawn by Markov chains."""
+    """Convergence diagnostics for whichever of the parameters and states Markov chains drew."""
     announce("Checking convergence")
     of_states, data, hidden = xr.Dataset(), estimate.target.data, estimate.target.structure.hidden
     sequences = estimate.sequences
@@ -155,6 +156,7 @@ def verdict(estimate: Estimate, parameters: Parameters, advice: str = "") -> dia
 
 
 def converged(estimate: Estimate, verdict: diagnostics.Verdict) -> bool:
+    """Whether the chains pass their diagnostics, and any optimiser or emulator converged too."""
     exact = estimate.sampled and not estimate.emulation  # so only the chains can fail
     return verdict.converged and (exact or estimate.converged)
 

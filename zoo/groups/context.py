@@ -1,4 +1,4 @@
-"""What a group of the DataTree is made from, and what making it gives."""
+"""The inputs (`Context`) and the output (`Part`) of each step that builds a fit's DataTree."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,14 +29,14 @@ class Context:
     """A fit or a decoding that is being finished.
 
     Attributes:
-        target: at `point`, where the states are decoded.
+        target: the bound model. Its states are decoded at `point`.
         summary: what is known so far. Each group's entries are added in turn.
-        groups: likewise.
-        cautions: those of the estimate.
+        groups: the groups built so far.
+        cautions: the warnings from estimation.
         draws: None if the parameters are all fixed, as they are in `decode`.
         simulate_at: (draw, free) points for the predictive check, if there is to be one.
-        states: if they are decoded already.
-        parameter_draws: draws of the parameters at which to decode them, if not.
+        states: the decoded states, if they are known already.
+        parameter_draws: otherwise, the draws of the parameters at which to decode them.
         clusters: (row,) the user's own clusters.
         labels: (observation,) labels against which to score the states.
     """
@@ -65,4 +65,4 @@ class Part(NamedTuple):
 
 
 type Group = Callable[[Context], Part]
-"""It returns an empty `Part` where it does not apply."""
+"""One step in building the DataTree. It returns an empty `Part` where it does not apply."""

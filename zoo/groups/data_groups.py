@@ -50,7 +50,7 @@ def group(context: Context) -> Part:
 
 
 def observed_data(target: Target) -> xr.Dataset:
-    """What each observed site holds."""
+    """The group `observed_data`: the values of each observed site."""
     data, variables = target.data, {}
     rows = len(data.clock.step) if isinstance(data, Tracks | Series) else None
     for name, value in passes.observed(target).items():
@@ -78,7 +78,7 @@ def fingerprint(array: Any) -> str:
 
 
 def constant_data(data: Data) -> xr.Dataset:
-    """Who and when each observation is, and the user's own coordinates or values."""
+    """The group `constant_data`: each observation's animal, time and coordinates or values."""
     table = data.table
     own = list(data.columns) if isinstance(data, Series) else list(table.columns[2:4])
     time = table["time"].dt.tz_localize(None) if table["time"].dtype.kind == "M" else table["time"]
@@ -94,7 +94,10 @@ def constant_data(data: Data) -> xr.Dataset:
 
 
 def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset:
-    """All that is known of the states, which count from 1. `sites` each give one residual."""
+    """The group `decoded`: state probabilities, sequences and residuals. States count from 1.
+
+    `sites` names the residuals, if each site gives one.
+    """
     further = [made.labels.column for made in streams_in(data) if made.labels.present]
     parts = states.residuals.shape[1] - len(further)
     names = list(data.columns) if isinstance(data, Series) else ["east", "north"]
@@ -130,7 +133,10 @@ def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset
 
 
 def _residual_checks(residuals: np.ndarray, opens: np.ndarray) -> tuple[xr.DataArray, xr.DataArray]:
-    """Quantiles against the normal's, and autocorrelations within bursts. Neither shows a path."""
+    """The residuals' Q-Q quantiles, and their autocorrelations within bursts.
+
+    Unlike the residuals themselves, neither can reveal an animal's path.
+    """
     present = ~np.isnan(residuals)
     edge = -special.ndtri(0.5 / max(int(present.any(axis=1).sum()), 2))
     normal = np.linspace(-edge, edge, 201)

@@ -10,6 +10,7 @@ from movezoo.inference.progress import announce
 
 
 def group(context: Context) -> Part:
+    """The group `decoded` and those that depend on it, with warnings about the states."""
     target, point, summary = context.target, context.point, context.summary
     if not (hidden := target.structure.hidden):
         return Part()

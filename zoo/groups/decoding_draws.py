@@ -1,4 +1,4 @@
-"""The few draws of the parameters at which states are decoded, which a fit keeps for later use."""
+"""Choose and store the few parameter draws that carry parameter uncertainty into decoding."""
 
 from dataclasses import replace
 
@@ -38,7 +38,10 @@ def of_estimate(
 def of_fit(
     tree: xr.DataTree, target: Target, uses_prior: bool
 ) -> tuple[ParameterDraws, xr.Dataset]:
-    """The same for a target whose parameters are all fixed. New individuals keep their effects."""
+    """As `of_estimate`, from a stored fit, for a target whose parameters are all fixed.
+
+    The effects of new individuals are the same in every draw.
+    """
     if GROUP not in tree:
         return ParameterDraws(), xr.Dataset()
     stored, sites = tree[GROUP].to_dataset(), target.structure.sites

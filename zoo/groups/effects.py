@@ -1,4 +1,4 @@
-"""What a fit's formulas imply along each covariate. It is stored, so that no formula runs again."""
+"""Covariate effect curves, stored in the fit so that no formula has to be evaluated again."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,7 +30,7 @@ _KINDS: dict[type, str] = {MarkovChain: "discrete", ContinuousMarkovChain: "mark
 
 
 def group(context: Context) -> Part:
-    """`effects` and `switching`, if the model has formulas."""
+    """The groups `effects` and `switching`, if the model has formulas."""
     if not context.draws:
         return Part()
     estimate = context.draws.estimate
@@ -43,7 +43,7 @@ def group(context: Context) -> Part:
     points = np.vstack([estimate.point, draws[np.linspace(0, len(draws) - 1, _DRAWS).astype(int)]])
     values = jax.device_get(values_at(target, points))
     memories = {name: data.derived[effect_of(name)].memory for name in formulas}
-    # The rows no longer matter, so one compiled shape will do.
+    # The values of the rows do not matter here, so use one fixed size that compiles once.
     plain = target.take(np.resize(np.arange(target.rows), MANY)) if target.local else target
     plain = replace(plain, model=replace(model, shifted=False), priors={})  # type: ignore[type-var]
     own = {name: values[name] for name in plain.structure.supports}
@@ -78,7 +78,11 @@ def group(context: Context) -> Part:
 
 
 def _grid(column: pd.Series) -> np.ndarray:
-    """Values that occur in the data, since a formula may treat numbers as levels."""
+    """The values at which to evaluate a covariate's effect.
+
+    Apart from the time of day, they all occur in the data, since a formula may treat numbers as
+    levels.
+    """
     if column.name == HOUR:
         return np.linspace(0, 24, 49)
     seen = np.unique(column.astype("str") if column.dtype.kind not in "fiu" else column)
@@ -90,6 +94,8 @@ def _grid(column: pd.Series) -> np.ndarray:
 
 @jax.jit
 def _bouts(plain: Target, draws: dict[str, Array]) -> tuple[Array, Array]:
+    """Each draw's mean dwell times over a grid of hazard factors, and next-state probabilities."""
+
     def one(values: dict[str, Array]) -> tuple[Array, Array]:
         hidden = replace(plain, fixed=values).run().hidden
         assert hidden
@@ -115,7 +121,7 @@ def _switching(plain: Target, own: dict[str, Any], effect: np.ndarray, unit: str
 
 @jax.jit
 def _along(plain: Target, draws: dict, effects: dict, terms: dict) -> dict[str, Array]:
-    """Every site, as (draw, point, ...)."""
+    """The value of every site at each draw and each point of the grid, as (draw, point, ...)."""
 
     def one(values: dict[str, Array], effects: dict, terms: dict) -> dict[str, Array]:
         supports, moved = plain.run().supports, dict(values)
@@ -130,7 +136,7 @@ def _along(plain: Target, draws: dict, effects: dict, terms: dict) -> dict[str, 
 def _parameters(
     plain: Target, own: dict, effects: dict, terms: dict, unit: str
 ) -> Iterator[pd.DataFrame]:
-    """The parameters that follow the covariate, and those derived from them."""
+    """A table for each parameter that depends on the covariate, directly or through another."""
     count = len(next(iter(terms.values())))
     padded = {k: np.resize(each, (max(count, 64), each.shape[1])) for k, each in terms.items()}
     values = jax.device_get(_along(plain, own, effects, padded))
@@ -147,7 +153,7 @@ def _parameters(
 
 
 def _decoded(column: pd.Series, step: np.ndarray, probability: np.ndarray) -> pd.DataFrame:
-    """The share of time decoded in each state, at each level or in bins with as many steps."""
+    """The share of time decoded in each state, by level or in bins with equal numbers of steps."""
     time = pd.DataFrame(step[:, None] * probability, column.index)
     if column.dtype.kind not in "fiu":
         column = column.astype("str")

@@ -1,4 +1,4 @@
-"""What a fit keeps of its emulator, and the terms of the likelihood that it never evaluated."""
+"""Store a fit's Gaussian process emulator, and approximate its pointwise log likelihoods."""
 
 import itertools
 from dataclasses import replace
@@ -20,7 +20,7 @@ _CELLS, _MOST_MAPS = 64, 3
 
 
 def group(context: Context) -> Part:
-    """`emulator`, and the count of evaluations with those of `pointwise_terms` added."""
+    """The group `emulator`, and the count of simulations including those of `pointwise_terms`."""
     if not (context.draws and (estimate := context.draws.estimate).emulation):
         return Part()
     extra = _extra(len(estimate.point))
@@ -36,7 +36,10 @@ def _extra(free: int) -> int:
 
 
 def pointwise_terms(estimate: Estimate, draws: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """As `terms.summed`, from a quadratic through a few draws, with the emulator's totals."""
+    """Approximate `pointwise.summed` by a quadratic fitted to a few of the draws.
+
+    Each draw's terms are then shifted to sum to the emulator's log likelihood.
+    """
     free = draws.shape[1]
     chosen = np.linspace(0, len(draws) - 1, _extra(free)).astype(int)
     values = pointwise.summed(estimate.target, draws[chosen], groups)
@@ -60,7 +63,7 @@ def _surface(estimate: Estimate, points: np.ndarray) -> np.ndarray:
     return np.hstack(parts)
 
 
-def _heights(estimate: Estimate, points: np.ndarray) -> np.ndarray:
+def _log_posterior(estimate: Estimate, points: np.ndarray) -> np.ndarray:
     """The emulator's log posterior."""
     heights = _surface(estimate, points)[0] + np.asarray(
         pointwise.log_prior(estimate.target, points)
@@ -73,16 +76,19 @@ def best_draw(estimate: Estimate) -> np.ndarray:
     if not estimate.emulation:
         return estimate.point
     draws = np.concatenate(estimate.draws)
-    return draws[_heights(estimate, draws).argmax()]
+    return draws[_log_posterior(estimate, draws).argmax()]
 
 
 def onto_ridge(estimate: Estimate) -> Estimate:
-    """If the medians lie off a curved ridge, where the model may even diverge, take a draw."""
+    """Replace the posterior medians with the best draw, if every draw has a higher density.
+
+    The medians can lie off a curved ridge of the posterior, where the model may even diverge.
+    """
     if not estimate.emulation:
         return estimate
     draws = np.concatenate(estimate.draws)
-    at_medians = _heights(estimate, np.broadcast_to(estimate.point, draws.shape))[0]
-    if at_medians >= _heights(estimate, draws).min():
+    at_medians = _log_posterior(estimate, np.broadcast_to(estimate.point, draws.shape))[0]
+    if at_medians >= _log_posterior(estimate, draws).min():
         return estimate
     warning = Caution(
         "curved_posterior",
@@ -94,7 +100,10 @@ def onto_ridge(estimate: Estimate) -> Estimate:
 
 
 def describe(estimate: Estimate) -> xr.Dataset:
-    """Each evaluation, and slices through the best draw along the pairs that trade off most."""
+    """The emulator's training points, and slices of its surface.
+
+    The slices pass through the best draw, along the most correlated pairs of parameters.
+    """
     assert estimate.emulation
     _, seen, kinds = estimate.emulation
     draws, best = np.concatenate(estimate.draws), best_draw(estimate)

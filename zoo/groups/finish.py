@@ -32,6 +32,7 @@ from movezoo.results.fit import FORMAT, Fit
 
 
 def _parameters(context: Context) -> Part:
+    """The groups `posterior`, `estimate` and `parameters`, with warnings about the estimates."""
     table, estimate, posterior = context.parameters
     cautions = context.cautions + of_estimates.about_priors(
         table, METHODS[context.summary["method"]].uses_prior
@@ -73,11 +74,14 @@ GROUPS: tuple[Group, ...] = (
     effects.group,
     agreement.group,
 )
-"""Each may read what earlier ones added. Warnings keep this order, with causes first."""
+"""The steps in order. Each may read what earlier ones added.
+
+Warnings keep this order, which puts likely causes before their symptoms.
+"""
 
 
 def finish(context: Context, began: float) -> Fit:
-    """`began` is when the work started, by `time.perf_counter`."""
+    """Run each of `GROUPS` and assemble the `Fit`. `began` is the start by `time.perf_counter`."""
     target, summary, groups = context.target, context.summary, context.groups
     replicates = replicate(target, context.simulate_at, summary["seed"])  # in another thread
     cautions: list[Caution] = []

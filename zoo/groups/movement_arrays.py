@@ -57,11 +57,11 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
 
 
 def at_parameter_draws(parameter_draws: ParameterDraws | None, best: np.ndarray) -> xr.Dataset:
-    """The group `movement_draws`: the same along `sample`, at each draw of the parameters."""
+    """The group `movement_draws`: as `movement`, with a `sample` axis over the parameter draws."""
     each = [movement(*draw, best) for draw in parameter_draws.draws] if parameter_draws else []
     return xr.concat(each, "sample") if each and each[0] else xr.Dataset()
 
 
 def _by_row(values: np.ndarray, *dims: str) -> tuple:
-    """One row stands for all, and then needs no axis."""
+    """An xarray variable with an `observation` axis, or with none if one row applies to all."""
     return (dims, values[0]) if len(values) == 1 else (("observation", *dims), values)

@@ -1,4 +1,4 @@
-"""The raw samples' range in each window, which a table of features carries into a fit's report."""
+"""The range of the raw sensor signal in each window, carried from a feature table to the report."""
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,14 @@ GROUP, _CHANNELS = "signal", 3
 
 
 def ranges(windows: np.ndarray, channels: list[str]) -> pd.DataFrame:
-    """Of the first channels of (window, sample, channel) samples."""
+    """Each window's range in the first three channels of (window, sample, channel) samples."""
     ends = dict(zip(RAW_ENDS, (windows.min(axis=1), windows.max(axis=1)), strict=True))
     first = list(enumerate(channels[:_CHANNELS]))
     return pd.DataFrame({end + name: x[:, k] for k, name in first for end, x in ends.items()})
 
 
 def group(data: Data) -> xr.Dataset:
-    """It is empty unless the data are a table of features."""
+    """The group `signal`, which is empty unless the data are a table of features."""
     table, (low, high) = data.table, RAW_ENDS
     names = [name.removeprefix(low) for name in table if name.startswith(low)]
     names = [name for name in names if high + name in table and WINDOW_BURST in table]

@@ -1,4 +1,4 @@
-"""Histograms of the data, and of data that the fitted model makes up at the same times."""
+"""Posterior predictive checks: histograms of the data, and of replicates at the same times."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -25,7 +25,7 @@ from movezoo.results.runs import length_bins, runs
 
 GROUP = "replicates"
 STEPS, TURNS, BOUTS = "step length", "turning angle", "bout length"
-REPLICATES = 39  # the data are then the least or the greatest of all by a chance of 1 in 20
+REPLICATES = 39  # the data are then the most extreme of all with probability 1 in 20
 ROWS, _STRETCHES = 8192, 8
 _BINS, _MOST_QUANTITIES, _SEQUENCES = 24, 12, 16
 _draw = jax.jit(draw_data, compiler_options=LIGHT_OPTIMISATION)
@@ -39,11 +39,14 @@ class Quantity(NamedTuple):
 
 
 type Finish = Callable[[xr.Dataset, xr.Dataset | None], xr.Dataset]
-"""From `observed_data` and any `decoded`, the group `replicates`. It may be empty."""
+"""A function from `observed_data` and any `decoded` to the group `replicates`, perhaps empty."""
 
 
 def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
-    """Start simulating at (draw, free) draws, in a thread, which compiles beside the decoder."""
+    """Start simulating at the (draw, free) draws, and return a function that collects the result.
+
+    The simulation runs in a thread, so that it compiles while the decoder does.
+    """
     if draws is None or not target.rows or target.structure.simulated:
         return lambda *_: xr.Dataset()
     part = target.take(sample_rows(target.rows)) if target.local else target
@@ -55,7 +58,7 @@ def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
 def _histograms(
     target: Target, pending: Future, observed: xr.Dataset, decoded: xr.Dataset | None
 ) -> xr.Dataset:
-    if error := pending.exception():  # scoring is all that a fit asks of a user's distribution
+    if error := pending.exception():  # a user's distribution need not implement `sample`
         announce(f"The model cannot be simulated ({error!r}), so it gets no predictive check")
         return xr.Dataset()
     (drawn, follows), rows = pending.result(), sample_rows(target.rows)
@@ -102,7 +105,10 @@ def _holding(part: Target, values: np.ndarray) -> np.ndarray:
 
 
 def sample_rows(count: int) -> np.ndarray:
-    """`ROWS` of them, so that one compiled shape serves: all and padding, or spaced stretches."""
+    """`ROWS` row indices, so that one compiled shape serves any data.
+
+    They are all the rows, padded with -1, or else evenly spaced stretches.
+    """
     if count <= ROWS:
         return np.r_[np.arange(count), np.full(ROWS - count, -1)]
     length = ROWS // _STRETCHES
@@ -111,7 +117,7 @@ def sample_rows(count: int) -> np.ndarray:
 
 
 def _simulate(target: Target, points: np.ndarray, seed: int) -> tuple[Any, dict[str, bool]]:
-    """The replicates, and whether each site's draws follow on from the real fixes before them."""
+    """The replicates, and whether each site's draws depend on the real fixes before them."""
 
     def draw(target: Target, index: int) -> Drawn:
         key = jax.random.key(int(seeds[index]))
@@ -132,7 +138,7 @@ def _simulate(target: Target, points: np.ndarray, seed: int) -> tuple[Any, dict[
 
 
 def _by_row(site: xr.DataArray, simulated: np.ndarray, data: Any, follows: bool) -> list[Quantity]:
-    """A site of positions or of moves gives steps and turns, and any other its own values."""
+    """The quantities to check: steps and turns if a site holds positions or moves, else values."""
     scored = xr.DataArray(data.clock.step > 0, dims="observation")
     if not isinstance(data, Tracks):
         return list(_columns(site.where(scored), simulated))
@@ -160,7 +166,7 @@ def _lengths(moves: np.ndarray) -> np.ndarray:
 
 
 def _turns(moves: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Anticlockwise from the move of the row before. A move of no length has no heading."""
+    """Anticlockwise turns from the previous row of `before` to `moves`, or NaN at length 0."""
     turn = (moves @ [1, 1j]) * np.roll(before @ [1, -1j], 1, axis=-1)
     return np.where(turn == 0, np.nan, np.angle(turn))
 
@@ -214,10 +220,11 @@ def _counts(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def _bouts(sampled: np.ndarray, simulated: np.ndarray, clock: Clock, unit: str) -> list[xr.Dataset]:
-    """Whole bouts of sequences sampled given the data, and of those simulated without them.
+    """Dwell time histograms of state sequences sampled given the data, and simulated without them.
 
-    If the model is right, the two have one distribution. The most probable sequence is a draw of
-    neither, since it drops the short bouts that are in doubt. The same gaps cut both kinds.
+    If the model is right, the two have the same distribution. The most probable sequence would not,
+    since it drops short bouts that are uncertain. Only uncensored bouts count, and the same gaps
+    censor both kinds.
     """
     step, burst = clock.step, np.cumsum(clock.opens)
     source = np.arange(len(step)) + (step == 0)  # a first fix has the state of the step after it

@@ -1,4 +1,4 @@
-"""A fitted simulator beside its observations: what the report draws, and what to warn of."""
+"""Compare a fitted simulator with its observations, for the report's plots and for warnings."""
 
 import jax
 import numpy as np
@@ -17,11 +17,11 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.simulators.stationary import SimulatorSummary
 from movezoo.reading.options import some
 
-_NEVER = 1e-7  # a density this far below the peak's is one that the model does not reach
+_NEVER = 1e-7  # an observation with a density below this share of the peak counts as impossible
 
 
 def group(context: Context) -> Part:
-    """`dynamics`, if a simulator explains the observations."""
+    """The group `dynamics`, if the model's likelihood is simulated."""
     if not (context.draws and site_of(context.target.structure)):
         return Part()
     dynamics, cautions = summarise(context.target, emulation.best_draw(context.draws.estimate))
@@ -30,6 +30,7 @@ def group(context: Context) -> Part:
 
 
 def refuse_unfit_data(target: Target, cluster: str | None) -> None:
+    """Refuse clusters, and too few or too many observations, for a simulated likelihood."""
     structure = target.structure
     if structure.simulated and cluster:
         raise InputError("--cluster needs a smooth likelihood, and this model's is simulated.")
@@ -68,7 +69,7 @@ def summarise(target: Target, point: np.ndarray) -> tuple[xr.Dataset, list[Cauti
         {"value": table["value"].to_numpy()},
         {"site": site_of(target.structure)},
     )
-    seen = abs(observed) if symmetric else observed  # the likelihood sees no more than this
+    seen = abs(observed) if symmetric else observed  # a symmetric likelihood ignores the sign
     gap = thinning(seen)
     span = target.structure.observed[group.attrs["site"]][0].simulator.span
     doubts = _about_span(span, observed) or _about_fit(found, observed, seen, gap)
@@ -89,7 +90,10 @@ def _about_dependence(gap: int, count: int) -> list[Caution]:
 
 
 def _about_span(span: tuple[float, float], observed: np.ndarray) -> list[Caution]:
-    """Wild observations can drag a fit to where the model does produce them."""
+    """Warn of observations far outside the simulator's span.
+
+    `_about_fit` can miss them, as they can drag the fit to where the model does produce them.
+    """
     wild = observed[abs(observed - np.mean(span)) > np.ptp(span)]
     if not len(wild):
         return []
@@ -111,6 +115,7 @@ def _listed(values: np.ndarray) -> str:
 def _about_fit(
     found: SimulatorSummary, observed: np.ndarray, seen: np.ndarray, gap: int
 ) -> list[Caution]:
+    """Warn of observations with negligible density, or else of a failed Kolmogorov-Smirnov test."""
     grid, log_density = found.dynamics.grid, found.log_density[0]
     wild = observed[found.terms[0] < log_density.max() + np.log(_NEVER)]
     if len(wild):

@@ -1,4 +1,4 @@
-"""The group `streams` of a fit: each further stream's histogram, as observed and as fitted."""
+"""The group `streams` of a fit: each additional stream's histogram, as observed and as fitted."""
 
 from functools import partial
 
@@ -60,7 +60,7 @@ def _histogram(
 
 
 def _edges(values: np.ndarray, family: str, grain: float) -> np.ndarray:
-    """Halfway between recorded values, so that rounding makes no comb."""
+    """Bin edges halfway between recordable values, so that rounding leaves no artefacts."""
     kind, values = FAMILIES[family], values if len(values) else np.array([0.5])
     grain = grain if kind.spread else 1.0
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
@@ -76,7 +76,10 @@ def _edges(values: np.ndarray, family: str, grain: float) -> np.ndarray:
 def _fitted(
     site: str, target: Target, point: Array, rows: Array, edges: Array
 ) -> tuple[Array, Array]:
-    """(edge, state) chances below the edges and densities at 0 and 1, over (n, state) rows."""
+    """The (edge, state) cdf at the edges and the (2, state) masses at 0 and 1.
+
+    Both are averaged over `rows`, which is (n, state).
+    """
     hidden = target.run(point).hidden
     assert hidden
     emission = hidden.streams[site].site.emission
