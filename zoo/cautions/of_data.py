@@ -27,11 +27,12 @@ def usual_step(data: Data) -> float:
 
 
 def moves(tracks: Tracks) -> np.ndarray:
-    """(row,) whether each step has any length."""
+    """(row,) whether each step has a length above zero."""
     return np.r_[False, np.diff(tracks.xy, axis=0).any(axis=1)] & ~tracks.clock.opens
 
 
 def about_data(data: Data) -> list[Caution]:
+    """Warn of animals with no steps or no movement, and add the derived arrays' warnings."""
     found, ids = [], data.table["id"]
     steps = WholeSteps.of(data)
     stepped = pd.Series(steps.clock.step > 0, steps.ends).groupby(ids).any()
@@ -60,6 +61,6 @@ def about_data(data: Data) -> list[Caution]:
 
 
 def notes_on(data: Any) -> list[str]:
-    """What the model's parts decided from the data."""
+    """The notes on what the model's parts decided from the data."""
     made = getattr(data, "derived", {}).values()
     return [note for each in made for note in each.notes]

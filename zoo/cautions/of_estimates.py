@@ -1,4 +1,4 @@
-"""What a fit's own estimates say about how far it can be relied on."""
+"""Warnings and notes about the estimates: prior sensitivity, open intervals and boundaries."""
 
 import jax
 import numpy as np
@@ -50,7 +50,7 @@ def about_priors(table: pd.DataFrame, uses_prior: bool) -> list[Caution]:
 
 
 def notes_on(table: pd.DataFrame) -> list[str]:
-    """Name the parameters that have one limit only, and the angles that have no direction."""
+    """Notes on parameters with open intervals, and on angles with no clear direction."""
     opened, found = table[table["estimate"].isna()], []
     floorless = (opened["lower"] == 0) | np.isinf(opened["lower"])
     ceiling = np.isfinite(opened["upper"])
@@ -89,20 +89,22 @@ def known_fault(summary: dict, decoded: xr.Dataset | None) -> str | None:
 
 @jax.jit
 def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
+    """The bounds of each free parameter whose prior is on an interval other than 0 to 1."""
     bases = {k: getattr(v, "base_constraint", v) for k, v in target.run().supports.items()}
     closed = {k: v for k, v in bases.items() if isinstance(v, constraints.interval)}
-    closed = {k: v for k, v in closed.items() if v is not constraints.unit_interval}  # no wider
+    closed = {k: v for k, v in closed.items() if v is not constraints.unit_interval}  # cannot widen
     return {k: (v.lower_bound, v.upper_bound) for k, v in closed.items() if k not in target.fixed}
 
 
 def about_edges(target: Target, parameters: Parameters) -> list[Caution]:
-    """Name the parameters whose draws crowd against the ends of a prior that has two."""
+    """Warn of parameters whose draws pile up at the bounds of a prior on an interval."""
     found = []
     for name, ends in jax.device_get(_ends(target)).items():
         if name not in parameters.posterior:  # the chains never moved
             continue
         low, high = np.quantile(parameters.posterior[name].values, [0.025, 0.975], axis=(0, 1))
-        # The ratio is 0.03 if the posterior is flat, and 0.09 if it is normal, 2 sd away.
+        # The gap to the bound over the interval's width is 0.03 for a flat posterior, and 0.09 for
+        # a normal one whose mean is 2 sd from the bound.
         below, above = low - ends[0] < 0.04 * (high - low), ends[1] - high < 0.04 * (high - low)
         if (below & above).any():
             found.append(

@@ -17,12 +17,15 @@ from movezoo.models.parts.data import Data
 from movezoo.results.runs import runs
 
 _FEW_BOUTS = 5
-# A model that chooses its own number of states cannot follow the advice of these.
+# The advice of these warnings does not apply to a model that infers its number of states.
 _NEED_SET_STATES = "single_step_bouts", "uncertain_state", "autocorrelated_residuals"
 
 
 def notes_on_switches(decoded: xr.Dataset, clock: Clock) -> list[str]:
-    """For steps and angles, where the faster state tends to get all of a step that it shares."""
+    """For step-and-angle models, a note on the time that may be wrongly given to faster states.
+
+    A step that contains a switch tends to be assigned wholly to the faster state.
+    """
     samples, (step, opens) = decoded["sampled_states"].values[:8], clock
     switches = (samples[:, 1:] != samples[:, :-1]) & ~opens[1:] & (step[:-1] > 0)
     share = switches.mean(axis=0) @ (step[1:] + step[:-1]) / 4 / max(step.sum(), 1e-300)
@@ -44,6 +47,7 @@ def _parts(target: Target, point: Array) -> tuple[list[Any], Any]:
 def about_states(
     target: Target, point: np.ndarray, decoded: xr.Dataset, chooses: bool, widened: bool
 ) -> list[Caution]:
+    """The emissions' own warnings at `point`, followed by those of `about_decoding`."""
     clock = target.data.clock
     emissions, shortest = jax.device_get(_parts(target, point))
     interval = usual_step(target.data)
@@ -59,9 +63,12 @@ def about_decoding(
     widened: bool = False,
     interval: float | None = None,
 ) -> list[Caution]:
-    """A model that `chooses` its states takes no advice. `widened` intervals allow for misfit.
+    """Warnings about the decoded bouts, the certainty of the states and the residuals.
 
-    `interval` is the usual step between observations, if the clock has other rows too.
+    `shortest` is the minimum dwell time in minutes. If the model `chooses` its number of states,
+    advice that does not apply to it is dropped. If the intervals were `widened` for dependence, no
+    warning calls them too narrow. `interval` is the usual step between observations, which is
+    needed if the clock also has rows with no fix.
     """
     found = _about_residuals(decoded, widened, interval or clock.interval())
     if decoded.sizes["state"] > 1:
@@ -154,7 +161,7 @@ def _about_residuals(decoded: xr.Dataset, widened: bool, interval: float) -> lis
         return []
     narrow = "" if widened else ", and the intervals are too narrow"
     wild = (abs(residuals) > 4).any(axis=1).sum()
-    expected = 0.005 if "wild" in decoded else 0.001  # under heavy errors, they do less harm
+    expected = 0.005 if "wild" in decoded else 0.001  # outliers do less harm under heavy tails
     if wild > 3 + expected * count * residuals.shape[1]:
         found.append(
             Caution(
@@ -189,7 +196,7 @@ def _about_residuals(decoded: xr.Dataset, widened: bool, interval: float) -> lis
 
 
 def about_flock(data: Data, decoded: xr.Dataset) -> list[Caution]:
-    """Whether animals are in the same states at the same times, beyond chance."""
+    """Warn if the animals' states are correlated at the same times, beyond chance."""
     table, states = data.table, decoded["state"].values
     if table["time"].dtype.kind != "M" or table["id"].nunique() < 2 or len(states) < 2:
         return []
@@ -199,7 +206,7 @@ def about_flock(data: Data, decoded: xr.Dataset) -> list[Caution]:
     scores = ((level - own.transform("mean")) / (own.transform("std") + 1e-6)).fillna(0.0)
     together, squares = scores.groupby(level=1), (scores**2).groupby(level=1).sum()
     pairs = (together.size() * (together.size() - 1)).sum()
-    # A bout, not a window, is an independent look at a pair.
+    # The effective sample size counts bouts, since windows within a bout are not independent.
     looks = pairs / 2 * np.count_nonzero(np.diff(decoded["best_state"].values)) / len(level)
     correlation = (together.sum() ** 2 - squares).sum() / max(pairs, 1)
     if correlation < 0.2 or correlation**2 * looks < 12:
