@@ -1,4 +1,4 @@
-"""Choose the rows with no fix that a model's tracks need."""
+"""Decide which rows with no fix to add to tracks, for the option `fill_gaps`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,16 +13,17 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.unobserved import UNOBSERVED
 
 OPTION = "fill_gaps"
-_FINEST = 10.0  # minutes in a part of a step
+_FINEST = 10.0  # the least length, in minutes, to aim for in a part of a step
 _LEAST_TIME = 0.05  # the share of the time that long steps must hold to be worth cutting
-_MOST_PARTS = 100_000  # added to the fixes, or half their number if that is more
+_MOST_PARTS = 100_000  # the most rows to add, or half the number of steps if that is more
 
 
 def candidates(model: Model, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Tracks | None]:
-    """The data with the rows that they need, for a model with the option `fill_gaps`.
+    """The data with rows added for gaps, and perhaps a finer alternative to compare by a trial fit.
 
-    On a slow, regular schedule only a fit can tell whether the usual step should be cut too. The
-    second result is then the data with those cuts.
+    Rows are added only for a model with the option `fill_gaps`. On a slow, regular schedule only a
+    fit can tell whether the usual step should be cut too. The second result is then the data with
+    those cuts, and otherwise None.
     """
     options = {**model.defaults, **settings}
     if OPTION not in model.defaults or not (isinstance(data, Tracks) and data.record):
@@ -48,15 +49,15 @@ def candidates(model: Model, data: Any, settings: Mapping[str, Any]) -> tuple[An
 
 
 def as_fitted(data: Any, summary: Mapping[str, Any]) -> Any:
-    """New data with the rows that a stored fit's plan gives them."""
+    """New data with rows added by the same plan as in a stored fit."""
     if not (memory := summary.get("derived", {}).get(UNOBSERVED)):
         return data
     return filled(data, Plan(*(memory[name] for name in Plan._fields)))
 
 
 def _grain(step: np.ndarray, least: float) -> float | None:
-    """The length of a part, for sorted steps. None if too little of the time would be cut."""
-    typical = step[np.searchsorted(np.cumsum(step), step.sum() / 2)]  # at a random moment
+    """The minutes in each part, given sorted steps, or None if too little time would be cut."""
+    typical = step[np.searchsorted(np.cumsum(step), step.sum() / 2)]  # the time-weighted median
     grain = float(max(typical / PARTS, least))
     while (parts(step, grain) - 1).sum() > max(_MOST_PARTS, len(step) / 2):
         grain *= 2

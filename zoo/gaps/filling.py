@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 
 
 def steps_and_misses(tracks: Tracks, attempts: Attempts, plan: Plan) -> tuple[np.ndarray, ...]:
-    """(fix,) each step's minutes once gaps are bridged, and the misses in it that count as data."""
+    """(fix,) each step's minutes with gaps bridged, and its missed attempts that count as data."""
     step, missed = attempts.step, attempts.missed * plan.missed
     explained = (missed > 0) & (step <= plan.longest_gap)
     if (
@@ -100,7 +100,7 @@ def filled(tracks: Tracks, plan: Plan) -> Tracks:
 
 
 def _missed_rows(missed: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each new row: the next fix, the number of its last attempt in the run, and its attempts.
+    """For each new row: the next fix, its last attempt's number in the run, and its attempts.
 
     A switch is likeliest near the ends of a run of failures. So rows hold one attempt there, and
     twice as many each time towards the middle, up to an eighth of the run.

@@ -13,19 +13,20 @@ from movezoo.models.parts.emissions.fix_quality import is_argos
 from movezoo.reading.bursts import GAP
 from movezoo.reading.schedule import planned_interval, recurring
 
-_LEAST_TIME = 0.02  # the share of the time that failures must hold to matter
-_FEWEST, _MOST = 8, 2000  # steps in a test
+_LEAST_TIME = 0.02  # the share of the time that failures must cover to matter
+_FEWEST, _MOST = 8, 2000  # the fewest and most steps in a test
 _PAIRS, _BLOCKS = 32, 20
 _LEVEL, _LEAST_EFFECT = 0.002, 0.03
-_OUTAGE = 5  # times the 90th percentile of the long gaps
+_OUTAGE = 5  # a gap over this many times the 90th percentile of the long gaps is an outage
 
 
 class Attempts(NamedTuple):
     """Every attempt at a fix, on a clock that lays the animals' records end to end.
 
     Attributes:
-        track: (fix,) numbers the stretches that may be joined: animals, or the user's own bursts.
-        minutes: (fix,) on that clock.
+        track: (fix,) an index of the stretch within which gaps may be bridged: the animal, or the
+            user's own burst.
+        minutes: (fix,) the time on that clock.
         number: (fix,) counts the attempts up to each fix.
         known: the numbers and minutes of the attempts that the file holds, failed or not.
     """
@@ -37,14 +38,18 @@ class Attempts(NamedTuple):
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
-        """Failures are the file's empty rows or, with few, the attempts that it leaves out."""
+        """Find the attempts from the tracks.
+
+        Failures are the file's rows with no position. If it has few of those, the scheduled times
+        that it omits count too.
+        """
         track, minutes, logged = _one_clock(tracks)
         times = np.union1d(minutes, logged)
         fixes = np.searchsorted(times, minutes)
         own = track[np.searchsorted(minutes, times)]
         step = np.where(np.diff(own, prepend=-1) != 0, np.nan, np.diff(times, prepend=0.0))
         left_out = np.zeros(len(times))
-        if not is_argos(tracks.table).any():  # those fixes wait for a satellite to pass
+        if not is_argos(tracks.table).any():  # Argos fixes have no schedule
             left_out = np.nan_to_num(np.round(step / planned_interval(step, own)) - 1).clip(0)
             some = np.flatnonzero(left_out)
             left_out[some[recurring(step[some]) & (left_out[some] > 1)]] = 0
@@ -64,6 +69,7 @@ class Attempts(NamedTuple):
         return np.diff(self.number, prepend=self.number[0] - 1) - 1
 
     def time_of(self, number: np.ndarray) -> np.ndarray:
+        """The minutes of the attempts with these numbers, interpolated between the known ones."""
         return np.interp(number, *self.known)
 
 
@@ -97,7 +103,7 @@ def with_ends(tracks: Tracks, longest: float) -> tuple[Tracks, np.ndarray]:
 
 
 def _one_clock(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each fix's track and time, and the times of the empty rows within the tracks."""
+    """Each fix's track and minutes on one clock, and the minutes of failures logged in tracks."""
     table, (step, opens) = tracks.table, tracks.clock
     if _has_own_bursts(tracks):
         starts = opens
@@ -161,7 +167,7 @@ def _ranks(attempts: Attempts, xy: np.ndarray, chosen: np.ndarray) -> np.ndarray
 
 
 def _shift(ranks: np.ndarray) -> float:
-    """How far the mean rank lies from a half, or 0 if chance could do that.
+    """How far the mean rank lies from a half, or 0 if that is not significant or is negligible.
 
     Failures that follow each other are not independent, so the test is on the means of blocks.
     """

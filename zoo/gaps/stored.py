@@ -1,4 +1,4 @@
-"""Keep a fit's rows with no fix in a group of their own, so that every other group is by fix."""
+"""Move a fit's rows with no fix to the group `timeline`, so that other groups are by fix."""
 
 import json
 from typing import Any
@@ -26,7 +26,7 @@ _OF_STEPS = "observed_data", "posterior_predictive", "prior_predictive"
 
 
 def by_fix(fit: Fit, data: Any) -> Fit:
-    """From a fit with an `observation` for every row of `data`, one with an observation a fix."""
+    """Convert a fit with an `observation` for each row of `data` to one with one for each fix."""
     if (observed := observed_rows(data)) is None:
         return fit
     groups = {name: node.to_dataset() for name, node in fit.tree.children.items()}
