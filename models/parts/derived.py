@@ -16,8 +16,11 @@ The memory is None for a new fit, and an empty dict if the earlier fit did not h
 """
 
 
+@jax.tree_util.register_static  # so that a model can pass its data through `jax.jit`
 class Deriving(dict[str, Derived]):
     """Replaces `data.derived` while a model is bound, and derives each array when first asked."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__  # type: ignore[assignment]
 
     def __init__(self, data: Data, memories: Mapping[str, Any] | None) -> None:
         super().__init__(data.derived)

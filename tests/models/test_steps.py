@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import jax
 import numpy as np
+import numpyro
 import pandas as pd
 import pytest
 from numpyro.distributions import Gamma
@@ -196,3 +197,13 @@ def test_dwell_options_make_it_semi_markov(settings):
 def test_an_unknown_family_is_refused(option):
     with pytest.raises(InputError, match=f"{option} must be .* not 'normal'"):
         bind(MODEL, read_tracks(collar()), {option: "normal"})
+
+
+def test_a_model_may_derive_its_steps_inside_jit():
+    def model(tracks):
+        step = jax.jit(lambda tracks: steps_and_angles(tracks)[0])(tracks)
+        numpyro.sample("total", Gamma(numpyro.sample("shape", Gamma(2.0, 1.0))), obs=step[1])
+
+    tracks = read_tracks(collar())
+    derived = bind(find_model(model), tracks, {}).data.derived
+    np.testing.assert_array_equal(derived["single steps"].rows[0], steps_and_angles(tracks)[0])

@@ -10,6 +10,7 @@ import xarray as xr
 from jax import Array
 
 from movezoo.cautions.of_data import usual_step
+from movezoo.cautions.of_estimates import FEWEST_IN_STATE
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.clock import Clock
@@ -85,7 +86,7 @@ def _about_bouts(decoded: xr.Dataset, clock: Clock, shortest: float) -> list[Cau
         whole, best = own[own["whole"]], (decoded["best_state"].values == state).sum()
         single = (whole["steps"] == 1).mean()
         least = (whole["minutes"] <= shortest + 1.5 * clock.interval()).mean()
-        if best < 10:
+        if best < FEWEST_IN_STATE:
             found.append(
                 Caution(
                     "empty_state",

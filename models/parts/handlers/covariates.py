@@ -21,7 +21,8 @@ from movezoo.models.parts.handlers.design import design
 from movezoo.models.parts.handlers.varying import SWITCHING, Declared, Parameter
 
 _PRIOR = 1.5  # the prior's standard deviation for the effect of one standard deviation of a term
-_OF_FIXES = "error", "wild_error", "wild_share", "argos_scale", "argos_error"
+_OF_FIXES: tuple[str, ...] = "error", "wild_error", "wild_share", "sd_scale"
+_OF_FIXES += "argos_scale", "argos_error", "argos_floor", "argos_wild_error"
 
 
 def effect_of(name: str) -> str:
