@@ -1,8 +1,9 @@
-"""The Metropolis correction for sequences drawn while velocity carries across switches.
+"""Metropolis correction of sampled state sequences when velocity carries across switches.
 
-There the filter merges Gaussians, so its draws are only proposals. Two draws that start the same
-state at the same row can swap all that lies between two such rows without changing their joint
-chance under the filter. The exact density along a sequence then decides whether the swap stands.
+In such models the forward filter merges Gaussians, so its draws are approximate and serve only as
+proposals. Where two draws begin the same state at the same row, and do so again later, they can
+exchange the rows between without changing their joint probability under the filter. The exact
+density along the sequence then decides whether the exchange is accepted.
 """
 
 import jax
@@ -14,7 +15,7 @@ from movezoo.inference.sum_out import Hidden
 from movezoo.models.parts.chains.base import run_starts
 
 WINDOW = 256
-"""Rows in a swap. Its effect on the density is followed for one more window, while it fades."""
+"""Rows in one exchange. Its effect on the density is counted for one more window, as it decays."""
 
 
 def correct(
@@ -24,7 +25,7 @@ def correct(
     scores: Float[Array, "row state age"],
     key: Array,
 ) -> Int[Array, "row"]:
-    """One Metropolis sweep from `current`, given a fresh draw and the filter's scores."""
+    """One Metropolis sweep from `current`, given a fresh draw and the filter's log densities."""
     assert hidden.recursive
     (site, value), clock = hidden.recursive, hidden.chain.clock
     rows, moves = jnp.arange(len(current)), site.emission.moves(value, clock)

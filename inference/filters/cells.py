@@ -1,9 +1,10 @@
-"""Which runs the filter keeps apart.
+"""The cut-offs of the semi-Markov forward filter, and the cells in which it keeps run ages.
 
-A cell holds the runs of one state that began at one row. The latest rows each have a cell. Older
-ones thin out, to every second row, then every fourth, so the cost grows with the log of the depth.
-When a cell is given up, its two neighbours share its weight so that the mean start time is kept.
-The oldest cell passes its weight to the next, which makes the hazard constant beyond the depth.
+A run is an unbroken stay in one state, and a cell holds the probability of the runs of one state
+that began at one row. The latest rows each have a cell. Older ones thin out, to every second row,
+then every fourth, so the cost grows with the log of the depth. When a cell is dropped, its two
+neighbours share its weight so that the mean start time is preserved. The oldest cell passes its
+weight to the next, which makes the hazard constant beyond the depth.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from jaxtyping import Bool, Float, Int
 
 
 class Cutoffs(NamedTuple):
-    """The filter's short cuts, in rows. When all three span a burst, it makes no approximation.
+    """Where the filter truncates, in rows. If all three span a whole burst, the filter is exact.
 
     Attributes:
         depth: the age up to which a run's hazard follows the dwell distribution.
@@ -41,8 +42,8 @@ class Cutoffs(NamedTuple):
 class Shuffle(NamedTuple):
     """How the cells of one row become those of the next, which frees the first for a new run."""
 
-    moved: Bool[Array, "row cell"]  # takes over from the next younger cell
-    retired: Int[Array, "row"]  # the old cell that is given up
+    moved: Bool[Array, "row cell"]  # whether the cell takes the contents of the next younger one
+    retired: Int[Array, "row"]  # the old cell that is dropped
     shares: Float[Array, "row 2"]  # of its weight, for the new cells at its index and the next
 
 
@@ -72,6 +73,6 @@ def shuffle(rows: Int[Array, "row"], start: Float[Array, "all"], cutoffs: Cutoff
 
 
 def by_cell(by_age: Array, cells: int) -> Array:
-    """Stretch a last axis of Kalman filters to the cells: the last filter serves the rest."""
+    """Extend a last axis over Kalman filters to one over cells, by repeating the last filter."""
     rest = (*by_age.shape[:-1], cells - by_age.shape[-1])
     return jnp.concatenate([by_age, jnp.broadcast_to(by_age[..., -1:], rest)], axis=-1)

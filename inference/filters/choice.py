@@ -1,4 +1,4 @@
-"""Which forward filter a model gets."""
+"""Choosing the forward filter for a model: HMM, counted or general semi-Markov."""
 
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.counted import CountedFilter
@@ -11,7 +11,7 @@ from movezoo.models.parts.chains.markov import Memoryless
 
 
 def filter_for(hidden: Hidden, cutoffs: Cutoffs) -> Filter:
-    """The fastest that is exact for this chain and these emissions."""
+    """The fastest forward filter that applies to this chain and these emissions."""
     if isinstance(hidden.chain, Memoryless) and not hidden.recursive:
         return HMMFilter(hidden)
     if isinstance(hidden.chain, CountedChain) and not hidden.recursive:

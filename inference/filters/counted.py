@@ -1,7 +1,8 @@
-"""The filter where bouts are counted in rows, as a sampler needs it: many quick, exact draws.
+"""Fast forward filtering backward sampling for bouts whose lengths are counted in rows.
 
-Every age has a cell and hazards do not depend on the row, so a row is one shift and one product.
-Rescaling takes the place of logarithms, and the way back goes a whole bout at a time.
+Gibbs sampling needs many exact draws. Every age has a cell and the hazards do not depend on the
+row, so each row takes one shift and one product. Weights are rescaled rather than kept as
+logarithms, and the backward pass samples a whole bout at a time.
 """
 
 from typing import Any
@@ -18,7 +19,7 @@ from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.chains.counted import CountedChain
 
 _LEAST = -300.0
-"""The least that a state scores below a row's best, so that the weights never all underflow."""
+"""A floor on a state's log density relative to the row's best, which prevents underflow."""
 
 
 class CountedFilter(SemiMarkovFilter):
@@ -33,7 +34,7 @@ class CountedFilter(SemiMarkovFilter):
 
 
 def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
-    """State sequences given all the data, the one-step terms, and each row's forecast of states."""
+    """Sampled sequences, (row,) one-step log densities and (row, state) predicted probabilities."""
     chain, opens = hidden.chain, hidden.chain.clock.opens
     assert isinstance(chain, CountedChain)
     scores: Any = sum(site.scores(value) for site, value in hidden.streams.values())
@@ -61,7 +62,8 @@ def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw ro
     lasting = jnp.cumsum(jnp.pad(safe_log(stay[:, :-2]), ((0, 0), (1, 0))), axis=1)
     rows, ages = jnp.arange(len(opens)), jnp.arange(lasting.shape[1])
     opened = lax.cummax(jnp.where(opens, rows, 0))
-    # What is known of the row after: a new bout began, the burst ended, or an old bout went on.
+    # The backward pass conditions on one of three events at the next row: a new bout began, the
+    # burst ended, or a bout in the oldest cell continued.
     went_on = jnp.where(jnp.arange(stay.shape[1]) >= ages[-1], stay, 0.0)
     after = safe_log(jnp.stack([leave, jnp.ones_like(leave), went_on]))
 

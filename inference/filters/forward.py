@@ -1,8 +1,9 @@
-"""The exact filter: a forward pass over (state, row at which the run began), in logs.
+"""The semi-Markov forward filter, over (state, row at which the run began), on the log scale.
 
-Rows go in blocks. A block's hazards are computed together, and again for the gradient, so the
-sequential loop is small and memory does not grow with cells times rows. The last cell holds a
-burst's first run. A burst's opening is a switch that every run must take.
+Rows are processed in blocks. A block's hazards are computed together, and computed again for the
+gradient, so the sequential loop is small and memory does not grow with cells times rows. The last
+cell holds a burst's first run. The start of a burst is treated as a switch that every run must
+take.
 """
 
 from collections.abc import Callable
@@ -25,7 +26,7 @@ BLOCK = 256
 
 
 class Moves(NamedTuple):
-    """The chain's moves into a row."""
+    """The chain's transition probabilities into a row."""
 
     shuffle: Shuffle
     leave: Array  # (state, cell) the chance that a run ends
@@ -35,22 +36,22 @@ class Moves(NamedTuple):
 
 
 class FilterStep(NamedTuple):
-    """What the filter met at a row. Weights are logs."""
+    """The filter's intermediate results at one row. All weights are on the log scale."""
 
-    retired: Array  # the cell given up
+    retired: Array  # the cell that was dropped
     merging: Array  # (state, 2, 2) own and inherited weight of that cell's two neighbours
     leaving: Array  # (state, cell) runs that ended before the row
-    arriving: Array  # (new state, old state)
+    arriving: Array  # (new state, old state) runs that begin at the row
     predicted: Array  # (state, cell) before the row's observation
     filtered: Array  # (state, cell) after it
-    scores: Array  # (state, age) from the emission with memory
-    quantiles: Array  # (2, state, age) likewise
+    scores: Array  # (state, age) log densities of the emission with memory
+    quantiles: Array  # (2, state, age) that emission's predictive CDF on each axis
 
 
 def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
-    """The cut-offs less whatever this model has no use for."""
+    """The cut-offs that the filter really uses, reduced where this model does not need them."""
     memory = cutoffs.memory if hidden.recursive and hidden.chain.states > 1 else 1
-    cells = memory + kalman.pools(hidden)  # pooling weighs the last filter apart from the others
+    cells = memory + kalman.pools(hidden)  # merging needs the last filter's own weight
     if hidden.chain.ages and hidden.chain.states > 1:
         detail = max(cutoffs.detail, cells)
         return Cutoffs(max(cutoffs.depth, detail), detail, memory)
@@ -65,19 +66,20 @@ def forward(
     best: Array | None = None,
     smoothing: Array | bool = False,
 ) -> tuple[Array, Any]:
-    """Run the filter.
+    """Run the forward filter.
 
     Args:
         hidden: the chain and its observations.
-        cutoffs: the short cuts to take.
+        cutoffs: where to truncate.
         evidence: log weights added to each row's states.
-        watch: given a block's first row and what its rows met, picks arrays to return.
-        best: if true, keep the best sequence's weight in place of the sum.
-        smoothing: if true, the gradient takes the emissions' scores as given.
+        watch: given a block's first row and the `FilterStep` of its rows, returns arrays to keep.
+        best: if true, maximise over sequences in place of summing, as the Viterbi algorithm does.
+        smoothing: if true, the gradient treats the emissions' log densities as constants.
 
     Returns:
-        Each block's log density given those before it, and what `watch` picked. That ends in at
-        least one row of padding, each of which opens a burst, and is 0 in blocks with no step.
+        Each block's log density given those before it, and the arrays from `watch` over all rows.
+        Those end in at least one row of padding, each of which opens a burst, and are 0 in blocks
+        with no step.
     """
     cutoffs, law, states = in_effect(cutoffs, hidden), hidden.chain.law(), hidden.chain.states
     length, cells = len(hidden.chain.clock.step), sum(cutoffs.levels) + 1
@@ -143,7 +145,7 @@ def forward(
 
     weight = jnp.full((states, cells), NEVER).at[0, -1].set(0.0)
     held = blocks((step > 0) | ~jnp.roll(opens, -1))
-    needed = (held | jnp.roll(held, 1)).any(axis=1)  # the row after a burst picks its last state
+    needed = (held | jnp.roll(held, 1)).any(axis=1)  # the next row samples a burst's last state
     first_hazard = law.first_hazard(jnp.arange(length))
     inputs = needed, firsts, blocks(opens, True), blocks(first_hazard), blocks(evidence), steps
     totals: Array
@@ -161,7 +163,7 @@ def _moves(
     cutoffs: Cutoffs,
     best: Array | None,
 ) -> Moves:
-    """The chain's moves into each of a block's rows."""
+    """The chain's transition probabilities into each of a block's rows."""
     moved, last = jnp.pad(cells.moved, ((0, 0), (0, 1))), cells.moved.shape[1]
     if law.accrued:
         # A spare cell on either side lets slices do the shifting, and XLA vectorises those.
@@ -177,7 +179,7 @@ def _moves(
 
     shares, opens = cells.shares, opens[:, None, None]
     hazard = lax.optimization_barrier(jnp.where(opens, -NEVER, hazard))
-    if best is not None:  # one sequence cannot be shared: it joins the nearer cell
+    if best is not None:  # a single path cannot be split between two cells, so it joins the nearer
         shares = jnp.where(best, jax.nn.one_hot(shares.argmax(axis=1), 2), shares)
     return Moves(
         Shuffle(moved, cells.retired, safe_log(shares)),

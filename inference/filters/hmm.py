@@ -1,6 +1,7 @@
-"""The filter where neither the chain nor the emissions remember: a plain hidden Markov model.
+"""The forward filter, backward sampler and Viterbi algorithm for a plain hidden Markov model.
 
-One weight for each state is then enough, and rescaling at each row takes the place of logarithms.
+With a Markov chain and emissions that have no memory, one weight for each state is enough. The
+weights are rescaled at each row rather than kept as logarithms.
 """
 
 from collections.abc import Callable
@@ -18,18 +19,18 @@ from movezoo.models.parts.chains.base import NEVER, safe_log
 from movezoo.models.parts.chains.markov import Memoryless
 
 _LEAST = 1e-150
-"""The chance given to a move that cannot happen, so that no row's weights all underflow."""
+"""The probability given to an impossible transition, so that no row's weights all underflow."""
 
 
 class _Rows(NamedTuple):
-    """What a pass needs to know of each row."""
+    """The per-row inputs of the forward filter."""
 
     chain: Memoryless
     scores: Float[Array, "row state"]
     top: Float[Array, "row"]
-    seen: Float[Array, "row state"]  # the densities, as shares of the top one
+    seen: Float[Array, "row state"]  # the emission densities, divided by the row's largest
     opens: Array
-    moves: Array  # whether the chain moves into the row
+    moves: Array  # whether a transition leads into the row
 
     @classmethod
     def of(cls, hidden: Hidden, evidence: Array | float = 0.0) -> Self:
@@ -42,7 +43,7 @@ class _Rows(NamedTuple):
         return cls(chain, scores, top, jnp.exp(scores - top[:, None]), opens, moves)
 
     def through(self, run: Callable[..., Array]) -> Array:
-        """`run(initial, matrices, seen, opens, moves)`, with one matrix if one will do."""
+        """Call `run(initial, matrices, seen, opens, moves)`, with one matrix if all are equal."""
         chain, rows = self.chain, jnp.arange(len(self.seen))
 
         def with_matrices(rows: Array) -> Array:
@@ -51,14 +52,15 @@ class _Rows(NamedTuple):
 
         if not chain.steady:
             return with_matrices(rows)
-        # Evenly spaced rows share one matrix. The checkpoint spares them the other branch's memory.
+        # Evenly spaced rows share one matrix. `jax.checkpoint` keeps that branch from allocating
+        # the memory that the other needs for its gradient.
         apart, usual = chain.apart(rows), self.moves.argmax()
         even = jnp.all(~self.moves | (abs(apart - apart[usual]) <= 1e-9 * apart[usual]))
         uneven = jax.checkpoint(lambda: with_matrices(rows), prevent_cse=False)
         return lax.cond(even, lambda: with_matrices(usual[None]), uneven)
 
     def matrices(self) -> Float[Array, "row state state"]:
-        """Into every row. One that opens a burst forgets the state before."""
+        """The transition matrix into each row. At a burst's start, the initial distribution."""
         eye, rows = jnp.eye(self.chain.states), jnp.arange(len(self.seen))
         within = eye + jnp.where(self.moves[:, None, None], self.chain.change(rows), 0.0)
         return jnp.where(self.opens[:, None, None], self.chain.initial()[..., None, :], within)
@@ -99,12 +101,12 @@ class HMMFilter:
 
 
 def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
-    """State sequences given all the data, the one-step terms, and each row's forecast of states."""
+    """Sampled sequences, (row,) one-step log densities and (row, state) predicted probabilities."""
     rows = _Rows.of(hidden)
     matrices, always = rows.matrices(), jnp.ones_like(rows.opens)
     predicted = _predicted(matrices[0, :1], matrices, rows.seen, ~always, always)
     weights = predicted * rows.seen
-    # The last row's next is the first, which opens a burst and so tells nothing.
+    # Rolling pairs the last row with the first, which opens a burst and so adds no information.
     ahead = jnp.roll(jnp.where(rows.opens[:, None, None], 1.0, matrices), -1, axis=0)
     below = jnp.cumsum(weights[:, None] * (ahead.swapaxes(1, 2) + _LEAST), axis=-1)
 
@@ -119,7 +121,7 @@ def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw ro
 
 
 def _viterbi(hidden: Hidden) -> Int[Array, "row"]:
-    """The most probable sequence, by Viterbi's rule."""
+    """The most probable sequence, by the Viterbi algorithm."""
     rows = _Rows.of(hidden)
 
     def on(best: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -141,6 +143,7 @@ def _total(
     moves: Array,
     counted: Array,
 ) -> Array:
+    """The log likelihood of the `counted` rows, with the backward algorithm as its gradient."""
     return _forwards(initial, matrices, seen, opens, moves, counted)[0]
 
 

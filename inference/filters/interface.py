@@ -1,4 +1,4 @@
-"""What every forward filter offers."""
+"""The interface of every forward filter: log likelihood, one-step terms and state sampling."""
 
 from typing import NamedTuple, Protocol, Self
 
@@ -14,13 +14,16 @@ class Forecasts(NamedTuple):
 
     log_density: Float[Array, "row"]
     states: Float[Array, "row state"]
-    quantiles: Float[Array, "row part"] | None  # uniform if the model is right
+    quantiles: Float[Array, "row part"] | None  # the predictive CDF; uniform if the model is right
 
     @classmethod
     def of(
         cls, hidden: Hidden, terms: Array, predicted: Array, kalman: Array | None = None
     ) -> Self:
-        """`kalman` holds the quantiles of the emission with memory, if there is one."""
+        """Build forecasts from one-step log densities and (row, state) predicted probabilities.
+
+        `kalman` holds the quantiles of the emission with memory, if there is one.
+        """
         parts: list = []
         for site, value in hidden.streams.values():
             if site.remembers:
@@ -31,7 +34,7 @@ class Forecasts(NamedTuple):
 
 
 class Sampled(NamedTuple):
-    """State sequences, and what else the pass that drew them found."""
+    """Sampled state sequences, with the by-products of the forward pass."""
 
     states: Int[Array, "draw row"]
     scores: Float[Array, "row state age"]  # log densities of the emission with memory, or zeros
@@ -39,7 +42,7 @@ class Sampled(NamedTuple):
 
 
 class Filter(Protocol):
-    """A chain with its observations. `choice.filter_for` gives the fastest that applies."""
+    """A forward filter of a chain and its observations. `choice.filter_for` picks the fastest."""
 
     def log_likelihood(
         self,
@@ -47,18 +50,19 @@ class Filter(Protocol):
         smoothing: Array | bool = False,
         run_in: Array | int = 0,
     ) -> Array:
-        """The log density of the observations given the first `run_in` rows, a number of blocks.
+        """The log density of the observations after the first `run_in` rows, given those rows.
 
-        `evidence` adds (row, state) log weights. With `smoothing`, the gradient with respect to it
-        is each state's probability given all the data.
+        `run_in` must be a whole number of blocks. `evidence` adds (row, state) log weights. With
+        `smoothing`, the gradient with respect to `evidence` is each state's probability given all
+        the data.
         """
 
     def one_step_terms(self) -> Float[Array, "row"]:
         """The log density of each row given those before it. They sum to the log likelihood."""
 
     def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
-        """Draw state sequences given all the data.
+        """Draw state sequences given all the data, by forward filtering backward sampling.
 
-        With `viterbi`, each is the most probable sequence, and the forecasts mean nothing. It may
-        be traced, so that one compiled program serves both.
+        With `viterbi`, every draw is the most probable sequence, and the forecasts are meaningless.
+        That flag may be a traced value, so that one compiled program serves both cases.
         """

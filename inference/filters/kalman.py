@@ -1,9 +1,10 @@
-"""The Kalman filters in the cells: one for each state and each age up to the memory.
+"""The Kalman filters inside the forward filter: one for each state and each age up to `memory`.
 
-The last filter never restarts within a burst. It is exact for the burst's first run, and it serves
-every run old enough to have forgotten how it began.
+The last filter never restarts within a burst. It is exact for the burst's first run, and it
+approximates every run that is old enough for its starting conditions not to matter.
 
 The forward pass calls `begin` once, `block` before each block of rows, and `row` at each row.
+Throughout, `beliefs` are the filters' `KalmanState`s: their means and covariances.
 """
 
 from collections.abc import Callable
@@ -27,14 +28,16 @@ type Found = tuple[Array, Array]
 
 
 class Steps(NamedTuple):
+    """The Kalman filters' inputs at each row: the process, the step's duration and its move."""
+
     process: Process
     minutes: Float[Array, "row"]
     move: Float[Array, "row 2"]
-    afresh: Array  # at a burst's first fix and the row after it
+    afresh: Array  # whether the filters restart: at a burst's first fix and the row after it
 
 
 class Runs(NamedTuple):
-    """Log weights at a row, whose cells are already a row older than the filters."""
+    """The forward filter's log weights at a row. Its cells are one row ahead of the filters."""
 
     leaving: Float[Array, "old cell"]
     goes_to: Float[Array, "new old"]
@@ -43,16 +46,16 @@ class Runs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Filters:
-    """Those of a model whose emissions have no memory: none."""
+    """The interface of the Kalman filters. This base class has none, for memoryless emissions."""
 
     states: int
 
     def begin(self, hidden: Hidden, rows: Int[Array, "block row"]) -> tuple[Any, Steps | None]:
-        """The first beliefs, and each block's steps."""
+        """The initial Kalman states, and the `Steps` of each block."""
         return None, None
 
     def block(self, beliefs: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
-        """New beliefs, what can be found for all the rows at once, and each row's inputs."""
+        """New Kalman states, the results that need no loop over rows, and the inputs to `row`."""
         rows = len(opens)
         return (
             beliefs,
@@ -61,15 +64,16 @@ class Filters:
         )
 
     def row(self, beliefs: Any, scores: Array, runs: Runs, inputs: Any) -> tuple[Any, Array, Any]:
-        """New beliefs, the (state, age) scores with what this row adds, and what it found."""
+        """New Kalman states, `scores` plus this row's (state, age) log densities, and `Found`."""
         return beliefs, scores, None
 
 
 @dataclass(frozen=True, eq=False)
 class ParallelFilters(Filters):
-    """Where a new run owes nothing to those before it, the loop is over ages: all rows go at once.
+    """Kalman filters for runs that are independent of earlier runs: all rows are done at once.
 
-    A block's steps reach past it on either side, by the greatest age with a filter of its own.
+    The loop is then over ages. A block's steps extend past it on either side, by the greatest age
+    that has a filter of its own.
     """
 
     memory: int
@@ -89,7 +93,7 @@ class ParallelFilters(Filters):
             belief, *found = belief.update(now, move)
             return belief, found
 
-        def older(beliefs: KalmanState, age: Array) -> tuple:  # of the runs that begin at each row
+        def older(beliefs: KalmanState, age: Array) -> tuple:  # ages the runs begun at each row
             now, move = (_along(x, age, rows + margin) for x in (varying, steps.move.T))
             beliefs, *found = beliefs.update(motion(now), move)
             return beliefs, [_along(x, margin - age, rows) for x in found]
@@ -108,13 +112,16 @@ class ParallelFilters(Filters):
 
 @dataclass(frozen=True, eq=False)
 class SequentialFilters(Filters):
-    """Where a new run carries on from those before it, each row must wait for their weights.
+    """Kalman filters for runs that inherit from earlier runs, so the rows are done in order.
+
+    A new run starts from a merge of the earlier runs' Kalman states, by their filtered weights.
 
     Attributes:
-        pools: whether the last filter takes in the one that reaches its age, by their weights. Left
-            alone, a slow state's filter takes a journey for a string of bad fixes, and is lost.
-        redraws: whether a new run takes only the position, and has a velocity in equilibrium.
-        smoothing: if true, the gradient takes the weights of every merge as given.
+        pools: whether the last filter is merged, by weight, with the one that reaches its age.
+            Otherwise a slow state's last filter treats a journey as a string of wild fixes, and
+            loses the animal's position.
+        redraws: whether a new run inherits only the position, with a stationary velocity.
+        smoothing: if true, the gradient treats the weights of every merge as constants.
     """
 
     memory: int
@@ -132,7 +139,8 @@ class SequentialFilters(Filters):
         return beliefs, nothing, (motion, steps.move, steps.afresh, opens)
 
     def row(self, beliefs: Any, scores: Array, runs: Runs, inputs: Any) -> tuple[Any, Array, Any]:
-        # These beliefs have so many intermediate arrays that storing them costs more than the work.
+        # With merging there are so many intermediate arrays that recomputing them for the gradient
+        # is cheaper than storing them.
         advance = jax.checkpoint(self._advance, prevent_cse=False) if self.pools else self._advance
         beliefs, found = advance(beliefs, runs, inputs)
         return beliefs, scores + found[0], found
@@ -155,7 +163,7 @@ class SequentialFilters(Filters):
         return beliefs, (jnp.where(opens, 0.0, scores), quantiles)
 
     def _weights(self, runs: Runs) -> Float[Array, "merged filter"]:
-        """Each filter's share in each state's new run and then, if they pool, in its last one."""
+        """Each filter's mixture weight in each state's new run and, with `pools`, last filter."""
         ways, memory = runs.leaving + runs.goes_to[..., None], self.memory
         ways = jnp.where(self.smoothing, lax.stop_gradient(ways), ways)
         weights = jax.nn.softmax(ways.reshape(self.states, -1)).reshape(ways.shape)
@@ -172,7 +180,11 @@ class SequentialFilters(Filters):
 
 
 def pools(hidden: Hidden) -> bool:
-    """Whether the filters can discount or lack fixes, and so be slow to forget their start."""
+    """Whether the oldest Kalman filters must be merged, because they forget their start slowly.
+
+    That is so when the state carries across switches and fixes can be wild, have error ellipses or
+    be missing.
+    """
     if not (hidden.recursive and hidden.carries):
         return False
     part = hidden.recursive.site.emission
@@ -180,6 +192,7 @@ def pools(hidden: Hidden) -> bool:
 
 
 def filters_for(hidden: Hidden, memory: int, smoothing: Array | bool) -> Filters:
+    """The Kalman filters that this model's emission needs, with `memory` ages for each state."""
     states = hidden.chain.states
     if not hidden.recursive:
         return Filters(states)
@@ -205,7 +218,7 @@ def _begin(hidden: Hidden, rows: Int[Array, "block row"], ages: int) -> tuple[Ka
 
 
 def _packed(steps: Steps) -> tuple[Float[Array, "leaf state row"], Callable[[Array], Motion]]:
-    """What varies by row in the motion, as one array, and the way back from a slice of that."""
+    """The motion's row-varying arrays stacked as one, and a function that unpacks a slice."""
     leaves, layout = jax.tree.flatten(steps.process.motion(steps.minutes))
 
     def motion(varying: Array) -> Motion:

@@ -1,4 +1,4 @@
-"""Sums over the last axis of weights that are kept as finite logs, with lean derivatives."""
+"""Log-sum-exp over the last axis of finite log weights, with cheap custom derivatives."""
 
 import jax
 import jax.numpy as jnp
@@ -32,9 +32,8 @@ def log_dot(x: Array, chances: Array) -> Array:
 @log_dot.defjvp
 def _log_dot_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     x, chances = primals
-    x = jnp.where(
-        chances > _LEAST, x, 2 * NEVER
-    )  # or a weight that counts for nothing sets the scale
+    # Mask terms of negligible probability, or one of them could set the scale.
+    x = jnp.where(chances > _LEAST, x, 2 * NEVER)
     top = jnp.maximum(x.max(axis=-1, keepdims=True), NEVER)
     weights = jnp.exp(x - top)
     total = jnp.maximum((weights * chances).sum(axis=-1), _LEAST)

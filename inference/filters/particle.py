@@ -1,7 +1,7 @@
 """A particle filter over sequences of states, at one value of the parameters.
 
-A particle holds its state, the row at which its run began, and any Kalman filter. It weighs every
-next state before it chooses one, which is the best proposal that looks no further ahead.
+A particle holds its state, the row at which its run began, and any Kalman filter. It evaluates
+every possible next state before it samples one, which is the locally optimal proposal.
 """
 
 from functools import partial
@@ -29,6 +29,7 @@ def filtered(target: Target, point: Array, seed: Array, count: int) -> tuple[Arr
 
 
 def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, Array]:
+    """Filter `count` particles. Returns the log likelihood estimate and one (row,) sequence."""
     law, (step, opens), stream = posterior.law, posterior.clock, posterior.hidden.recursive
     each, options, beliefs = jnp.arange(count), jnp.arange(posterior.states), None
     even = jnp.full(count, 1 / count)

@@ -1,4 +1,4 @@
-"""What every particle method does with its weights."""
+"""Systematic resampling and effective sample size, for particle methods."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ LEAST_SHARE = 0.5
 
 
 def systematic(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """`count` indices, each as often as its weight says, give or take one."""
+    """`count` indices by systematic resampling: each occurs within 1 of its expected number."""
     below = np.cumsum(weights)
     return np.searchsorted(
         below[:-1], below[-1] * (np.arange(count) + rng.random()) / count, "right"
@@ -15,4 +15,5 @@ def systematic(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.
 
 
 def effective(weights: np.ndarray) -> float:
+    """The effective sample size of these weights, which need not sum to 1."""
     return float(weights.sum() ** 2 / (weights**2).sum())

@@ -1,4 +1,4 @@
-"""The semi-Markov filter: its likelihood, its Viterbi path, and backward sampling of states."""
+"""The semi-Markov forward filter's likelihood, Viterbi path and backward sampling of states."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,10 @@ def _forecast(first: Array, seen: FilterStep) -> tuple[Array, Array, Array]:
 def _sample(
     hidden: Hidden, cutoffs: Cutoffs, key: Array, draws: int, best: Array | bool
 ) -> Sampled:
-    """Going forward, choose where each cell's weight came from. Then follow the choices back."""
+    """Sample each cell's predecessor during the forward pass, then trace those choices back.
+
+    With `best`, the most probable predecessor is taken, which gives the Viterbi path.
+    """
     best = jnp.asarray(best)
 
     def choose(key: Array, log_weights: Array) -> Array:

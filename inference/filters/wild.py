@@ -1,4 +1,8 @@
-"""Each fix's chance of being wild, from the likelihood's slope in the prior odds of that."""
+"""Posterior probabilities of wild fixes (outliers), from the gradient of the log likelihood.
+
+The derivative with respect to a fix's prior log odds of being wild equals its posterior probability
+less its prior probability.
+"""
 
 import copy
 
@@ -10,12 +14,12 @@ from movezoo.inference.sum_out import Hidden
 
 
 def prior_chance(hidden: Hidden | None) -> Array | None:
-    """The emission's `wild_share`, if it has one."""
+    """The prior probability that a fix is wild: the emission's `wild_share`, if it has one."""
     return hidden.recursive.site.emission.wild_share if hidden and hidden.recursive else None
 
 
 def doubted(hidden: Hidden, doubt: Float[Array, "row"]) -> Hidden:
-    """With the log odds that each fix is wild raised by `doubt`, to first order."""
+    """`hidden` with each fix's prior log odds of being wild raised by `doubt`, to first order."""
     share, streams = prior_chance(hidden), dict(hidden.streams)
     for name, stream in hidden.streams.items():
         if stream.site.remembers and share is not None:
@@ -27,7 +31,11 @@ def doubted(hidden: Hidden, doubt: Float[Array, "row"]) -> Hidden:
 
 
 def chance(share: Array, slope: Float[Array, "row"], states: Float[Array, "row state"]) -> Array:
-    """Given all the data. `slope` is the log likelihood's in `doubt`, and `states` are smoothed."""
+    """(row,) each fix's probability of being wild, given all the data.
+
+    `share` is the prior probability, `slope` the log likelihood's gradient with respect to the
+    `doubt` of `doubted`, and `states` the smoothed state probabilities.
+    """
     share = jnp.atleast_2d(share)
     expected = share[:, 0] if share.shape[1] == 1 else (share * states).sum(axis=1)
     return (expected + slope).clip(0.0, 1.0)
