@@ -1,8 +1,9 @@
 """A Kalman smoother for position and velocity in the plane, on a block of nodes.
 
-A node is a moment, with or without a fix. Its state is east, north, and the velocity on each.
-Every array ends in a lane axis, and each lane has its own sequence of states. The way back is that
-of de Jong, which inverts only the 2 by 2 variance of a fix, so a step may have any length, even 0.
+A node is a time, with or without a fix, and a leg is the interval between two nodes. The state
+vector is the position east and north, then the velocity on each axis. Every array ends in a lane
+axis, a batch in which each lane has its own sequence of hidden states. The backward pass is de
+Jong's, which inverts only the 2 by 2 covariance of a fix, so a leg may have any length, even 0.
 """
 
 from functools import partial
@@ -27,7 +28,7 @@ class Nodes(NamedTuple):
     tau: Float[ArrayLike, "node lane"]
     sigma: Float[ArrayLike, "node lane"]
     drift: Float[ArrayLike, "node 2 lane"]
-    fresh: Bool[ArrayLike, "node lane"]  # whether the leg starts with a velocity in equilibrium
+    fresh: Bool[ArrayLike, "node lane"]  # whether the leg starts with a stationary velocity
     opens: Bool[ArrayLike, "node 1"]  # whether nothing is known of the position before its fix
     seen: Bool[ArrayLike, "node 1"]
     fix: Float[ArrayLike, "node 2 1"]
@@ -36,14 +37,17 @@ class Nodes(NamedTuple):
 
 
 class Flips(NamedTuple):
-    """Another size of error for each fix, to be offered in place of its present one."""
+    """A proposal to switch each fix between ordinary and wild, which changes its error variance."""
 
-    variance: Float[ArrayLike, "node lane"]  # what it adds on each axis, or takes away
-    threshold: Float[ArrayLike, "node lane"]  # the gain in log likelihood above which it is taken
+    variance: Float[ArrayLike, "node lane"]  # the change in variance on each axis
+    threshold: Float[ArrayLike, "node lane"]  # the gain in log likelihood needed to accept it
 
 
 class Moments(NamedTuple):
-    """A mean and covariance; on the way back, the slope and curvature of what later fixes say."""
+    """A mean and covariance or, in the backward pass, de Jong's vector r and matrix N.
+
+    Those are the gradient and minus the Hessian of the later fixes' log likelihood.
+    """
 
     first: Float[ArrayLike, "*node 4 1 lane"]
     second: Float[ArrayLike, "*node 4 4 lane"]
@@ -53,7 +57,7 @@ class _Filtered(NamedTuple):
     belief: Moments
     transition: Array
     gain: Array
-    precision: Array  # of the fix's forecast, and 0 where that says nothing
+    precision: Array  # of the innovation, and 0 where there is no fix or a burst opens
     surprise: Array
 
 
@@ -62,7 +66,7 @@ def _dot(*matrices: ArrayLike) -> Array:
     return (_dot(*others)[:, :, None] * last).sum(axis=1) if others else last
 
 
-def _turned(matrix: ArrayLike) -> Array:
+def _transposed(matrix: ArrayLike) -> Array:
     return jnp.swapaxes(matrix, 0, 1)
 
 
@@ -75,7 +79,7 @@ def _inverse(m: Any) -> Array:
 
 
 def _root(a: Array, b: Array, c: Array) -> Array:
-    """(node, 2, 2, lane) Cholesky's factor of [[a, b], [b, c]], which may be singular."""
+    """(node, 2, 2, lane) the Cholesky factor of [[a, b], [b, c]], which may be singular."""
     below = jnp.where(a > 0, b / jnp.sqrt(a), 0.0)
     return _square(jnp.sqrt(a), 0.0, below, jnp.sqrt(jnp.maximum(c - below**2, 0.0)))
 
@@ -90,7 +94,10 @@ def _on_both_axes(matrix: Array) -> Array:
 
 
 def _legs(nodes: Nodes) -> tuple[Array, Array, Array]:
-    """On one axis, each leg's transition and noise; and on both, what it adds to the state."""
+    """Each leg's transition matrix and noise covariance on one axis, and its offset on both.
+
+    The offset is the drift's contribution plus any sampled process noise.
+    """
     tau, sigma, exact = jnp.asarray(nodes.tau), jnp.asarray(nodes.sigma), Noise(jnp.zeros(()))
     motion = Process(tau, sigma, None, exact, exact).motion(jnp.asarray(nodes.minutes))
     reach, decay, pp, pv, vv, settled = motion[:6]
@@ -104,17 +111,17 @@ def _legs(nodes: Nodes) -> tuple[Array, Array, Array]:
 
 
 def _filter(before: Moments, nodes: Nodes) -> tuple[Moments, _Filtered]:
-    """Noise on the legs and on the fixes turns the smoothed mean into a draw."""
+    """Kalman-filter a block. Noise added to legs and fixes turns the smoothed mean into a draw."""
 
     def step(belief: Moments, node: tuple) -> tuple[Moments, _Filtered]:
         transition, spread, added, fix, error, opens, seen = node
         ahead = _on_both_axes(transition)
         mean = _dot(ahead, belief.first) + added
-        variance = _dot(ahead, belief.second, _turned(ahead)) + _on_both_axes(spread)
+        variance = _dot(ahead, belief.second, _transposed(ahead)) + _on_both_axes(spread)
         precision = jnp.where(seen & ~opens, _inverse(variance[:2, :2] + error), 0.0)
         gain = jnp.where(opens, _SEEN, _dot(variance[:, :2], precision))
         left, surprise = _left(gain), fix - mean[:2]
-        variance = _dot(left, variance, _turned(left)) + _dot(gain, error, _turned(gain))
+        variance = _dot(left, variance, _transposed(left)) + _dot(gain, error, _transposed(gain))
         belief = Moments(mean + _dot(gain, surprise), variance)
         return belief, _Filtered(belief, transition, gain, precision, surprise)
 
@@ -125,13 +132,13 @@ def _filter(before: Moments, nodes: Nodes) -> tuple[Moments, _Filtered]:
 
 
 def _left(gain: Array) -> Array:
-    """The part of a forecast that is left when its fix has been seen."""
+    """I - KH, for the Kalman gain K and the matrix H that picks out the position."""
     return jnp.subtract(_WHOLE, jnp.pad(gain, ((0, 0), (0, 2), (0, 0))))
 
 
 @jax.jit
 def forward(before: Moments, nodes: Nodes) -> Moments:
-    """The belief after the block, from the one before it."""
+    """The filtered mean and covariance after the block, given those before it."""
     return _filter(before, nodes)[0]
 
 
@@ -139,11 +146,11 @@ def forward(before: Moments, nodes: Nodes) -> Moments:
 def backward(
     before: Moments, after: Moments, nodes: Nodes, flips: Flips | None = None, spread: bool = False
 ) -> tuple[Moments, Array | Moments]:
-    """Hand what later fixes say to the block before, and give one of three things for each node.
+    """Smooth a block. Returns the backward `Moments` for the block before, and a result per node.
 
-    Plainly it is the smoothed state, and with `spread` its mean and covariance. With `flips` it is
-    whether each is taken. They are judged in turn with the path summed out, each given those taken
-    so far, which makes one sweep of Gibbs sampling.
+    By default the result is the smoothed state vector, and with `spread` its mean and covariance.
+    With `flips` it is whether each flip is accepted. Flips are decided in turn with the path
+    integrated out, each given those accepted so far, which makes one sweep of Gibbs sampling.
     """
 
     def step(later: Moments, node: tuple[_Filtered, Flips | None]) -> tuple:
@@ -152,23 +159,26 @@ def backward(
         if spread:
             found = Moments(found, variance - _dot(variance, later.second, variance))
         left, ahead = _left(gain), _on_both_axes(transition)
-        pull = _dot(precision, surprise) - _dot(_turned(gain), later.first)
+        pull = _dot(precision, surprise) - _dot(_transposed(gain), later.first)
         slope = later.first + _dot(_SEEN, pull)
-        curvature = _dot(_turned(left), later.second, left)
+        curvature = _dot(_transposed(left), later.second, left)
         curvature += jnp.pad(precision, ((0, 2), (0, 2), (0, 0)))
         if flip is not None:  # a change of rank 2 in the covariance of all the fixes
             bent = _dot(later.second, gain)
-            firmness = precision + _dot(_turned(gain), bent)
+            firmness = precision + _dot(_transposed(gain), bent)
             ratio, cross = _ONE + flip.variance * firmness, _dot(_SEEN, firmness) - bent
             change = flip.variance * _inverse(ratio)
-            gained = _dot(_turned(pull), change, pull)[0, 0] - jnp.log(_determinant(ratio))
+            gained = _dot(_transposed(pull), change, pull)[0, 0] - jnp.log(_determinant(ratio))
             found = gained / 2 > flip.threshold
             moved = _dot(cross, jnp.where(found, change, 0.0))
-            slope, curvature = slope - _dot(moved, pull), curvature - _dot(moved, _turned(cross))
+            slope, curvature = (
+                slope - _dot(moved, pull),
+                curvature - _dot(moved, _transposed(cross)),
+            )
         if spread or flip is not None:
             return Moments(
-                _dot(_turned(ahead), slope), _dot(_turned(ahead), curvature, ahead)
+                _dot(_transposed(ahead), slope), _dot(_transposed(ahead), curvature, ahead)
             ), found
-        return Moments(_dot(_turned(ahead), slope), later.second), found
+        return Moments(_dot(_transposed(ahead), slope), later.second), found
 
     return lax.scan(step, after, (_filter(before, nodes)[1], flips), reverse=True)

@@ -1,7 +1,7 @@
-"""Smooth and sample whole tracks, with doubt about their states, wild fixes and parameters.
+"""Kalman smoothing and sampling of whole tracks, over uncertain states, wild fixes and parameters.
 
-Tracks pass through the smoother in blocks of one shape. The way forward keeps only the belief
-before each block, and the way back filters the block again, so memory stays small.
+Tracks pass through the smoother in blocks of one shape. The forward pass keeps only the Kalman
+state before each block, and the backward pass filters the block again, so memory stays small.
 """
 
 import dataclasses
@@ -18,11 +18,11 @@ from movezoo.inference.smoothing import kalman
 from movezoo.inference.smoothing.kalman import Flips, Moments, Nodes
 
 BLOCK, LANES = 1024, 8
-SWEEPS = 4  # of the wild fixes, which start from their own probabilities
+SWEEPS = 4  # Gibbs sweeps over which fixes are wild, started from their marginal probabilities
 
 
 class Timeline(NamedTuple):
-    """(node,) the moments to visit, in order. Each burst starts and ends with a fix."""
+    """The times at which to smooth, as (node,) arrays. Each burst starts and ends with a fix."""
 
     fix: np.ndarray  # the fix at the node, or else the next one
     minutes: np.ndarray  # since the node before, and 0 where a burst opens
@@ -31,7 +31,7 @@ class Timeline(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Movement:
-    """A fitted integrated OU process, in metres and minutes. Every array starts with the fix."""
+    """A fitted integrated OU process, in metres and minutes. Each array's first axis is the fix."""
 
     xy: np.ndarray
     step: np.ndarray  # the length of the step that ends at the fix, and 0 where a burst opens
@@ -41,13 +41,12 @@ class Movement:
     drift: np.ndarray  # (fix, state, 2)
     error: np.ndarray  # (fix, 3) covariance: east-east, east-north, north-north
     wild_variance: np.ndarray  # what a wild fix adds on each axis
-    wild_share: np.ndarray  # the chance of being wild, before the fix is seen
-    wild: np.ndarray  # and after
+    wild_share: np.ndarray  # the prior probability that the fix is wild
+    wild: np.ndarray  # the posterior probability
     observed: np.ndarray  # false at a row that only divides a step, and holds no fix
     carries: bool  # whether the velocity outlasts a switch
-    parameter_draws: tuple[
-        Self, ...
-    ] = ()  # at draws of the parameters, which the sequences take in turn
+    # The same at draws of the parameters. Successive sequences use successive draws.
+    parameter_draws: tuple[Self, ...] = ()
 
     @cached_property
     def opens(self) -> np.ndarray:
@@ -65,12 +64,12 @@ class Movement:
 
 
 class Lanes:
-    """`LANES` sequences of states, each with its own parameters and choice of wild fixes.
+    """A batch of `LANES` state sequences, each with its own parameters and set of wild fixes.
 
     Args:
         movement: the tracks.
-        number: lanes with the next number take the next sequences.
-        seed: whole numbers.
+        number: the batch's number, counted from 0. Successive batches take successive sequences.
+        seed: integers that seed the random draws.
     """
 
     def __init__(self, movement: Movement, number: int, seed: Sequence[int]) -> None:
@@ -86,12 +85,12 @@ class Lanes:
             self._choose_wild()
 
     def moments(self, timeline: Timeline) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Blocks from last to first, with means and (node, 4, 4, lane) covariances."""
+        """Yield blocks, last first, with smoothed means and (node, 4, 4, lane) covariances."""
         for block, (mean, variance) in self._through(timeline, spread=True):
             yield block, mean[:, :, 0], variance
 
     def draws(self, timeline: Timeline) -> Iterator[tuple[slice, np.ndarray]]:
-        """Blocks from last to first, with (node, 4, lane) states along one path in each lane."""
+        """Yield blocks, last first, with (node, 4, lane) sampled positions and velocities."""
         for block, drawn in self._through(timeline, noisy=True):
             yield block, drawn[:, :, 0]
 
@@ -141,7 +140,7 @@ class Lanes:
             yield slice(start, start + real.stop), found
 
     def _nodes(self, timeline: Timeline, start: int, noisy: bool) -> tuple[np.ndarray, Nodes]:
-        """A block and its nodes' fixes. Past the end, no time goes by and nothing is seen."""
+        """A block's fix indices and nodes. Padding past the end has no duration and no fixes."""
         m, index = self.movement, np.arange(start, start + BLOCK)
         real, index = index < len(timeline.fix), np.minimum(index, len(timeline.fix) - 1)
         fix, seen = timeline.fix[index], timeline.seen[index] & real
@@ -169,7 +168,7 @@ class Lanes:
 def smooth(
     movement: Movement, timeline: Timeline, wanted: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The moments at the `wanted` nodes, of the mixture over all the sequences.
+    """Smoothed means and covariances at the `wanted` nodes, mixed over all the state sequences.
 
     Returns:
         (node, 2, 2) means and (node, 2, 2, 2) covariances, of the position and of the velocity.
