@@ -13,26 +13,26 @@ from jax.sharding import Mesh, PartitionSpec
 from movezoo.inference.execution.threads import cores, thread_map
 from movezoo.inference.target import Target
 
-_SLOTS = 16  # on each device. Any number may be filled, so one compiled program serves every call.
+_SLOTS = 16  # points per device and call. Any number may be filled, so one compilation serves all.
 
 
 class Simulated(NamedTuple):
     terms: np.ndarray  # (point, term) as in `passes.terms`
-    variances: np.ndarray  # (point,) of their sum, or 0 if the model has no measure of its noise
+    variances: np.ndarray  # (point,) of the terms' sum, or 0 if the model does not measure it
 
 
 def simulate(target: Target, points: np.ndarray) -> Simulated:
-    """At (n, free) points.
+    """The simulated log likelihood's terms and Monte Carlo variance at (n, free) points.
 
-    Each has a simulation of its own, seeded by the target and by the point itself, and runs whole
-    on one device. So neither the other points nor the number of devices changes its result.
+    Each point has a simulation of its own, seeded by the target and by the point itself, and runs
+    whole on one device. So neither the other points nor the number of devices changes its result.
     """
     mesh, points = Mesh(np.array(jax.local_devices()), "point"), np.array(points, float)
     entropy = (np.random.SeedSequence([target.seed, *point.view(np.uint32)]) for point in points)
     seeds = np.array([each.generate_state(1, np.uint64)[0] for each in entropy])
 
     def call(rows: np.ndarray) -> Simulated:
-        slots = np.arange(_SLOTS * mesh.size).reshape(_SLOTS, -1).T.ravel()  # dealt like cards
+        slots = np.arange(_SLOTS * mesh.size).reshape(_SLOTS, -1).T.ravel()  # round-robin by device
         held = rows[slots.clip(max=len(rows) - 1)]
         found = jax.device_get(_sharded(mesh, target, slots < len(rows), points[held], seeds[held]))
         return jax.tree.map(lambda x: x[slots.argsort()[: len(rows)]], found)
@@ -63,9 +63,10 @@ def _sharded(mesh: Mesh, target: Target, filled: Array, points: Array, seeds: Ar
 
 @jax.jit
 def _one(target: Target, point: Array, seed: Array) -> Simulated:
-    """A site with `log_probs` gives an estimate, and then draws that show its error.
+    """The terms and their variance at one point.
 
-    The draws share one simulation, so they count as one observation and not as several.
+    A site's `log_probs`, if it has them, are an estimate followed by replicates that measure its
+    error. The replicates share one simulation, so they give a variance and are not averaged in.
     """
     run, terms, variance = replace(target, seed=seed).run(point), [], jnp.zeros(())
     for part, value, scale in run.observed.values():

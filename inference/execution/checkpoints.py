@@ -1,6 +1,6 @@
-"""Keep a long run's state in a file, so that it can go on after a kill with the same draws.
+"""Checkpoints: a long run's state in a file, so that it can resume with the same draws.
 
-A backend that takes `checkpoint: Checkpoint = NOWHERE` is rounds over explicit state:
+A backend that takes `checkpoint: Checkpoint = NOWHERE` is written as rounds over explicit state:
 
     start = checkpoint.estimate("mode", target, lambda: laplace_approximation(target, seed, True))
     chain = checkpoint.state("chain", lambda: _Chain(start.point, np.random.default_rng(seed)))
@@ -9,10 +9,10 @@ A backend that takes `checkpoint: Checkpoint = NOWHERE` is rounds over explicit 
         checkpoint.save_if_due()
     checkpoint.save()
 
-A resumed run passes through the same code, and `state` then hands back what was saved in place of
-making it. So all that one round leaves to the next, generators too, must be in some state, and
-saving is asked for only between rounds, from one thread. `serialisation` says what a state can be
-made of.
+A resumed run passes through the same code, and `state` then returns what was saved instead of
+creating it. So everything that one round leaves to the next, including random generators, must be
+in some state, and saves must be requested only between rounds, from one thread. `serialisation`
+says what a state can be made of.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ class Checkpoint:
         self._states: dict[str, Any] = {}
         self._run = 0
         self._due, self._failing = monotonic() + PAUSE, False
-        # The states wait until they are asked for: only the version that saved them can open them.
+        # The states are loaded on first use, since only the version that saved them can do that.
         self._unopened = bool(path and os.path.lexists(path))
         if path and self._unopened:
             self.identity = _read(path, "identity")
@@ -57,7 +57,7 @@ class Checkpoint:
         self._run += 1
 
     def state[S](self, name: str, begin: Callable[[], S]) -> S:
-        """The state saved under this name, or else a new one. Later saves follow its changes."""
+        """The state saved under this name, or else `begin()`. Later saves include changes to it."""
         return self._state(name + "+" * self._run, begin)
 
     def _state[S](self, name: str, begin: Callable[[], S]) -> S:
@@ -81,11 +81,12 @@ class Checkpoint:
         return replace(estimate, target=target.with_cutoffs(cutoffs))
 
     def save_if_due(self) -> None:
+        """Save if enough time has passed since the last save."""
         if monotonic() >= self._due:
             self.save()
 
     def save(self) -> None:
-        """Replace the file in one step. If that fails, the old one stays and the run goes on."""
+        """Replace the file atomically. If that fails, the old one stays and the run goes on."""
         if self.path is None or not self._states:
             return
         began = monotonic()

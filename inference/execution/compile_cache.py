@@ -1,4 +1,4 @@
-"""The command's cache of compiled code: where it lies, how large it grows, and its repair."""
+"""The command line's JAX compilation cache: its location, its size limit and its repair."""
 
 import contextlib
 import os
@@ -25,7 +25,7 @@ def settings() -> dict[str, object]:
 
 @contextlib.contextmanager
 def repairing() -> Iterator[None]:
-    """Replace damaged entries, such as a kill leaves, in silence.
+    """Silently replace damaged cache entries, such as a killed process leaves behind.
 
     JAX warns of one and compiles again, but never writes over a file. Deleting the file when the
     warning comes lets it store the new code.
@@ -45,12 +45,12 @@ def repairing() -> Iterator[None]:
 
 
 def _delete_damaged(program: str) -> None:
-    """The warning names the program, of which there may be an entry for each shape of data."""
+    """Delete the program's unreadable entries. It may have an entry for each shape of data."""
     from jax._src.compilation_cache import decompress_executable  # it has no public name
 
     for entry in Path(os.environ[_FOLDER]).glob(f"{program}-*-cache"):
         try:
             decompress_executable(entry.read_bytes())
-        except Exception:  # each compressor has its own kind
+        except Exception:  # each compressor raises its own kind of error
             with contextlib.suppress(OSError):
                 entry.unlink()

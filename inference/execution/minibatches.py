@@ -1,4 +1,4 @@
-"""Whole bursts dealt into batches of one shape, so that a step on a batch costs only its rows."""
+"""Minibatches of whole bursts, padded to one shape, so that a step costs only a batch's rows."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ class Batch(NamedTuple):
     """A target on some of the bursts."""
 
     target: Target
-    rows: np.ndarray  # of the whole data; -1 in the padding, where each row is an unscored burst
+    rows: np.ndarray  # indices into the whole data; -1 in the padding, which is unscored
 
 
 def minibatches(target: Target) -> list[Batch]:
@@ -35,7 +35,7 @@ def minibatches(target: Target) -> list[Batch]:
 
 
 def join(batches: list[Batch], arrays: list[np.ndarray]) -> np.ndarray:
-    """One array over the whole data's rows, from one over each batch's."""
+    """Join an array for each batch's rows into one array over the whole data's rows."""
     rows, values = np.concatenate([batch.rows for batch in batches]), np.concatenate(arrays)
     joined = np.empty(rows.max() + 1, values.dtype)
     joined[rows[rows >= 0]] = values[rows >= 0]

@@ -18,7 +18,7 @@ from movezoo.inference.execution.serialisation import pack, unpack
 
 SILENCE = 30.0
 """Seconds with no message or heartbeat, after which the other process counts as lost."""
-_CHUNK = 2**20  # bytes, since a socket's time limit covers one whole call
+_CHUNK = 2**20  # bytes sent or read at once, since a socket's timeout covers one whole call
 _GOODBYE = "goodbye"
 
 
@@ -32,7 +32,7 @@ class Link:
         self._inboxes: dict[str | int, SimpleQueue] = {}
 
     def send(self, subject: str | int, value: Any) -> None:
-        """From any thread. A failure closes the connection, which `listen` then reports."""
+        """Send from any thread. A failure closes the connection, which `listen` then reports."""
         pack(file := io.BytesIO(), message=(subject, value))
         self._write(file.getvalue())
 
@@ -58,7 +58,7 @@ class Link:
 
         def deliver() -> None:
             reason = None
-            with contextlib.suppress(Exception):  # whatever cannot be read, the other is lost
+            with contextlib.suppress(Exception):  # any failure to read counts as a lost process
                 while (message := self.read())[0] != _GOODBYE:
                     self._inboxes.setdefault(message[0], SimpleQueue()).put(message[1])
                 reason = message[1]
@@ -73,12 +73,13 @@ class Link:
             threading.Thread(target=work, daemon=True).start()
 
     def close(self, reason: str) -> None:
-        """Say why, and give the other process a moment to read it."""
+        """Send the reason for closing, give the other process a moment to read it, and close."""
         self.send(_GOODBYE, reason)
         self._ended.wait(SILENCE / 10)
         self.abandon()
 
     def abandon(self) -> None:
+        """Close the connection at once, without telling the other process."""
         self._ended.set()
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -108,7 +109,7 @@ class Team:
     """This process's place among several. Rank 0 gives orders, and the others follow them.
 
     Attributes:
-        links: by the rank at the other end.
+        links: the connections, keyed by the rank at the other end.
     """
 
     rank: int
@@ -121,7 +122,7 @@ class Team:
         return range(1, self.size)
 
     def order(self, *parts: Any) -> int:
-        """Send to every follower, from any thread. The number returned is the answers' subject."""
+        """Send an order to every follower, from any thread. Returns the subject of the answers."""
         number = next(self._numbers)
         for link in self.links.values():
             link.send(number, parts)

@@ -1,4 +1,4 @@
-"""Nested values as a NumPy archive and back, exactly, with checksums and with no pickle.
+"""Serialisation of nested values to a NumPy archive: exact, with checksums and without pickle.
 
 A value is made of None, numbers, text, arrays, JAX's keys, NumPy's generators, lists, tuples,
 dicts, and the dataclasses and named tuples of `_PACKAGES`. An archive can name no other class, and
@@ -18,6 +18,7 @@ _PACKAGES = "movezoo.", "numpyro.infer.", "optax."
 
 
 def pack(file: IO[bytes], **values: Any) -> None:
+    """Write the named values to `file` as one archive."""
     arrays: dict[str, Any] = {}
     for name, value in values.items():
         text = json.dumps(_encoded(value, arrays))
@@ -26,7 +27,7 @@ def pack(file: IO[bytes], **values: Any) -> None:
 
 
 def unpack(file: IO[bytes], name: str) -> Any:
-    """The value of this name. A damaged archive raises whatever zipfile or NumPy does."""
+    """Read the value of this name. A damaged archive raises whatever zipfile or NumPy does."""
     with np.load(file, allow_pickle=False) as arrays:
         if arrays.zip.testzip() is not None:
             raise ValueError("A checksum is wrong.")
@@ -43,7 +44,7 @@ def _name(kind: type) -> str:
 
 
 def _encoded(value: Any, arrays: dict[str, Any]) -> Any:
-    """As JSON, where a list is a tag and its contents. Large arrays are added to `arrays`."""
+    """Encode for JSON, where a list is a tag and its contents. Large arrays go in `arrays`."""
     if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         return ["key", _encoded(jax.random.key_data(value), arrays)]
     if isinstance(value, np.ndarray | np.generic | jax.Array):

@@ -1,8 +1,8 @@
 """Passes over all the data, divided among a team of processes.
 
 Rank 0 runs the ordinary fit. For each pass over the whole data it orders the same pass from the
-others, works on the first share of the windows, and lays all the answers end to end. So what
-follows sees just what one process would have found, in the same order.
+others, works on the first share of the windows itself, and concatenates the results. The caller
+therefore gets exactly what one process would have computed, in the same order.
 """
 
 import inspect
@@ -20,7 +20,7 @@ type Pass[**P] = Callable[Concatenate[Share, Target, P], list]
 
 
 def shared[**P](work: Pass[P]) -> Callable[Concatenate[Target, P], list]:
-    """`work` does a share of a pass. The function returned has all of it done."""
+    """Turn `work`, which does one share of a pass, into a function that does the whole pass."""
 
     @wraps(work)
     def whole(target: Target, /, *arguments: P.args, **named: P.kwargs) -> list:

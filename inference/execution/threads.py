@@ -1,4 +1,4 @@
-"""Work spread over the processor's cores."""
+"""Running work in threads, over the processor's cores."""
 
 import os
 import sys
@@ -9,15 +9,15 @@ from typing import Any
 
 
 def cores() -> int:
-    """How many this process may use, which a batch system or `taskset` can limit."""
+    """How many cores this process may use, which a batch system or `taskset` can limit."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def thread_map[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
-    """Map over threads. Compiled code releases the interpreter, so this uses several cores."""
+    """Map over threads. Compiled code releases the GIL, so this uses several cores."""
     if len(jobs := list(jobs)) < 2:
         return [_in_double_precision(work, job) for job in jobs]
-    # Calls are nested, and a pool that they shared would deadlock once the outer ones filled it.
+    # Each call has its own pool: calls nest, and a shared pool would deadlock once it was full.
     pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(partial(_in_double_precision, work), jobs))
@@ -36,5 +36,5 @@ def in_background[R](work: Callable[..., R], *arguments: Any) -> Future[R]:
 def _in_double_precision[R](work: Callable[..., R], *arguments: Any) -> R:
     import jax  # the command asks for `cores` before it imports JAX
 
-    with jax.enable_x64():  # the caller's scope does not reach other threads
+    with jax.enable_x64():  # the caller's setting does not apply in other threads
         return work(*arguments)

@@ -1,9 +1,9 @@
-"""The rows cut into overlapping windows of one length, which are worked on side by side.
+"""Cutting the rows into overlapping windows of one length, which are filtered in parallel.
 
-A window answers for its own rows. The rows before them let the filter forget where it began, and
-those after them give the decoder hindsight; both margins are as long as the filter's depth. So one
-compiled shape serves any data, memory does not grow with them, and one long track divides as
-evenly as many short ones.
+A window gives the results for its own rows, and has a margin on either side as long as the filter's
+depth. The margin before lets the filter forget its initial state, and the margin after gives the
+smoother the later data that it needs. So one compiled shape serves any data, memory does not grow
+with them, and one long track divides as evenly as many short ones.
 """
 
 from collections.abc import Callable
@@ -24,15 +24,15 @@ from movezoo.inference.target import Target
 
 SHORTEST = 4096
 MANY = 2**17
-"""Rows from which longer windows repay their compiling, by wasting less on their margins."""
-_MARGINS = 16, 128  # in a window, with fewer rows than that and with more
+"""Above this many rows, longer windows save enough on margins to repay their compilation."""
+_MARGINS = 16, 128  # a window's greatest length in margins: up to `MANY` rows, and above
 _ACCELERATOR_WIDTH = 256
-# Windows already fill the cores, so XLA should save memory and not seek work to overlap.
+# Windows already occupy every core, so XLA should schedule for low memory, not for concurrency.
 _IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 class Window(NamedTuple):
-    """It holds the rows from `first` up to `last`, and answers for `begin` up to `end`."""
+    """A window holds rows `first:last`, and gives the results for rows `begin:end`."""
 
     first: int
     begin: int
@@ -41,7 +41,7 @@ class Window(NamedTuple):
 
 
 class Share(NamedTuple):
-    """One of several nearly equal runs of the windows. By default it is all of them."""
+    """Part `number` of the windows, of `among` nearly equal parts. By default, all of them."""
 
     number: int = 0
     among: int = 1
@@ -55,7 +55,7 @@ ALL = Share()
 
 
 def width() -> int:
-    """Windows that a device takes at once. A CPU core is fastest on one."""
+    """How many windows a device takes at once. A CPU core is fastest with one."""
     return 1 if jax.default_backend() == "cpu" else _ACCELERATOR_WIDTH
 
 
@@ -82,7 +82,7 @@ def map_windows(
     hindsight: bool = False,
     share: Share = ALL,
 ) -> list[tuple[Window, Any]]:
-    """Each window, with the NumPy arrays that `work(its target, its own, *shared)` returns.
+    """Call `work(window's target, own arrays, *shared)` on each window, giving (window, result).
 
     Args:
         work: a jitted function.
@@ -149,7 +149,7 @@ def _sharded(
 
 
 def joined(done: list[tuple[Window, Any]]) -> Any:
-    """Arrays over all the rows, from each window's arrays over its rows."""
+    """Join each window's per-row arrays, without their margins, into arrays over all the rows."""
     own = [
         jax.tree.map(lambda x, w=w: x[w.begin - w.first : w.end - w.first], found)
         for w, found in done
@@ -158,11 +158,12 @@ def joined(done: list[tuple[Window, Any]]) -> Any:
 
 
 def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
-    """(draw, row) state sequences over all the rows, from each window's.
+    """Join each window's sampled state sequences into (draw, row) sequences over all the rows.
 
-    Two draws that begin the same state at the same row can swap all that follows, so one gives way
-    to the next at the first such row after the seam. Failing that, it is where the next joins the
-    other's state, which cuts no bout short, or else where they first agree.
+    Two draws that begin the same state at the same row can exchange all that follows, so one
+    window's draw gives way to the next's at the first such row after the boundary. Failing that,
+    the join is where the later draw enters the earlier one's state, which cuts no bout short, or
+    else where they first agree.
     """
     whole = np.empty((len(done[0][1]), done[-1][0].last), dtype=np.int8)
     for window, states in done:
