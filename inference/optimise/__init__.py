@@ -1,1 +1,1 @@
-"""Finding the posterior mode, and Laplace's approximation about it."""
+"""Optimisation: finding the posterior mode, and the Laplace approximation about it."""

@@ -22,7 +22,7 @@ def either_side(function: Function, point: np.ndarray, steps: np.ndarray) -> np.
 
 
 def hessian(gradient: Function, point: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """By central differences of the gradient. An entry whose width is 0 gets zeros."""
+    """The Hessian by central differences of the gradient. Entries with a width of 0 get zeros."""
     free, found = np.flatnonzero(widths), np.zeros((len(point), len(point)))
     up, down = either_side(lambda x: gradient(x)[free], point, np.diag(widths)[free])
     found[np.ix_(free, free)] = (up - down) / (2 * widths[free, None])

@@ -1,4 +1,4 @@
-"""The mode of a target and the Gaussian that its curvature implies."""
+"""The Laplace approximation: a target's mode, and the Gaussian given by the Hessian there."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +19,7 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
-_LEVEL = 0.01  # nats that a Newton step may still promise at a mode
+_TOLERANCE = 0.01  # nats: at a mode, a Newton step must predict a smaller gain than this
 NO_PEAK = Caution(
     "no_mode",
     "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
@@ -33,7 +33,7 @@ NO_START = (
 
 
 def objective_for(target: Target, use_prior: bool) -> Objective:
-    """The objective, with a first guess at the filter's short cuts and no individual effects."""
+    """The objective, with a first guess at the cut-offs and any random effects held at zero."""
     target = cutoffs.first_guess(target)
     hidden = target.structure.hidden
     evidence = no_evidence(target, hidden.chain.states if hidden else 1)
@@ -44,7 +44,11 @@ def objective_for(target: Target, use_prior: bool) -> Objective:
 
 
 def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimate:
-    """Search on a subsample, climb on all the data, check the short cuts, take the curvature."""
+    """The mode and the Gaussian about it; without `use_prior`, the maximum likelihood estimate.
+
+    It tries several starts on a subsample, optimises on all the data, checks the filter's cut-offs
+    and then computes the Hessian. Any random effects are integrated out.
+    """
     rng = np.random.default_rng(seed)
     objective = scout = objective_for(target, use_prior)
     if coarse := cutoffs.coarse(objective.target):
@@ -59,7 +63,7 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     announce("Optimising")
     sample = subsampling.weighted_subsample(scout, rng)
     rivals = [relabelling.anchored(scout, point) for point in found.rivals()]
-    climbs = [_climb(sample or scout, found, point) for point in rivals]
+    climbs = [_optimise(sample or scout, found, point) for point in rivals]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
     point = relabelling.in_order(sample or scout, point)
     if layout := layout_of(target):
@@ -68,8 +72,8 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
         )
     else:
         if coarse and not sample:
-            point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
-        estimate, check = _at_peak(objective, sample, point, scale, rng)
+            point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
+        estimate, check = _converge(objective, sample, point, scale, rng)
     warnings = check.warnings() + [NO_PEAK] * (not estimate.converged)
     if found.agreed < 2:
         warnings.append(
@@ -93,13 +97,14 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     return replace(estimate, warnings=warnings, notes=notes, record=record | estimate.record)
 
 
-def _at_peak(
+def _converge(
     objective: Objective,
     sample: Objective | None,
     point: np.ndarray,
     scale: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Estimate, cutoffs.Check]:
+    """Finish optimising, check the cut-offs, and compute the Hessian and the profiles."""
     rough = None
     if sample:
         rough = sample.curvature(point)
@@ -111,7 +116,7 @@ def _at_peak(
         announce("Optimising again with higher cut-offs")
         objective = objective.on(finer)
         if rough is None:
-            point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+            point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
         else:
             point = subsampling.newton(objective, point, rough)
         return point, objective.log_likelihood(point)
@@ -130,20 +135,20 @@ def _at_peak(
         )
         scale, wider = objective.scale(hessian), objective.with_wider_bounds(point, hessian)
         promise = np.inf if wider else np.sum((slope @ scale) ** 2) / 2
-        if promise < _LEVEL or not (widenings if wider else polishes):
+        if promise < _TOLERANCE or not (widenings if wider else polishes):
             break
         if wider:
             objective, widenings = wider, widenings - 1
             scale = objective.scale(hessian)
         else:
             polishes -= 1
-        point, _ = objective.descend(point, scale, 100, _LEVEL / 10)
+        point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
 
     estimate = from_curvature(objective, point, hessian, rng)
-    converged = bool(estimate.converged and np.isfinite(value) and promise < _LEVEL)
+    converged = bool(estimate.converged and np.isfinite(value) and promise < _TOLERANCE)
     shape = None
     if converged and len(point):
-        # An estimate on a boundary leans on the wall, whose curvature is no evidence.
+        # An estimate on a boundary is held by the soft bounds, whose curvature is not information.
         own = hessian if objective.use_prior else estimate.from_data
         shape = profiles.profile(objective, point, objective.scale(own, widest=WALL / 2))
     return replace(estimate, converged=converged, profile=shape), check
@@ -152,7 +157,7 @@ def _at_peak(
 def from_curvature(
     objective: Objective, point: np.ndarray, hessian: np.ndarray, rng: np.random.Generator
 ) -> Estimate:
-    """The Gaussian about `point`. It counts as converged if the curvature is that of a peak."""
+    """The Gaussian about `point`. It has converged unless the Hessian is clearly indefinite."""
     spread = objective.box.spread
     noise = rng.normal(size=(CHAINS, DRAWS, len(point)))
     penalty = objective.curvature(point, objective.penalty)
@@ -168,7 +173,7 @@ def from_curvature(
 
 
 def _compile(objective: Objective, scout: Objective) -> None:
-    """Compile the passes together, on unscored rows, while nothing else can be done."""
+    """Compile the passes in parallel, on unscored rows, before the optimisation needs them."""
     target, large = objective.target, objective.target.local and objective.target.rows > MANY
     blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
     jobs: list[Callable] = [objective.on(blank)]
@@ -179,13 +184,16 @@ def _compile(objective: Objective, scout: Objective) -> None:
     thread_map(lambda job: job(objective.box.centre), jobs)
 
 
-def _climb(
+def _optimise(
     objective: Objective, found: starts.Optima, point: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """Climb in steps scaled by the subsample's curvature."""
+    """Optimise from `point`, preconditioned by the subsample's Hessian.
+
+    Returns the optimum, the objective there, and the preconditioner.
+    """
     hessian = found.objective.curvature(point) / found.share
     scale = objective.scale(hessian)
     if objective.weight == 1:
-        return *objective.descend(point, scale, 100, _LEVEL / 10), scale
+        return *objective.descend(point, scale, 100, _TOLERANCE / 10), scale
     point = subsampling.newton(objective, point, hessian)
     return point, objective(point)[0], scale

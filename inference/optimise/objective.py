@@ -1,4 +1,4 @@
-"""A target's log density as a plain function of NumPy arrays, for optimisers."""
+"""The optimisers' objective: minus a target's log density, as a function of NumPy arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -18,15 +18,17 @@ from movezoo.inference.optimise import differences
 from movezoo.inference.target import Target
 
 WALL = 5.0
-"""How many of its prior's spreads an estimate may stray when only the likelihood is maximised."""
-_REMEMBERED = 256  # passes: more than a Hessian takes, so that its centre outlasts it
-_STEEP, _ESCAPES = 1000.0, 6  # nats for a unit step, where the optimiser has stalled
+"""The soft bounds of maximum likelihood, in prior standard deviations from the prior's median."""
+_CACHED = 256  # passes: more than a Hessian takes, so that the one at its centre stays cached
+# The gradient, in nats per unit step, above which the optimiser has stalled rather than converged,
+# and how many times it may then be restarted.
+_STEEP, _ESCAPES = 1000.0, 6
 
 
 class PriorBox(NamedTuple):
-    """The middle and spread of the prior, along each entry of the flat vector.
+    """The prior's median and robust standard deviation, for each entry of the flat vector.
 
-    An entry with no spread is held still.
+    An entry whose spread is 0 is held fixed.
     """
 
     centre: np.ndarray
@@ -65,7 +67,7 @@ def _prior_draws(target: Target) -> Array:
 
 
 def prior_box(target: Target) -> PriorBox:
-    """Measure the prior from draws. Where it gives none, the box is 0 plus or minus 2."""
+    """Estimate the box from prior draws. A prior that cannot be sampled gets centre 0, spread 2."""
     draws = np.array(_prior_draws(target.with_cutoffs(Cutoffs())))
     if not draws.size:
         return PriorBox(np.zeros(0), np.zeros(0))
@@ -77,6 +79,7 @@ def prior_box(target: Target) -> PriorBox:
 
 
 def no_evidence(target: Target, states: int) -> np.ndarray:
+    """(row, state) log weights of zero, which favour no state."""
     return np.broadcast_to(0.0, (target.rows, states))
 
 
@@ -85,8 +88,9 @@ class Objective:
     """Minus the log posterior or, without `use_prior`, minus the log likelihood.
 
     Attributes:
-        evidence: (row, state) log weights that lean the rows towards states.
-        weight: multiplies the log likelihood, so that a sample can stand in for all the data.
+        evidence: (row, state) log weights added to the states, which favour some states at each
+            row.
+        weight: multiplies the log likelihood, to scale a subsample up to all the data.
     """
 
     target: Target
@@ -97,21 +101,21 @@ class Objective:
     _known: dict[bytes, tuple[float, np.ndarray]] = field(default_factory=dict, init=False)
 
     def on(self, target: Target) -> Self:
-        """The same for another target, with no evidence."""
+        """The same objective for another target, with `evidence` reset to zero."""
         return replace(self, target=target, evidence=no_evidence(target, self.evidence.shape[1]))
 
     def likelihood(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log likelihood and its gradient, with no weight."""
+        """The log likelihood and its gradient, not multiplied by `weight`."""
         if (found := self._known.get(key := point.tobytes())) is None:  # a pass can take seconds
             found = self._known[key] = passes.gradient(self.target, point, self.evidence)
-            for old in list(self._known)[:-_REMEMBERED]:
+            for old in list(self._known)[:-_CACHED]:
                 self._known.pop(old, None)  # another thread may have been first
         return found
 
     def with_wider_bounds(self, point: np.ndarray, hessian: np.ndarray) -> Self | None:
-        """The same with a larger box, if this one holds back the estimate or its intervals."""
+        """The objective with a wider box, or None unless it limits the estimate or intervals."""
         centre, spread = self.box
-        pressed = (not self.use_prior) & (abs(self._wall(point)[1]) * spread > 0.05)
+        pressed = (not self.use_prior) & (abs(self._soft_bounds(point)[1]) * spread > 0.05)
         needed = np.where(pressed, 3 * spread, 0.0)
         improper = ~np.isfinite(np.asarray(_prior_draws(self.target.with_cutoffs(Cutoffs())))).any(
             0
@@ -126,20 +130,21 @@ class Objective:
         return self.likelihood(point)[0]
 
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """Minus the log prior or, without it, a far wall that stops flat directions running off.
+        """Minus the log prior or, without `use_prior`, the soft bounds; with the gradient.
 
-        The model's own `numpyro.factor` penalties count in either case.
+        The soft bounds are a quadratic penalty beyond `WALL`, which stops the optimiser running off
+        along flat directions. The model's own `numpyro.factor` penalties count in either case.
         """
         if self.use_prior:
             value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
             return -float(value), -np.asarray(slope)
-        wall, push = self._wall(point)
+        wall, push = self._soft_bounds(point)
         if not self.target.structure.factors:
             return wall, push
         value, slope = _factors(self.target.with_cutoffs(Cutoffs()), point)
         return wall - float(value), push - np.asarray(slope)
 
-    def _wall(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+    def _soft_bounds(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         spread = np.where(self.box.spread > 0, self.box.spread, np.inf)
         beyond = (point - self.box.centre) / spread
         beyond -= np.clip(beyond, -WALL, WALL)
@@ -161,7 +166,10 @@ class Objective:
         )
 
     def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
-        """S, with S @ S.T the inverse Hessian, held to `widest` prior spreads in any direction."""
+        """A square root S of the inverse Hessian, so that S @ S.T is that inverse.
+
+        Its standard deviation in any direction is capped at `widest` prior spreads.
+        """
         spread = self.box.spread
         values, vectors = np.linalg.eigh(hessian * np.outer(spread, spread))
         return (
@@ -171,10 +179,11 @@ class Objective:
     def descend(
         self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
     ) -> tuple[np.ndarray, float]:
-        """Minimise by L-BFGS along the columns of `scale`, until steps gain less than `gain`.
+        """Minimise by L-BFGS, preconditioned by `scale`, until four steps gain less than `gain`.
 
-        Far from the data, a filter that merges mixtures is chaotic, and its gradient explodes.
-        A coordinate search then leads out, since it needs only the values.
+        Returns the point and its value. Where the model fits very badly, a filter that merges
+        mixtures is chaotic and its gradient explodes. A coordinate search, which needs only values,
+        then moves the point away.
         """
         if not len(point):
             return point, self(point)[0]

@@ -1,9 +1,9 @@
-"""Bend the Gaussian about a mode to follow the profile of each loose parameter.
+"""Profile likelihoods and posteriors, which correct the Gaussian for weakly determined parameters.
 
-The parameters are taken loosest first. Each is walked away from the mode in both directions, with
-the later ones kept at their best, which traces a curve and the density along it. A draw adds up
-one point from each curve. That follows skew, plateaus and curved ridges in a few dozen passes, and
-shows where the data set no limit.
+The parameters are taken least determined first. Each is stepped away from the mode in both
+directions, with the later ones optimised at each step, which traces a curve and the density along
+it. A draw is the sum of one displacement from each curve. This captures skew, plateaus and curved
+ridges in a few dozen passes, and shows where the data do not bound a parameter.
 """
 
 from dataclasses import dataclass
@@ -20,24 +20,26 @@ from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.posterior import circles
 from movezoo.inference.progress import announce
 
-# A standard deviation as a share of the prior's spread: under the first a parameter is taken to be
-# Gaussian, and over the second it is always walked.
+# Thresholds on a standard deviation, as a share of the prior's. Below the first a parameter is
+# taken to be Gaussian, and above the second it is always profiled.
 _TIGHT, _LOOSE = 0.03, 0.35
-_MISFIT = 0.5  # nats, at two standard deviations, which moves an interval's end by a quarter of one
-_DEEPEST, _MOST_NODES = 5.5, 16  # a walk ends after a fall of this many nats
+# The departure from a Gaussian, in nats at two standard deviations, that counts as skew. It moves
+# an interval's end by a quarter of a standard deviation.
+_MISFIT = 0.5
+_DEEPEST, _MOST_NODES = 5.5, 16  # a profile ends after a fall of this many nats, or this many steps
 _LIMIT = 1.92  # the fall in log likelihood at the end of a 95% interval
-_EXCLUDED = 3.32  # and of a 99% one. To rule out a plateau wrongly is an error without bound
-_FAR, _FARTHER = 3.0, 20.0  # prior spreads beyond the walk
+_EXCLUDED = 3.32  # and of a 99% one, used for plateaus since wrongly excluding one is far worse
+_FAR, _FARTHER = 3.0, 20.0  # prior spreads beyond the end of a profile
 
 
 class _Node(NamedTuple):
     z: np.ndarray  # along the axes, from the mode
-    rise: float  # of the objective
+    rise: float  # of the objective above its value at the mode
     log_likelihood: float
 
 
 def profile(objective: Objective, mode: np.ndarray, scale: np.ndarray) -> Profile:
-    """From the Gaussian with covariance `scale @ scale.T`."""
+    """Profile the objective about `mode`, from the Gaussian with covariance `scale @ scale.T`."""
     spread = objective.box.spread
     order, axes = _loosest_first(scale @ scale.T, spread)
     looseness = axes[order, np.arange(len(order))] / spread[order]
@@ -46,7 +48,7 @@ def profile(objective: Objective, mode: np.ndarray, scale: np.ndarray) -> Profil
     if not (looseness > (_TIGHT if objective.use_prior else _LOOSE)).any():
         return Profile(mode, axes, curves, np.zeros((0, 4, len(mode))))
     announce("Profiling the weakly determined parameters")
-    walker = _Walker(objective, mode, axes, 1 / looseness.clip(1e-12))
+    walker = _Profiler(objective, mode, axes, 1 / looseness.clip(1e-12))
     bent = [
         axis
         for axis, loose in enumerate(looseness)
@@ -78,7 +80,7 @@ def _loosest_first(covariance: np.ndarray, spread: np.ndarray) -> tuple[np.ndarr
 
 
 def _with_own_priors(objective: Objective) -> np.ndarray:
-    """(free,) the entries that the user's own priors bound, whatever the data say."""
+    """(free,) whether each entry has a prior from the user, which bounds it whatever the data."""
     target, found = objective.target, np.zeros(len(objective.box.spread), bool)
     for name, site in target.structure.sites.items():
         if site.free and name in target.priors:
@@ -87,8 +89,8 @@ def _with_own_priors(objective: Objective) -> np.ndarray:
 
 
 @dataclass
-class _Walker:
-    """Walks along `axes` from the mode. `spreads` holds the prior's spread in units of each."""
+class _Profiler:
+    """Traces profiles along `axes` from the mode. `spreads` is the prior's spread on each axis."""
 
     objective: Objective
     mode: np.ndarray
@@ -96,7 +98,7 @@ class _Walker:
     spreads: np.ndarray
 
     def __post_init__(self) -> None:
-        # A cheaper filter finds the ridge, once it is tilted to have the same mode.
+        # Optimise with a cheaper filter, plus a linear term that gives it the same mode.
         coarse = cutoffs.coarse(self.objective.target)
         self.guide = self.objective.on(coarse) if coarse else self.objective
         self.tilt = (self.guide(self.mode)[1] - self.objective(self.mode)[1]) @ self.axes
@@ -110,11 +112,12 @@ class _Walker:
         return _Node(z, rise, likelihood) if np.isfinite(rise) else _Node(z, np.inf, -np.inf)
 
     def is_skewed(self, axis: int) -> bool:
+        """Whether the objective departs from a quadratic at two standard deviations either side."""
         sides = np.outer([-2.0, 2.0], np.eye(len(self.mode))[axis])
         return any(abs(node.rise - 2) > _MISFIT for node in thread_map(self.node, sides))
 
     def best(self, guess: np.ndarray, axis: int) -> _Node:
-        """The node with the later axes at their best."""
+        """The node that optimises the axes after `axis`, with the others held as in `guess`."""
         held = guess[: axis + 1]
 
         def height(later: np.ndarray) -> tuple[float, np.ndarray]:
@@ -129,7 +132,7 @@ class _Walker:
         return self.node(np.r_[held, later])
 
     def walk(self, axis: int, side: int) -> list[_Node]:
-        """Nodes from the mode outwards, about one standard score apart."""
+        """The profile's nodes from the mode outwards, about one standard normal score apart."""
         longest = self.spreads[axis] * (0.6 if self.objective.use_prior else 1.0)
         nodes, heading, step = [self.start], side * np.eye(len(self.mode))[axis], min(1.2, longest)
         for _ in range(_MOST_NODES):
@@ -147,7 +150,7 @@ class _Walker:
         return nodes
 
     def open_end(self, nodes: list[_Node], axis: int, entry: int) -> list[np.ndarray]:
-        """A row of `Profile.limits`, if the likelihood falls away on one side only."""
+        """A list of one row of `Profile.limits` if the likelihood falls on one side only, or []."""
         peak = max(node.log_likelihood for node in nodes)
         nodes = nodes if nodes[-1].log_likelihood > nodes[0].log_likelihood else nodes[::-1]
         floor, plateau = peak - _LIMIT, peak - _EXCLUDED
@@ -161,7 +164,7 @@ class _Walker:
         inside = next(k for k, node in enumerate(nodes) if node.log_likelihood > floor)
         out, within = nodes[inside - 1], nodes[inside]
         share = (within.log_likelihood - floor) / (within.log_likelihood - out.log_likelihood)
-        # Another parameter goes to its limit too only if the likelihood needs it to keep pace.
+        # Another parameter is unbounded too only if the likelihood falls when it is left behind.
         pace = self.axes @ (far.z - end) / _FAR
         pace = np.where(abs(pace) > 0.1 * self.objective.box.spread, pace, 0.0)
         for other in np.setdiff1d(np.flatnonzero(pace), entry):
@@ -176,13 +179,14 @@ class _Walker:
 def _curve(nodes: list[_Node], axis: int, posterior: bool) -> np.ndarray:
     """(score, axis) where each standard normal score lies on the curve through the nodes.
 
-    A posterior is divided by its mass. A likelihood has none, so its scores are the signed roots
-    of its deviance, and their 95% interval is that of the profile likelihood.
+    For a posterior, the scores are mapped to quantiles of the normalised profile. A likelihood
+    cannot be normalised, so its scores are the signed square roots of the deviance, and their 95%
+    interval is the profile likelihood interval.
     """
     z, rise = np.array([node.z for node in nodes]), np.array([node.rise for node in nodes])
     along, lowest = z[:, axis], rise.argmin()
     root = np.sign(along - along[lowest]) * np.sqrt(2 * (rise - rise[lowest]))
-    # Beyond the walk, the tails are Gaussian and the curve is straight.
+    # Beyond the last nodes, the tails are Gaussian and the curve is straight.
     slopes = (np.diff(root) / np.diff(along))[[0, -1]].clip(2 / np.ptp(along))
     ends = along[[0, -1]] + [-4, 4] / slopes
     along, root = np.r_[ends[0], along, ends[1]], np.r_[root[0] - 4, root, root[-1] + 4]

@@ -1,8 +1,9 @@
-"""Laplace's approximation for a pooled model, with the individual effects integrated out.
+"""Random effects integrated out by the Laplace approximation, for pooled models.
 
-A joint mode of effects and spreads is no estimate: it runs to a spread of zero. So the likelihood
-is expanded about the effects' mode, the spreads are fitted to the expansion's marginal, and the
-mode is climbed to again. The passes over the data do not grow in number with the groups.
+The joint mode of the effects and their standard deviations ("spreads") is useless, since it has a
+spread of zero. So three steps alternate: the log likelihood is expanded to second order about the
+effects' mode, the spreads are fitted to the expansion's marginal likelihood, and the mode is found
+again. The number of passes over the data does not grow with the number of groups.
 """
 
 from dataclasses import replace
@@ -24,11 +25,15 @@ from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 
-_NEAR = 0.005  # nats that a Newton step may still promise
+_TOLERANCE = 0.005  # nats: converged once a Newton step predicts a smaller gain than this
 _ROUNDS = 12
-_SETTLED = 0.1, 0.5  # standard deviations from where the curvature was taken: small data, and large
-_PROBE = 1e-3  # standard deviations
-_MISFIT = 0.1, 0.2  # of a curvature that is kept after a longer move; twice that of the intervals
+# How far the mode may move, in standard deviations, from where the Hessian was computed: for small
+# data, and for large.
+_SETTLED = 0.1, 0.5
+_PROBE = 1e-3  # standard deviations: the step with which the Hessian is checked
+# The relative error allowed in a Hessian that is kept after a longer move, for small data and for
+# large. The intervals err by half as much.
+_MISFIT = 0.1, 0.2
 
 
 def integrated(
@@ -39,10 +44,11 @@ def integrated(
     point: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Estimate, cutoffs.Check]:
-    """From a `point` with no effects.
+    """Fit a pooled model, starting from a `point` whose random effects are zero.
 
-    `scout` is the target's objective, perhaps with a coarser filter. Its box holds effects and
-    spreads still.
+    `scout` is the target's objective, perhaps with lower cut-offs, and its box holds the effects
+    and spreads fixed. `sample` is its weighted subsample, if the data are large. Returns the
+    estimate and the check of the cut-offs.
     """
     fit = _Fit(scout, sample, layout, point)
     converged = fit.settle(rng)
@@ -66,19 +72,22 @@ def integrated(
 def effects_alone(
     objective: Objective, layout: Layout, rng: np.random.Generator
 ) -> tuple[Estimate, np.ndarray]:
-    """Where all else is fixed. Also gives each group's `_Fit.costs`."""
+    """Estimate the random effects when all else is fixed. Also returns (group,) `_Fit.costs`."""
     fit = _Fit(objective, None, layout, objective.box.centre)
     return fit.estimate(fit.settle(rng), rng), fit.costs()
 
 
 def _typical(curvature: Curvature, steps: np.ndarray) -> Curvature:
-    """Each group as the average for its size, which is sound where its own is far off or absent."""
+    """Replace each group's blocks of the Hessian by the average, scaled by its number of steps.
+
+    This is a safe first guess where a group's own blocks are poor, or absent from the subsample.
+    """
     shares = (steps / steps.sum())[:, None, None]
     return Curvature(curvature.shared, *(shares * part.sum(axis=0) for part in curvature[1:]))
 
 
 def _root(covariance: np.ndarray) -> np.ndarray:
-    """Cholesky's, where some entries are held still."""
+    """The Cholesky factor of a covariance in which fixed entries have zero variance."""
     held = np.diag(np.diag(covariance) == 0)
     return np.linalg.cholesky(covariance + held) - held
 
@@ -89,13 +98,14 @@ def _spreads(target: Target, point: Array) -> Array:
 
 
 class _Fit:
-    """Where the climb stands.
+    """The state of the optimisation of a pooled model.
 
     Attributes:
-        box: the prior's, for the free spreads.
-        tilt: the slope of minus the log volume of the effects' Gaussian. Adding it makes the
-            shared parameters' mode that of their marginal, and moves the effects to their means.
-        curvature: of minus the log likelihood.
+        box: the prior's box for the free spreads.
+        tilt: the gradient of half the log determinant of the effects' precision. Adding it to the
+            objective makes the shared parameters' mode that of their marginal, and moves the
+            effects from their modes to their means.
+        curvature: the Hessian of minus the log likelihood.
     """
 
     def __init__(
@@ -108,7 +118,7 @@ class _Fit:
         self.curvature = _typical(self.measured(sample or objective), steps)
 
     def settle(self, rng: np.random.Generator) -> bool:
-        """Expand and climb in turn. Says whether the last expansion still holds at the mode."""
+        """Alternate expansion and optimisation. Returns whether the two agree at the end."""
         (shared, _, own), large = self.layout, self.objective.target.rows > MANY
         self.climb(near=0.02 * len(self.point), turns=2)
         for number in range(_ROUNDS):
@@ -126,9 +136,10 @@ class _Fit:
         return level and moved < _SETTLED[1]
 
     def holds(self, rng: np.random.Generator) -> bool:
-        """Whether the curvature, with the effects' prior, is still what it was when measured.
+        """Whether the stored Hessian, with the effects' prior, is still accurate at this point.
 
-        One pass tries it in every direction at once, where measuring it again takes one for each.
+        One pass along a random direction tests every direction at once, whereas computing the
+        Hessian again takes a pass for each.
         """
         own, root = self.layout.own, _root(self.covariance())
         step = _PROBE * root @ rng.choice([-1.0, 1.0], len(self.point))
@@ -148,14 +159,17 @@ class _Fit:
         return point
 
     def likelihood(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """A change of the spreads alone costs no pass."""
+        """The log likelihood and gradient. The spreads are reset so that the cache is reused."""
         return self.objective.likelihood(self._without(point, self.layout.spreads))
 
     def _bare(self, point: np.ndarray) -> np.ndarray:
         return self._without(point, self.layout.spreads, self.layout.own)
 
     def _outer(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        """What `Expansion` expands."""
+        """Minus the log density and its gradient, without the priors of the effects and spreads.
+
+        It includes the `tilt`, and is the function that `Expansion` approximates.
+        """
         (value, slope), shared = self.likelihood(point), self.layout.shared
         penalty, push = self.objective.penalty(self._bare(point))
         slope = self.tilt - slope
@@ -163,16 +177,17 @@ class _Fit:
         return penalty - value + self.tilt @ point, slope
 
     def _widths(self) -> np.ndarray:
-        """A long step for each entry, and none for the spreads."""
+        """(free,) each entry's prior scale, which is 0 for the spreads."""
         widths = self.objective.box.spread.copy()
         widths[self.layout.own] = self.spreads(self._bare(self.point))
         return widths
 
     def measured(self, objective: Objective) -> Curvature:
-        """One pass for each shared parameter, and one for each effect of a group.
+        """The Hessian of minus the log likelihood, by forward differences of the gradient.
 
-        The likelihood is flat where the population moves one way and every effect the other, so
-        the nudges are tiny, to keep it flat in the result.
+        It takes one pass for each shared parameter, and one for each kind of effect. The likelihood
+        is flat where a population mean moves one way and every effect the other, so the steps are
+        tiny, to keep that direction flat in the result.
         """
         (shared, spreads, own), widths = self.layout, 1e-6 * self._widths()
         point, index = self._without(self.point, spreads), np.arange(len(self.point))
@@ -185,17 +200,20 @@ class _Fit:
         return Curvature((top + top.T) / 2, cross, (blocks + blocks.mT) / 2)
 
     def _blocks(self) -> np.ndarray:
-        """With no negative curvature, which a wider spread would turn into an endless rise."""
+        """The groups' blocks of the Hessian, with negative eigenvalues set to zero.
+
+        With a large enough spread, a negative eigenvalue would make the density unbounded.
+        """
         widths = self._widths()[self.layout.own[0]]
         values, vectors = np.linalg.eigh(self.curvature.own * np.outer(widths, widths))
         return (vectors * values.clip(0)[:, None]) @ vectors.mT / np.outer(widths, widths)
 
     def _precisions(self) -> np.ndarray:
-        """(group, effect, effect) given the shared parameters."""
+        """(group, effect, effect) the effects' posterior precision, given the shared parameters."""
         return self._blocks() + np.diag(self.spreads(self.point) ** -2.0)
 
     def skew(self) -> np.ndarray:
-        """The `tilt`, from the gradient a standard deviation to either side of the effects."""
+        """Estimate `tilt` from the gradient one standard deviation either side of the effects."""
         own, point = self.layout.own, self.point
         axes = np.linalg.cholesky(np.linalg.inv(self._precisions()))
         nudges = np.zeros((own.shape[1], len(point)))
@@ -211,7 +229,10 @@ class _Fit:
         ]
 
     def _posterior(self) -> tuple[Curvature, bool]:
-        """With the shared parameters' prior, made that of a peak; and whether it was one."""
+        """The posterior's Hessian, forced to be positive definite, and whether it nearly was.
+
+        It includes the shared parameters' prior, but not the effects'.
+        """
         (top, cross, _), widths = self.curvature, self.objective.box.spread[self.layout.shared]
         top, units = top + self._prior_curvature(), np.outer(widths, widths)
         rest = top - (cross.mT @ np.linalg.solve(self._precisions(), cross)).sum(axis=0)
@@ -221,7 +242,7 @@ class _Fit:
         return Curvature(top, cross, self._blocks()), bool((values > -0.5).all())
 
     def covariance(self) -> np.ndarray:
-        """(free, free) given the spreads."""
+        """(free, free) the posterior covariance, given the spreads."""
         hessian = self._posterior()[0]._replace(own=self._precisions()).dense(self.layout)
         held = np.diag(np.isin(np.arange(len(hessian)), self.layout.spreads))
         return np.linalg.inv(hessian + held) - held
@@ -236,8 +257,8 @@ class _Fit:
         expansion = Expansion(self.layout, self.point, slope, self._posterior()[0])
         return Marginal(expansion, objective.target, self.box, objective.use_prior)
 
-    def climb(self, near: float = _NEAR, turns: int = 4) -> bool:
-        """Fit the spreads and the rest in turn. Says whether both came level."""
+    def climb(self, near: float = _TOLERANCE, turns: int = 4) -> bool:
+        """Optimise the spreads and the other parameters in turn. Returns whether both converged."""
         own, spreads = self.layout.own, self.layout.spreads
 
         def joint(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -290,13 +311,13 @@ class _Fit:
         )
 
     def costs(self) -> np.ndarray:
-        """(group,) what each log likelihood loses when its effects are integrated out."""
+        """(group,) the fall in each group's log likelihood when its effects are integrated out."""
         spreads, effects = self.spreads(self.point), self.point[self.layout.own]
         volumes = np.linalg.slogdet(self._precisions() * np.outer(spreads, spreads))[1]
         return (((effects / spreads) ** 2).sum(axis=1) + volumes) / 2
 
     def _prior_shares(self, drawn: np.ndarray) -> np.ndarray:
-        """Each free spread's variance over its prior's, by quartiles, since both are skewed."""
+        """Each free spread's ratio of posterior to prior variance, from quartiles, given skew."""
         quartiles = np.tile(self.point, (2, 1))
         quartiles[:, self.layout.spreads] = stats.norm(*self.box).ppf([[0.25], [0.75]])
         low, high = map(self.spreads, quartiles)
@@ -305,7 +326,10 @@ class _Fit:
 
 
 def whitened(start: Estimate) -> Estimate:
-    """The same on a target whose flat vector is near a standard normal, but for the spreads."""
+    """Reparameterise a pooled estimate so that all but the spreads are near standard normal.
+
+    Samplers then meet no funnel. An estimate with no random effects is returned unchanged.
+    """
     if start.frame is None:
         return start
     free = np.isin(np.arange(len(start.point)), start.frame.layout.spreads)
@@ -315,7 +339,7 @@ def whitened(start: Estimate) -> Estimate:
 
 
 def unwhitened(estimate: Estimate) -> Estimate:
-    """Undo `straightened`."""
+    """Undo `whitened`."""
     if (frame := estimate.target.frame) is None:
         return estimate
     target = replace(estimate.target, frame=None)

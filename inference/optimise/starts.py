@@ -1,4 +1,4 @@
-"""Finding the best mode with no starting values: several starts, climbed on a subsample."""
+"""Multi-start optimisation on a subsample, which finds the best mode with no starting values."""
 
 import itertools
 from dataclasses import replace
@@ -20,7 +20,7 @@ from movezoo.models.parts.data import Data, Tracks
 AGREEMENT = 1.0
 """Nats within which two starts count as having found the same optimum."""
 _BATCH, _MOST, _ENOUGH = 4, 16, 3
-_MOST_ALONE = 48  # while only one start has reached the best optimum
+_MOST_ALONE = 48  # the limit on starts while only one has reached the best optimum
 
 
 class Optima(NamedTuple):
@@ -29,15 +29,16 @@ class Optima(NamedTuple):
     objective: Objective
     points: list[np.ndarray]
     values: list[float]
-    share: float  # of all steps, in the subsample
-    persisted: bool  # whether it took more than the usual most starts
+    share: float  # the subsample's share of all steps
+    persisted: bool  # whether more than `_MOST` starts were tried
 
     @property
     def agreed(self) -> int:
+        """How many starts reached the best optimum."""
         return sum(value < self.values[0] + AGREEMENT for value in self.values)
 
     def rivals(self) -> list[np.ndarray]:
-        """The best optimum, and up to two others that all the data might yet prefer."""
+        """The best optimum, and up to two others close enough that they may win on all the data."""
         gaps = np.array(self.values) - self.values[0]
         distinct = np.diff(gaps, prepend=-np.inf) > AGREEMENT
         close = gaps <= (15.0 if self.share < 1 else 0.0)
@@ -45,14 +46,14 @@ class Optima(NamedTuple):
 
 
 def subsample(target: Target, rng: np.random.Generator) -> Target:
-    """A few stretches spread over all the data."""
+    """The target on a few stretches spread over the data, or on all the data if they are small."""
     if target.rows <= 1.5 * SHORTEST:
         return target
     return stretches(target, SHORTEST, 2 * BLOCK, rng)
 
 
 def search(objective: Objective, rng: np.random.Generator) -> Optima:
-    """Climb from batches of starts until several agree on the best optimum."""
+    """Optimise from batches of starts until several agree on the best optimum."""
     small, steps, kept = objective, 1, 1
     if objective.target.structure.hidden:
         small = objective.on(subsample(objective.target, rng))
@@ -87,13 +88,13 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
 
 
 def guided_start(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
-    """The start of this number: a point near the prior's middle, led towards a rough clustering."""
+    """Start `number`: a point near the prior's centre, optimised towards a rough clustering."""
     (centre, spread), states = objective.box, objective.evidence.shape[1]
     point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
-    if states == 1 or number % 4 == 3:  # every fourth start owes nothing to the clustering
+    if states == 1 or number % 4 == 3:  # every fourth start ignores the clustering
         return point
     data = objective.target.data
-    leaning = replace(objective, evidence=_hint(data, states, number, rng))
+    leaning = replace(objective, evidence=_cluster_evidence(data, states, number, rng))
     point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
     return leaning.descend(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
 
@@ -111,8 +112,8 @@ def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray
     return [point for point in swapped if np.isfinite(point).all()]
 
 
-def _hint(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
-    """Evidence that leans each row towards a cluster of its smoothed speed or values."""
+def _cluster_evidence(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
+    """(row, state) log weights that favour each row's cluster of smoothed speed or values."""
     rows = np.flatnonzero(data.clock.step)
     if isinstance(data, Tracks):
         speed = np.hypot(*(data.xy[rows] - data.xy[rows - 1]).T) / data.clock.step[rows] ** 0.5

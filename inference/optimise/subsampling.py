@@ -1,4 +1,4 @@
-"""Stretches of the data that stand in for the whole, where a pass over it is dear."""
+"""Subsampling for large data, and quasi-Newton optimisation that needs few passes over them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,13 +13,13 @@ from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 
 SUBSAMPLE_ROWS = 2**16
-"""Rows in the sample whose curvature guides the climb."""
-_NEAR = 0.005  # nats that a Newton step may still promise
-_MISFIT = 0.2  # of the sample's curvature, so about a tenth of a standard deviation
+"""Rows in the subsample whose Hessian preconditions the optimisation."""
+_TOLERANCE = 0.005  # nats: converged once a Newton step predicts a smaller gain than this
+_MISFIT = 0.2  # the relative error allowed in the subsample's Hessian; about 10% in an SD
 
 
 def stretches(target: Target, rows: int, each: int, rng: np.random.Generator) -> Target:
-    """`rows` of the data, in stretches of `each` that are spread evenly over them."""
+    """The target on `rows` rows, in stretches of `each` rows spread evenly over the data."""
     among = np.array_split(np.arange(target.rows // each), rows // each)
     firsts = each * anchors.covering(target, np.array([rng.choice(some) for some in among]), each)
     kept = np.add.outer(firsts, np.arange(each)).ravel()
@@ -29,7 +29,7 @@ def stretches(target: Target, rows: int, each: int, rng: np.random.Generator) ->
 
 
 def weighted_subsample(objective: Objective, rng: np.random.Generator) -> Objective | None:
-    """The objective on a sample, weighted up to the whole. Small data need none."""
+    """The objective on a subsample, weighted up to all the data, or None if they need none."""
     target = objective.target
     if not target.local or target.rows <= MANY or 16 * target.cutoffs.depth > SUBSAMPLE_ROWS:
         return None
@@ -39,10 +39,10 @@ def weighted_subsample(objective: Objective, rng: np.random.Generator) -> Object
 
 
 def newton(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> np.ndarray:
-    """Descend from near the mode in few passes."""
+    """Minimise from a point near the mode in few passes, given an approximate Hessian."""
     scale = objective.scale(hessian)
-    # A sample's own mode lies some of its standard deviations from that of the whole.
-    near = _NEAR if objective.weight == 1 else objective.weight / 4
+    # A subsample's mode differs from the full data's by sampling error, so it needs less precision.
+    near = _TOLERANCE if objective.weight == 1 else objective.weight / 4
     return quasi_newton(objective, point, scale @ scale.T, near, 30)
 
 
@@ -54,7 +54,11 @@ def quasi_newton(
     steps: int,
     longest: np.ndarray | float = np.inf,
 ) -> np.ndarray:
-    """Step until under `near` is promised, mending a rough `inverse` Hessian by the BFGS rule."""
+    """Minimise by BFGS from a rough `inverse` Hessian, until the predicted gain is under `near`.
+
+    `function` returns a value and a gradient. It takes at most `steps` steps, and `longest` caps
+    each entry of a step.
+    """
     (value, slope), reach = function(point), 1.0
     for _ in range(steps):
         step = -inverse @ slope
@@ -77,9 +81,9 @@ def quasi_newton(
 def curvature(
     objective: Objective, hessian: np.ndarray | None, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The Hessian: a sample's `hessian`, if that foretells the whole gradient a little way off.
+    """The subsample's `hessian` if it predicts the full gradient nearby, else the full Hessian.
 
-    It will not if the sample misses a rare state or an odd animal, and all the data are then used.
+    The prediction fails if the subsample misses a rare state or an unusual animal.
     """
     if hessian is None:
         return objective.curvature(point)

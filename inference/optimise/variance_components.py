@@ -1,7 +1,8 @@
-"""The spreads of individual effects, with all else integrated out of a quadratic likelihood.
+"""Variance components: the marginal posterior of the random effects' standard deviations.
 
-Nothing here passes over the data. The curvature has one small block for each group, so the work
-grows in proportion to the groups.
+These "spreads" are fitted with all other parameters integrated out of a quadratic approximation to
+the log likelihood, so nothing here passes over the data. The Hessian has one small block for each
+group, so the work grows in proportion to the number of groups.
 """
 
 from collections.abc import Callable
@@ -21,18 +22,21 @@ from movezoo.inference.optimise.objective import WALL, PriorBox
 from movezoo.inference.target import Target
 
 _BATCH = 64  # one compiled shape serves every call
-_LOWEST = 12.0  # of its prior's spreads below the middle, where a spread is as good as zero
-_FALL = 3.0  # nats below a peak, beyond which another rise is put down to the expansion
+# A spread is in effect zero this many prior standard deviations below its prior's median.
+_LOWEST = 12.0
+# After a fall of this many nats from a peak, another rise is taken as an artefact of the expansion.
+_FALL = 3.0
 
 
 class Curvature(NamedTuple):
-    """The parts of a Hessian that are not zero."""
+    """The non-zero blocks of a Hessian over shared parameters and independent groups' effects."""
 
     shared: np.ndarray  # (shared, shared)
     cross: np.ndarray  # (group, effect, shared)
     own: np.ndarray  # (group, effect, effect)
 
     def dense(self, layout: Layout) -> np.ndarray:
+        """The full (free, free) matrix, which is zero for the spreads."""
         shared, spreads, own = layout
         hessian = np.zeros(2 * [shared.size + spreads.size + own.size])
         hessian[np.ix_(shared, shared)] = self.shared
@@ -42,19 +46,23 @@ class Curvature(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """A whitened point mapped to the flat vector, with the log densities found on the way."""
+
     point: np.ndarray
     spreads: np.ndarray  # (effect,)
     log_marginal: np.ndarray  # of the spreads, up to a constant; minus infinity if it has no peak
-    log_shared: np.ndarray  # the log volume of the shared parameters' Gaussian, given the spreads
-    log_own: np.ndarray  # that of the effects', given those too
+    # Half the log determinant of the shared parameters' covariance, given the spreads.
+    log_shared: np.ndarray
+    log_own: np.ndarray  # the same for the effects, given the shared parameters too
     log_prior: np.ndarray  # of the spreads, up to a constant
 
 
 class Expansion(NamedTuple):
-    """Minus the log density to second order about `point`, less the priors of effects and spreads.
+    """A quadratic expansion of minus the log density about `point`.
 
-    Given the spreads, the rest are Gaussian. As a target's `frame`, it makes them a standard normal
-    whatever the spreads, so that a sampler meets no funnel.
+    It leaves out the priors of the effects and the spreads. Given the spreads, the other parameters
+    are Gaussian. As a target's `frame`, it whitens them to a standard normal whatever the spreads,
+    so that a sampler meets no funnel.
     """
 
     layout: Layout
@@ -67,7 +75,10 @@ class Expansion(NamedTuple):
         return jnp.asarray(placed.point), jnp.asarray(placed.log_shared + placed.log_own)
 
     def place(self, target: Target, standard: Array) -> Placed:
-        """`standard` holds the spreads as the flat vector does, and standard normals elsewhere."""
+        """Map a whitened point to the flat vector.
+
+        `standard` holds the spreads as the flat vector does, and standard normal scores elsewhere.
+        """
         (shared, free, own), (hessian, cross, blocks) = self.layout, self.curvature
         point = jnp.asarray(self.point).at[free].set(standard[free])
         run = replace(target, frame=None).run(point.at[own].set(0.0))
@@ -110,7 +121,11 @@ def placed(expansion: Expansion, target: Target, standard: np.ndarray) -> Placed
 
 
 class Marginal(NamedTuple):
-    """Its `places` are (n, free spread) entries of the flat vector. `box` is their prior's."""
+    """The marginal distribution of the spreads under an `Expansion`.
+
+    In its methods, `places` are (n, free spread) values of the spreads' entries in the flat vector.
+    `box` is the prior's box for those entries.
+    """
 
     expansion: Expansion
     target: Target
@@ -118,24 +133,32 @@ class Marginal(NamedTuple):
     use_prior: bool
 
     def at(self, places: np.ndarray, standard: np.ndarray | None = None) -> Placed:
+        """Map each of `places`, with the other parameters at scores `standard` or at their mode."""
         zeros = np.zeros((len(places), len(self.expansion.point)))
         standard = zeros if standard is None else standard.copy()
         standard[:, self.expansion.layout.spreads] = places
         return placed(self.expansion, self.target, standard)
 
     def log_density(self, found: Placed) -> np.ndarray:
-        """Without a prior it is flat in the spreads themselves, and so proper near zero."""
+        """(n,) the spreads' log marginal posterior, up to a constant.
+
+        Without `use_prior`, the prior is flat in the spreads themselves rather than in their logs,
+        which keeps the density integrable near zero.
+        """
         measure = found.log_prior if self.use_prior else np.log(found.spreads).sum(axis=1)
         return np.nan_to_num(found.log_marginal + measure, nan=-np.inf, neginf=-np.inf)
 
     def best(self, start: np.ndarray) -> np.ndarray:
-        """The mode or, without a prior, the spreads of greatest likelihood."""
+        """The marginal mode or, without a prior, the maximum likelihood spreads."""
         if self.use_prior:
             return self._peak(self.log_density, start)
         return self._peak(lambda found: found.log_marginal - found.log_shared, start)
 
     def _peak(self, height: Callable[[Placed], np.ndarray], start: np.ndarray) -> np.ndarray:
-        """Scan each spread, since the slope vanishes near zero, and then climb in all."""
+        """Maximise by a grid search in each spread, and then by L-BFGS in all of them.
+
+        The grid is needed because the gradient vanishes as a spread nears zero.
+        """
         (centre, width), place = self.box, start.copy()
         low = centre - _LOWEST * width
         high = np.minimum(np.maximum(start, centre) + width, centre + WALL * width)
@@ -160,7 +183,10 @@ class Marginal(NamedTuple):
         return optimize.minimize(depth, place, jac=True, bounds=bounds, options=settings).x
 
     def draw(self, start: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Each spread from its own slice through the peak, and then resampled by the whole."""
+        """(count, free spread) draws from the marginal, by sampling importance resampling.
+
+        Each spread is proposed from its conditional density at the mode, tabulated on a grid.
+        """
         if not len(start):
             return np.empty((count, 0))
         (centre, width), peak = self.box, self._peak(self.log_density, start)
@@ -174,7 +200,7 @@ class Marginal(NamedTuple):
             heights[beyond > np.minimum.accumulate(beyond) + 0.1] = -np.inf
             if not np.isfinite(heights.max()):
                 return np.tile(start, (count, 1))
-            # A little flatter than the slice, to cover what the other spreads add.
+            # The proposal is flatter than the conditional, to cover the wider marginal.
             chances = special.softmax(0.8 * heights + np.log(np.diff(edges)))
             cells = rng.choice(len(chances), count, p=chances)
             places[:, k] = rng.uniform(edges[cells], edges[cells + 1])
