@@ -1,1 +1,1 @@
-"""What is done with draws: relabelling, diagnostics, reweighting and sandwich intervals."""
+"""Post-processing of draws: relabelling, diagnostics, importance sampling, sandwich intervals."""

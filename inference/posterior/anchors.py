@@ -1,4 +1,4 @@
-"""What pins each state to its number: the user's labels, forbidden switches and streams."""
+"""What identifies the states against label switching: labels, forbidden switches and streams."""
 
 from dataclasses import replace
 
@@ -13,13 +13,13 @@ from movezoo.models.parts.handlers.streams import streams_in
 
 
 def labelled(target: Target) -> tuple[int, ...]:
-    """The sets of states that labels name in the whole data, whatever rows the target holds."""
+    """The sets of states, as bit masks, that labels name in the whole data, not just these rows."""
     made = getattr(target.data, "derived", {}).get(SITE)
     return made.labels if made else ()
 
 
 def _routes(target: Target) -> list[np.ndarray]:
-    if not dict(target.options).get("forbid"):  # which spares other fits a run of the model
+    if not dict(target.options).get("forbid"):  # avoids tracing the model for other fits
         return []
     priors = target.structure.priors.values()
     return [np.array(prior.allowed) for prior in priors if isinstance(prior, Routes)]
@@ -33,7 +33,7 @@ def survive(target: Target, order: np.ndarray) -> bool:
 
 
 def among_peers(target: Target, order: np.ndarray) -> np.ndarray:
-    """As much of this order as moves states only among those that every label treats alike."""
+    """Restrict the permutation `order` to exchange only states that every label treats alike."""
     sets = members(np.array(labelled(target), dtype=int), len(order))
     kind, kept = np.unique(sets.T, axis=0, return_inverse=True)[1], order.copy()
     for each in np.unique(kind):
@@ -50,14 +50,14 @@ def by_size(target: Target) -> bool:
 
 
 def unlabelled(target: Target) -> Target:
-    """With every label blank, and the same shapes, so that nothing is compiled again."""
+    """The target with every label blank. Shapes are unchanged, so nothing is compiled again."""
     made = target.data.derived[SITE]
     derived = target.data.derived | {SITE: replace(made, rows=np.full_like(made.rows, np.nan))}
     return replace(target, data=replace(target.data, derived=derived))
 
 
 def ranked_streams(data: Data, rows: np.ndarray) -> list[np.ndarray]:
-    """Each further stream's rank at these rows, from 0 to 1, with its gaps bridged."""
+    """Each extra stream's rank at these rows, from 0 to 1, interpolated over missing values."""
     found = []
     for values in (made.rows[0] for made in streams_in(data)):
         if (seen := np.flatnonzero(~np.isnan(values))).size:
@@ -66,9 +66,10 @@ def ranked_streams(data: Data, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def matching(data: Data, chances: np.ndarray) -> np.ndarray:
-    """The order of the columns of (row, state) `chances` that best suits the labels.
+    """The order of the columns of (row, state) probabilities that best matches the labels.
 
-    A column counts by its excess at a state's labels, or a common one would suit every state.
+    A column is scored by how far it exceeds its own mean at a state's labelled rows. Otherwise a
+    common state's column would match every label.
     """
     states = chances.shape[1]
     if SITE not in data.derived or not (rows := data.derived[SITE].rows > 0).any():
@@ -79,7 +80,10 @@ def matching(data: Data, chances: np.ndarray) -> np.ndarray:
 
 
 def covering(target: Target, chosen: np.ndarray, each: int) -> np.ndarray:
-    """These numbers of stretches of `each` rows, with up to half exchanged to show every label."""
+    """Exchange up to half of a subsample's stretches so that every kind of label appears in it.
+
+    `chosen` and the result are indices of consecutive stretches of `each` rows.
+    """
     if not labelled(target):
         return chosen
     sets = target.data.derived[SITE].rows[: target.rows // each * each].reshape(-1, each)

@@ -1,8 +1,9 @@
-"""The variance of a sum of dependent terms, from how its blocks differ.
+"""The cluster-robust variance of a sum of dependent scores, for the sandwich estimator.
 
-The terms are first summed in cells, which are the shortest stretches of one animal. If the model
-is right, their scores are uncorrelated, and joining cells into blocks leaves the estimate of the
-variance as it was. Where it grows, the scores depend on each other over that length.
+The terms are first summed in cells, which are the shortest stretches of one animal. If the model is
+right, the cells' scores (gradients of the log likelihood) are uncorrelated, and joining cells into
+blocks leaves the estimated variance unchanged. If it grows, the scores are dependent over the
+length of those blocks.
 """
 
 from typing import NamedTuple
@@ -11,9 +12,11 @@ import numpy as np
 from scipy import stats
 
 LEAST_BLOCKS = 5
-_FIRST_LEVEL = 0.02  # the chance of finding dependence where there is none
-_LATER_LEVEL = 0.3  # once some is found, blocks that are too short do more harm than long ones
-_BEYOND = 2  # doublings past the length at which growth can no longer be shown
+_FIRST_LEVEL = 0.02  # the significance level of the first test for dependence
+# The level of the later tests. Once dependence is found, blocks that are too short do more harm
+# than blocks that are too long.
+_LATER_LEVEL = 0.3
+_BEYOND = 2  # doublings of the block length past that at which growth is no longer significant
 _FEWEST_DEGREES = 3.0
 
 
@@ -29,18 +32,18 @@ class Blocks(NamedTuple):
         return int(self.codes.max()) + 1
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """(block, column) from (cell, column)."""
+        """Sum (cell, column) values within blocks, giving (block, column)."""
         return np.column_stack([np.bincount(self.codes, column) for column in values.T])
 
 
 class Cells(NamedTuple):
-    """Terms in cells, and the groupings of the cells that are worth trying.
+    """The likelihood's terms grouped in cells, and the candidate groupings of cells into blocks.
 
     Attributes:
         of_terms: (term,) each one's cell, or -1 if it is unscored.
         sizes: (cell,) how many observations each holds.
-        ladder: groupings, each within the next. The first is used unless its blocks are dependent.
-        animals: the cells by animal, if there are enough animals to measure their spread.
+        ladder: nested groupings, finest first. The first is used unless its blocks are dependent.
+        animals: the cells by animal, if there are enough animals to estimate a variance from.
     """
 
     of_terms: np.ndarray
@@ -49,11 +52,12 @@ class Cells(NamedTuple):
     animals: Blocks | None = None
 
     def centred(self, scores: np.ndarray) -> np.ndarray:
+        """(cell, column) scores less each cell's share, by size, of their total."""
         return scores - np.outer(self.sizes / self.sizes.sum(), scores.sum(axis=0))
 
 
 def enough(codes: np.ndarray, sizes: np.ndarray) -> bool:
-    """Whether the blocks are enough to measure a spread, where a small one counts for less."""
+    """Whether the effective number of blocks, given their sizes, can estimate a variance."""
     held = np.bincount(codes, sizes)
     return len(held) >= LEAST_BLOCKS and bool(
         held.sum() ** 2 / (held**2).sum() >= LEAST_BLOCKS - 0.5
@@ -61,9 +65,10 @@ def enough(codes: np.ndarray, sizes: np.ndarray) -> bool:
 
 
 def variance(scores: np.ndarray, cells: Cells) -> tuple[np.ndarray, list[Blocks]]:
-    """The covariance of the sum of (cell, column) scores, and the groupings that it rests on.
+    """The covariance of the sum of (cell, column) scores, and the groupings used to estimate it.
 
-    It is scaled by Student's t, so that 1.96 standard deviations give a 95% interval.
+    It is inflated by a quantile of Student's t, so that 1.96 standard deviations give a 95%
+    interval.
     """
     scores = cells.centred(scores)
     used = [_long_enough(scores, cells.ladder)]
@@ -96,7 +101,8 @@ def _growth(scores: np.ndarray, short: Blocks, long: Blocks) -> float:
     parts, joined = short.sums(scores), long._replace(codes=holder)
     parts = parts / np.sqrt((parts**2).sum(axis=0)).clip(1e-150)
     ratio = (joined.sums(parts) ** 2).sum(axis=0)
-    # The ratio's variance if scores come in rare jumps, as at switches. It is less for normal ones.
+    # This is the ratio's variance if the scores are rare large jumps, as at switches. It overstates
+    # the variance for normal scores.
     noise = 2 * (joined.sums(parts**2) ** 2).sum(axis=0) - (parts**4).sum(axis=0)
     degrees = 2 / noise.clip(1e-12)
     return float(stats.chi2.sf(degrees * ratio, degrees).min() * len(ratio))
@@ -105,8 +111,8 @@ def _growth(scores: np.ndarray, short: Blocks, long: Blocks) -> float:
 def _between(scores: np.ndarray, blocks: Blocks) -> np.ndarray:
     """The sum of the blocks' outer products, corrected for their being few or unequal.
 
-    A block's leverage is its share of the information. The fit has pulled its score towards zero
-    by that much, and unequal shares leave fewer degrees of freedom (Bell and McCaffrey 2002).
+    A block's leverage is its share of the information. Fitting shrinks its score towards zero by
+    that share, and unequal shares leave fewer degrees of freedom (Bell and McCaffrey 2002).
     """
     sums = blocks.sums(scores)
     if blocks.by == "cell":

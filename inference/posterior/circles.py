@@ -1,4 +1,4 @@
-"""The entries of the flat vector that are angles, and mean the same a whole turn on."""
+"""Circular parameters: the entries of the flat vector that are angles, defined modulo 2 pi."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from movezoo.models.parts.circular import wrapped
 
 
 def angles(target: Target) -> np.ndarray:
-    """(free,) whether each entry is one."""
+    """(free,) whether each entry is an angle."""
     structure = target.structure
     found = np.zeros(structure.free, bool)
     for site in structure.sites.values():
@@ -26,7 +26,7 @@ def apart(points: np.ndarray, centre: np.ndarray, circular: np.ndarray) -> np.nd
 
 
 def wrap_angles(estimate: Estimate) -> Estimate:
-    """With every draw within half a turn of the point, so that their quantiles mean something."""
+    """The estimate with each angle's draws within pi of the point, so that quantiles are valid."""
     if not (circular := angles(estimate.target)).any():
         return estimate
     near = estimate.point + wrapped(estimate.draws - estimate.point)
@@ -36,10 +36,11 @@ def wrap_angles(estimate: Estimate) -> Estimate:
 def facing(objective: Objective, point: np.ndarray) -> np.ndarray:
     """The point with each angle in turn set to its best direction, if that is far off.
 
-    A climb that starts facing away shrinks the angle's concentration to nothing, and then has no
-    slope left to turn or regrow by. The objective is near a sine wave in the angle, so two slopes a
-    quarter of a turn apart give its phase, however faint it is. Entries that have strayed far from
-    the prior are then brought back, where that is a gain.
+    If an angle starts opposite its best direction, the optimiser shrinks its concentration to zero,
+    where no gradient is left to recover by. The objective is nearly sinusoidal in the angle, so two
+    gradients a quarter of a turn apart give its phase, however small its amplitude. Other entries
+    that have strayed far from the prior's centre are then moved back, where that improves the
+    objective.
     """
 
     def better(other: np.ndarray) -> np.ndarray:

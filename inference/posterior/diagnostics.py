@@ -1,4 +1,4 @@
-"""Whether Markov chains have converged: R-hat, ESS and divergences, and Geweke's scores."""
+"""MCMC convergence diagnostics: R-hat, effective sample size, divergences and Geweke's scores."""
 
 from typing import Any, NamedTuple
 
@@ -42,6 +42,8 @@ def geweke(draws: ArrayLike, first: float = 0.1, last: float = 0.5) -> np.ndarra
 
 
 class Verdict(NamedTuple):
+    """Whether the chains converged, with the warnings and statistics behind that judgement."""
+
     converged: bool
     warnings: list[Caution]
     record: dict[str, Any]
@@ -55,14 +57,14 @@ def judge(
     of_states: xr.Dataset,
     advice: str = "",
 ) -> Verdict:
-    """Judge each named quantity's (chain, draw) draws, and the scores from `state_scores`."""
+    """Check convergence from each quantity's (chain, draw) draws and the `state_scores`."""
     measured = _measure(draws) if draws else xr.Dataset()
     details, (faults, record) = of_states.merge(measured), _faults(measured) if draws else ([], {})
     for name in ("geweke", "geweke_fix", "geweke_time"):
         if name in details and (each := details[name].values.ravel()).size:
             beyond = int((abs(each) > 2).sum())
             record[name] = {"scores": each.size, "beyond_2": beyond, "expected": 0.0455 * each.size}
-            # Neighbouring fixes score alike, so only a large excess means anything.
+            # Neighbouring fixes have correlated scores, so only a large excess is evidence.
             if name != "geweke" and beyond > 0.2 * each.size + 10:
                 faults.append(f"the states are still drifting ({beyond} of {each.size} scores)")
 
@@ -96,7 +98,7 @@ def mixing(draws: dict[Any, np.ndarray]) -> dict[str, Any]:
 
 def _measure(draws: dict[str, np.ndarray]) -> xr.Dataset:
     values, along = np.stack(list(draws.values()), axis=-1), {"chain_axis": 0, "draw_axis": 1}
-    # R-hat needs two chains, and the halves of one can stand for them.
+    # R-hat needs two chains, so a single chain is split in half.
     halves = values if len(values) > 1 else np.stack(np.split(values[0, values.shape[1] % 2 :], 2))
     with np.errstate(invalid="ignore", divide="ignore"):
         columns = {
@@ -130,7 +132,8 @@ def state_scores(
 ) -> xr.Dataset:
     """Geweke's scores for (chain, kept, row) sequences, by fix and by animal's time in states.
 
-    A fix is scored on whether it has its commonest state, unless it nearly always does.
+    A fix's score is that of the indicator of its commonest state. Fixes that have one state in 95%
+    of the draws or more are left out.
     """
     shares = np.stack([(sequences == state).mean(axis=(0, 1)) for state in range(states)])
     unsure = np.flatnonzero(shares.max(axis=0) < 0.95)

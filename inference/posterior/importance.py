@@ -1,4 +1,4 @@
-"""Check an approximation to the posterior by importance sampling, and correct it if it fails.
+"""Importance sampling to check an approximate posterior, and to correct it if it fails.
 
 The check is Pareto's k (Yao et al. 2018). The correction adapts the approximation to its own
 weighted draws, weights all the rounds together (Cornuet et al. 2012), and resamples.
@@ -20,9 +20,9 @@ from movezoo.inference.posterior import circles
 from movezoo.inference.progress import announce
 from movezoo.models.parts.caution import Caution
 
-_BUDGET = 1_500_000  # terms computed in a round, unless that gives under 100 draws
+_BUDGET = 1_500_000  # likelihood terms computed in a round, unless that gives under 100 draws
 _FEWEST, _MOST = 100, 1000  # draws in a round
-_COSTLY = 2**15  # with passes this dear, the profiles alone correct Laplace's approximation
+_COSTLY = 2**15  # above this cost of a pass, only the profiles correct the Laplace approximation
 _ROUNDS, _BUDGETS = 6, 3  # the correction stops at this many rounds, or budgets in all
 _WANTED, _USABLE, _USELESS = 400, 100, 10  # effective draws
 _SHIFT = 0.25  # standard deviations that weighting may move a mean, beyond its own noise
@@ -36,6 +36,7 @@ class Weights(NamedTuple):
 
     @property
     def effective(self) -> float:
+        """The effective sample size."""
         return float(1 / (self.weights**2).sum())
 
     @property
@@ -44,7 +45,7 @@ class Weights(NamedTuple):
 
     @property
     def reliable(self) -> bool:
-        """By ArviZ's limit for this many draws."""
+        """Whether Pareto k is within ArviZ's limit for this many draws."""
         return self.k <= min(1 - 1 / np.log10(len(self.weights)), 0.7)
 
     def record(self) -> dict[str, float]:
@@ -56,6 +57,7 @@ class Weights(NamedTuple):
 
 
 def smoothed(log_ratios: np.ndarray) -> Weights:
+    """Pareto-smooth the weights, given (n,) log ratios of the target to the proposal density."""
     log_ratios = np.nan_to_num(log_ratios - np.nanmax(log_ratios), nan=-50.0).clip(-50.0)
     if np.ptp(np.sort(log_ratios)[-20:]) < 1e-6:  # an exact approximation has no tail
         return Weights(special.softmax(log_ratios), 0.0)
@@ -64,7 +66,7 @@ def smoothed(log_ratios: np.ndarray) -> Weights:
 
 
 def checked(estimate: Estimate, log_q: np.ndarray) -> Estimate:
-    """Add the check to an estimate whose (chain, draw) draws have this log density.
+    """Add the Pareto k check to an estimate whose draws have (chain, draw) log density `log_q`.
 
     It takes a hundred passes or more, so data of over `MANY` rows go without.
     """
@@ -77,9 +79,10 @@ def checked(estimate: Estimate, log_q: np.ndarray) -> Estimate:
 
 
 def corrected(mode: Estimate, seed: int) -> Estimate:
-    """Laplace's approximation if it holds, and else the nearest to the posterior that is in reach.
+    """The Laplace approximation, corrected by profiles and importance sampling where it fails.
 
-    The estimate is then the median, and `plain` keeps the approximation.
+    After a correction the point is usually the draws' median, and `plain` keeps the uncorrected
+    estimate.
     """
     if not (len(mode.point) and mode.converged):
         return mode
@@ -101,7 +104,7 @@ def corrected(mode: Estimate, seed: int) -> Estimate:
     tried = scores[:count]
     logs = log_target(tried)
     found = smoothed(logs + (tried**2).sum(axis=1) / 2)
-    # A single round of a few draws gives a noisy k, and could gain nothing by equal weights.
+    # With one round of few draws k is noisy, and resampling equal weights would gain nothing.
     if _changes_little(found, place(tried)[0]) and (found.reliable or rounds == 1):
         return _noted(_judged(bent, found, False), mode)
     announce("Correcting the approximation")
@@ -121,7 +124,11 @@ def adapted(
     rounds: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Weights]:
-    """Add rounds to standard normal draws, whose log target is `logs`, until their weights hold."""
+    """Adaptive importance sampling: add rounds of draws until the weights are reliable.
+
+    `tried` are (n, free) standard normal draws, and `logs` their log target densities. Returns all
+    the draws, from at most `rounds` rounds, and their weights.
+    """
     count, size = tried.shape
     proposals = [stats.multivariate_normal(np.zeros(size))]
     while True:
@@ -157,7 +164,7 @@ def _changes_little(found: Weights, points: np.ndarray) -> bool:
 
 
 def _moments(scores: np.ndarray, found: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean and a root of the covariance, held near the standard normal's if noisy."""
+    """The weighted mean and Cholesky factor, shrunk to the standard normal's if they are noisy."""
     size, mean = scores.shape[1], found.weights @ scores
     covariance = (scores - mean).T * found.weights @ (scores - mean)
     trust = found.effective / (found.effective + np.array([size, size * (size + 1) / 2]))
@@ -174,7 +181,11 @@ def _resampled(found: Weights, rng: np.random.Generator) -> np.ndarray:
 
 
 def _reweighted(mode: Estimate, rng: np.random.Generator) -> Estimate:
-    """A pooled model's draws follow its spreads already, and are too many-sided to adapt."""
+    """Correct a pooled model's draws by resampling alone.
+
+    They already follow the spreads' skewed marginal, and have too many dimensions for the proposal
+    to be adapted.
+    """
     if mode.target.rows > MANY:
         return mode
     announce("Checking the approximation")
@@ -194,7 +205,10 @@ def _reweighted(mode: Estimate, rng: np.random.Generator) -> Estimate:
 
 
 def _with_draws(mode: Estimate, draws: np.ndarray) -> Estimate:
-    """The estimate is their median, unless a curved ridge leaves that outside the posterior."""
+    """The estimate with these draws and their median, or the mode if the median is improbable.
+
+    The median of a curved ridge can lie outside the posterior's mass.
+    """
     median = np.median(draws, axis=0)
     peak, there = _density(mode, np.array([mode.point, median]))
     point = median if peak - there < len(median) else mode.point

@@ -1,4 +1,4 @@
-"""Which state is which."""
+"""Label switching: putting the states in a standard order, and aligning them across draws."""
 
 import contextlib
 from dataclasses import replace
@@ -33,13 +33,14 @@ def relabel(target: Target, point: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 def interchangeable(objective: Objective, point: np.ndarray, order: np.ndarray) -> bool:
-    """Whether this relabelling changes nothing. Priors and fixed values can tell states apart."""
+    """Whether this relabelling leaves the objective unchanged. Priors and fixed values may not."""
     if not anchors.survive(objective.target, order):
         return False
     other = relabel(objective.target, point, order)
     if np.isclose(objective(point)[0], objective(other)[0], rtol=1e-10, atol=1e-6):
         return True
-    # The wall is measured from draws, so it tells apart states that the priors do not.
+    # The soft bounds are estimated from random draws, so they differ between states even where the
+    # priors do not. Test again with the priors.
     return not objective.use_prior and interchangeable(
         replace(objective, use_prior=True), point, order
     )
@@ -73,12 +74,12 @@ def _sizes(target: Target, point: Array) -> Array:
 
 
 def ranking(target: Target, point: np.ndarray) -> np.ndarray:
-    """The states from the smallest to the largest."""
+    """The states sorted by size: a typical step's distance, or the first column's mean."""
     return np.argsort(np.asarray(_sizes(target, point)), kind="stable")
 
 
 def ordering(objective: Objective, point: np.ndarray) -> np.ndarray | None:
-    """The order by a typical step's distance or the first column's mean, if new and allowed."""
+    """The permutation that sorts the states by size, or None if it is unneeded or not allowed."""
     if objective.evidence.shape[1] < 2:
         return None
     order = anchors.among_peers(objective.target, ranking(objective.target, point))
@@ -99,7 +100,7 @@ def anchored(objective: Objective, point: np.ndarray) -> np.ndarray:
 
 
 def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
-    """The point with its states in order."""
+    """The point with its states sorted by size, as far as they are interchangeable."""
     order = ordering(objective, point)
     return point if order is None else relabel(objective.target, point, order)
 

@@ -1,4 +1,4 @@
-"""Intervals that allow for observations that depend on each other, by a sandwich estimator."""
+"""The sandwich estimator, which widens intervals to allow for dependent observations."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,11 +11,11 @@ from movezoo.inference.pointwise import shared_axes, slopes
 from movezoo.inference.posterior import blocks
 from movezoo.inference.posterior.blocks import Blocks, Cells
 
-_NOISE = 1.2  # a widening that independent scores reach by chance
+_NOISE = 1.2  # a factor of widening that independent scores can reach by chance
 
 
 class Widening(NamedTuple):
-    """What allowing for dependence did."""
+    """The blocks that the sandwich estimator used, and how much it widened the intervals."""
 
     groupings: list[Blocks]
     factors: np.ndarray  # (shared,) by which each standard deviation grew
@@ -24,7 +24,8 @@ class Widening(NamedTuple):
 def widen(estimate: Estimate, cells: Cells) -> tuple[Estimate, Widening]:
     """Stretch the draws to the sandwich covariance, and never narrow them.
 
-    The spread of the blocks' scores replaces the curvature as the measure of the data's noise.
+    The empirical covariance of the blocks' scores replaces the Hessian as the estimate of the
+    score's variance.
     """
     base = estimate.plain or estimate
     pooled, shape = layout_of(base.target) is not None, base.profile
