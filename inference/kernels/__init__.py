@@ -1,1 +1,1 @@
-"""Kernels: Markov moves on the sequence of states, with the parameters held still."""
+"""MCMC kernels that update the sequence of states, with the parameters held fixed."""

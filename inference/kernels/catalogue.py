@@ -1,4 +1,4 @@
-"""The kernels that go by a name."""
+"""The built-in kernels, by name."""
 
 from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Kernel

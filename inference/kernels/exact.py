@@ -1,4 +1,7 @@
-"""A fresh sequence from the filter at every step."""
+"""The exact kernel: a new sequence by forward filtering backward sampling at every step.
+
+If the emission carries across switches, the draw is a proposal that `carry.correct` corrects.
+"""
 
 import jax
 import jax.numpy as jnp

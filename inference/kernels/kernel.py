@@ -1,4 +1,4 @@
-"""What a kernel is."""
+"""The interface of an MCMC kernel on state sequences."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ class Kernel(NamedTuple):
     Attributes:
         name: as the fit records it.
         step: (key, states, posterior) -> (states, {move: (accepted, tried)}). It must leave the
-            posterior unchanged.
+            posterior invariant.
         init: (key, posterior) -> states. By default, a draw from the filter.
     """
 

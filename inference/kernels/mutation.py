@@ -21,13 +21,13 @@ from movezoo.inference.kernels.posterior import Posterior
 
 MOVES = ("shift", "add", "remove")
 NEAR = 3
-"""Half of all shifts go at most this many rows, since good data reject nearly all that go far."""
+"""Half of all shifts go at most this many rows, since informative data reject most longer ones."""
 
 
 def propose(
     count: int, most: int, key: Array, states: Array, runs: Spans, patches: Spans
 ) -> Proposal:
-    """One move in each patch, among `count` states, on at most `most` runs."""
+    """Propose one move in each patch, among `count` states, that changes at most `most` runs."""
     label, edge, slots = states[runs.edges[:-1]], runs.edges, jnp.arange(most + 1)
 
     # Each move gives (cuts, paints, log Hastings ratio): a row that lies at or past j + 1 of the
@@ -73,7 +73,7 @@ def propose(
             )
             ways = (start > low).astype(int) + (stop < high)
             ratio = jnp.log(ways / (2 * (k + m + ways - 1))) - log_add(high - low)
-            # To give a whole run another state is its own reverse.
+            # Giving a whole run another state is a symmetric move.
             ratio = jnp.where((ways == 0) & (m == 1), 0.0, ratio)
             return jnp.where(slots <= m, cuts, stop), paints, jnp.where(sound, ratio, -jnp.inf)
 
@@ -101,10 +101,12 @@ def propose(
 
 
 def one_run(posterior: Posterior) -> list[Propose]:
+    """Moves that add or remove one run at a time."""
     return [partial(propose, posterior.states, 1)]
 
 
 def many_runs(posterior: Posterior) -> list[Propose]:
+    """Moves that add or remove up to one run fewer than there are states."""
     return [partial(propose, posterior.states, posterior.states - 1)]
 
 

@@ -1,11 +1,12 @@
 """Metropolis-Hastings moves on many short patches of a sequence at once.
 
-Where runs are independent, a switch that keeps its row and its two states cuts the posterior in
-two. Each round pins every switch with a fixed chance. The patches between pins and bursts' ends
-then each make one move, judged on their own rows alone, so a move costs the same on any length of
-track. The pins are an auxiliary variable: given them, each loose switch weighs 1 - `PIN`.
+Where runs are independent, conditioning on a switch's row and its two states makes the rows before
+and after it independent. Each round holds ("pins") every switch with probability `PIN`. A patch is
+the rows between pins or the ends of bursts. Each patch then makes one move, accepted on its own
+rows alone, so a move costs the same on any length of track. The pins are an auxiliary variable:
+given them, each unpinned switch multiplies the density by 1 - `PIN`.
 
-An emission that carries over a switch allows no pins, and each burst is one patch.
+If the emission carries across switches, nothing is pinned and each burst is one patch.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +27,7 @@ ROUNDS = 30
 
 
 class Spans(NamedTuple):
-    """The rows, divided into runs or patches. There is room for one a row; the spare are empty."""
+    """A partition of the rows into runs or patches. Arrays are padded with empty spans."""
 
     begins: Bool[Array, "row"]
     of: Int[Array, "row"]  # the span that holds each row
@@ -34,11 +35,13 @@ class Spans(NamedTuple):
 
     @classmethod
     def at(cls, begins: Array) -> "Spans":
+        """The spans that start wherever the (row,) mask `begins` is true."""
         rows = jnp.arange(len(begins))
         of = jnp.cumsum(begins) - 1
         return cls(begins, of, jnp.full(len(rows) + 1, len(rows)).at[of].min(rows))
 
     def total(self, by_row: Array) -> Array:
+        """Sum (row,) values within each span."""
         return jnp.zeros(len(by_row)).at[self.of].add(by_row)
 
     def within(self, outer: "Spans") -> tuple[Array, Array]:
@@ -51,7 +54,7 @@ class Proposal(NamedTuple):
     """A new sequence, with one move in each patch."""
 
     states: Int[Array, "row"]
-    log_hastings: Float[Array, "patch"]  # log q(old | new) - log q(new | old); -inf if void
+    log_hastings: Float[Array, "patch"]  # log q(old | new) - log q(new | old); -inf if invalid
     move: Int[Array, "patch"] | int  # an index into the kernel's names for its moves
 
 
@@ -60,14 +63,14 @@ type Propose = Callable[[Array, Array, Spans, Spans], Proposal]
 
 
 def pick(uniform: Array, count: Array | int) -> Array:
-    """A whole number from 0 to `count` - 1."""
+    """Turn a uniform draw into an integer from 0 to `count` - 1."""
     return (uniform * count).astype(int)
 
 
 def patchwise(
     name: str, moves: tuple[str, ...], proposers: Callable[[Posterior], Sequence[Propose]]
 ) -> Kernel:
-    """The kernel whose rounds take these proposers in turn. Each must be its own reverse."""
+    """A kernel whose rounds use these proposers in turn. Each must be able to undo its moves."""
 
     def step(key: Array, states: Array, posterior: Posterior) -> tuple[Array, Counts]:
         opens, branches = posterior.clock.opens, proposers(posterior)
@@ -88,7 +91,7 @@ def patchwise(
             sound = ~unpins & (log_hastings > -jnp.inf) & (patches.total(changed) > 0)
             new = jnp.where(sound[patches.of], new, states)
 
-            # A pinned row's term varies only with the run that ends there.
+            # A pinned row's term depends only on the run that ends there, in the patch before.
             owner, new_terms = patches.of - pinned, posterior.terms(new)
             loosened = switches(new).astype(int) - switches(states)
             gain = log_hastings.at[owner].add(new_terms - terms + np.log1p(-pin) * loosened)

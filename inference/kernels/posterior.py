@@ -1,4 +1,4 @@
-"""The distribution that every kernel must leave unchanged."""
+"""The conditional posterior of the state sequence, which every kernel must leave invariant."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -9,16 +9,19 @@ from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.sum_out import Hidden
 
 IMPOSSIBLE = -1e9
-"""The least that a row scores. It leaves the other rows their digits, so a sequence that the
-filter's short cuts let through, such as a bout just under the shortest, can still be compared."""
+"""A floor on a row's log density, small enough in size that sums over rows keep their precision.
+
+The truncated filter can draw an impossible sequence, such as one with a bout just under the
+shortest allowed. With this floor, it can still be compared with others.
+"""
 
 
 class Posterior:
-    """The states given the data and one value of the parameters. It lives inside compiled code.
+    """The states' posterior given the data and the parameters. It is built inside compiled code.
 
     Attributes:
         clock: the timing of the rows.
-        states: how many there are.
+        states: the number of states.
         carries: whether a switch changes the density of later runs.
     """
 

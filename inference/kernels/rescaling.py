@@ -1,4 +1,4 @@
-"""Reversible rescaling: a random sequence, a stretch of one run, and a shuffle of the states."""
+"""The reversible rescaling kernel: redraw a patch, stretch one run, or shuffle the runs' states."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ MOVES = ("random", "stretch", "shuffle")
 
 
 def random(posterior: Posterior, key: Array, states: Array, _: Spans, patches: Spans) -> Proposal:
-    """Draw each patch afresh from the chain. The Hastings ratio then cancels the prior's."""
+    """Draw each patch afresh from the chain's prior, which the Hastings ratio then cancels."""
     law, clock, rows = posterior.law, posterior.clock, jnp.arange(len(states))
     pinned, keys = patches.begins & ~clock.opens, jax.random.split(key)
 
@@ -33,7 +33,8 @@ def random(posterior: Posterior, key: Array, states: Array, _: Spans, patches: S
     inputs = rows, law.first_hazard(rows), patches.begins, waiting, following
     new: Array = lax.scan(step, (rows[0], rows[0]), inputs)[1]
 
-    # A patch that ends in another state is void, and must not hide the pin from the next one.
+    # A patch that ends in another state is invalid. Restore it, so the next still starts at a
+    # switch.
     unpins = patches.total((new != states) & jnp.roll(pinned, -1)) > 0
     new = jnp.where(unpins[patches.of], states, new)
     back, forth = (jnp.maximum(law.terms(z, clock), IMPOSSIBLE) for z in (states, new))
@@ -41,10 +42,10 @@ def random(posterior: Posterior, key: Array, states: Array, _: Spans, patches: S
 
 
 def stretch(key: Array, states: Array, runs: Spans, patches: Spans) -> Proposal:
-    """Scale one run's rows by exp(z) and round. Later runs slide, and the last gives way."""
+    """Scale one run's length by exp(z) and round. Later runs slide, and the last absorbs it."""
     keys, (first, k) = jax.random.split(key), runs.within(patches)
     which, size = jax.random.uniform(keys[0], (2, len(states)))
-    run, spread = first + pick(which, k - 1), 0.01**size  # no one spread suits every length
+    run, spread = first + pick(which, k - 1), 0.01**size  # no one scale suits every length
     length = jnp.diff(runs.edges)
     old = length[run]
     new = jnp.round(old * jnp.exp(spread * jax.random.normal(keys[1], old.shape))).astype(int)
@@ -79,6 +80,7 @@ def _all(move: int, states: Array) -> Array:
 
 
 def proposers(posterior: Posterior) -> list[Propose]:
+    """The three moves, in the order of `MOVES`."""
     return [partial(random, posterior), stretch, partial(shuffle, posterior)]
 
 

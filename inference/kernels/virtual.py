@@ -1,7 +1,8 @@
-"""The virtual state: propose from a Markov chain with one more state, which copies the sequence.
+"""The virtual-state kernel: propose from a Markov chain with an extra state that copies the old.
 
-Many paths of that chain give the same proposal, since a row that keeps its state may have been
-copied or not. A forward pass over those two choices sums them, which gives the Hastings ratio.
+In the virtual state, a row keeps its current state. Many paths of the chain give the same proposal,
+since a row that keeps its state may have been copied or not. A forward pass over those two choices
+sums them, which gives the Hastings ratio.
 """
 
 from functools import partial
@@ -22,7 +23,7 @@ state's rate of ending as a share of theirs."""
 
 
 def _matrices(posterior: Posterior) -> Float[Array, "row old new"]:
-    """The chain's moves into each row, with the real states counted on from the one copied there.
+    """The proposal's transition matrices, with real states numbered from the one being copied.
 
     All real states end at one rate, so one generator serves whichever state is copied.
     """
@@ -79,6 +80,7 @@ def propose(
 
 
 def proposers(posterior: Posterior) -> list[Propose]:
+    """The kernel's one move."""
     return [partial(propose, _matrices(posterior), posterior.clock.opens)]
 
 
