@@ -1,1 +1,1 @@
-"""The driver of every Markov chain, and moves on the parameters."""
+"""MCMC: the driver that runs every sampler's chains, and updates of the parameters."""

@@ -1,8 +1,9 @@
-"""A move on the parameters with the states summed out, along the directions that need one.
+"""A collapsed Metropolis-Hastings update of slowly mixing parameters, with states summed out.
 
-If a sequence of states tells c times as much about a direction as the data alone do, drawing the
-two in turn gives one effective draw in 2c - 1. For the dwell times of short bouts, c can be 50.
-The move is valid only if a fresh, exact sequence is drawn straight after it.
+If the complete data hold c times as much information about a direction as the observed data do,
+alternating between states and parameters gives one effective draw in 2c - 1. For the dwell times of
+short bouts, c can be 50. The update is valid only if a fresh, exact sequence is drawn straight
+after it.
 """
 
 from typing import NamedTuple
@@ -13,22 +14,22 @@ from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.target import Target
 
 SLOW = 2.0
-"""The c from which the move repays its two passes of the filter."""
+"""The information ratio c above which the update is worth its two passes of the filter."""
 _FREEDOM = 5
 
 
 class SlowDirections(NamedTuple):
-    """The slow directions, scaled to the posterior's standard deviation."""
+    """The directions that mix slowly, scaled to the posterior's standard deviation."""
 
     centre: np.ndarray  # (free,)
     axes: np.ndarray  # (free, slow)
-    measure: np.ndarray  # (slow, free) a point's place along the axes
+    measure: np.ndarray  # (slow, free) maps an offset from the centre to coordinates on the axes
 
 
 def collapsed(
     target: Target, point: np.ndarray, slow: SlowDirections, turn: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
-    """One Metropolis-Hastings move, and its chance of acceptance.
+    """One Metropolis-Hastings update. Returns the next point and the acceptance probability.
 
     The proposal is reversible for Student's t about the centre. With a `turn` of 1 it is an
     independent draw, and towards 0 a short step.

@@ -1,4 +1,4 @@
-"""The complete data: a target together with one sequence of states, which a kernel moves."""
+"""The complete-data density of a target and a state sequence, and kernel steps on the sequence."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -16,11 +16,13 @@ from movezoo.models.parts.errors import InputError
 
 
 def posterior_of(run: Run) -> Posterior:
+    """The posterior of the state sequence at this run's parameters."""
     assert run.hidden
     return Posterior(run.hidden, run.target.cutoffs)
 
 
 def carries(target: Target) -> bool:
+    """Whether the target's emission depends on earlier runs, so the filter's draws are inexact."""
     hidden = target.structure.hidden
     return bool(hidden and hidden.carries)
 
@@ -28,7 +30,7 @@ def carries(target: Target) -> bool:
 def begin(
     kernel: Kernel, target: Target, point: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The kernel's first sequence."""
+    """(row,) the kernel's initial state sequence."""
     # The exact step ignores the old sequence, so it can serve here and save a compilation.
     if kernel is exact and not carries(target):
         return advance(kernel, target, point, np.zeros(target.rows, np.int8), rng)[0]
@@ -38,7 +40,7 @@ def begin(
 def advance(
     kernel: Kernel, target: Target, point: np.ndarray, states: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, Counts]:
-    """One step of the kernel."""
+    """One step of the kernel. Returns the new (row,) states and its counts of accepted moves."""
     return jax.device_get(_step(kernel.step, target, point, states, rng.integers(2**63)))
 
 
@@ -104,7 +106,7 @@ def _density(target: Target, states: Array, point: Array) -> tuple[Array, Array]
 
 
 def finite(value: Array, slope: Array) -> tuple[float, np.ndarray]:
-    """As NumPy, with minus infinity and no slope where either is not finite."""
+    """Convert a log density and gradient to NumPy; -inf and zeros if either is not finite."""
     number, vector = float(value), np.asarray(slope)
     if np.isfinite(number) and np.isfinite(vector).all():
         return number, vector

@@ -1,4 +1,4 @@
-"""Run Markov chains: the warm-up, the threads, progress and checkpoints for every sampler."""
+"""The MCMC driver: warm-up, threads, progress and checkpoints for every sampler."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -14,10 +14,11 @@ def hamiltonian(
     step_size: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """One move, and its statistics by ArviZ's names. `density` gives a log density and gradient.
+    """One HMC update: the next point, and its statistics by ArviZ's names.
 
-    A quarter of the normal's period would make draws independent; a little more makes up for
-    rejections. Length and step vary, so that nothing resonates and some paths enter narrow places.
+    `density` gives a log density and gradient. For a standard normal, a trajectory of a quarter
+    period would make draws independent, and a little more makes up for rejections. The length and
+    the step size are jittered, to avoid periodic trajectories and to let some enter narrow regions.
     """
     step_size *= rng.uniform(0.5, 1.0)
     steps = int(np.clip(round(np.pi / 2 * rng.uniform(0.8, 1.5) / step_size), 1, _MOST_STEPS))
