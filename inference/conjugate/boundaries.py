@@ -1,7 +1,8 @@
-"""Moves of one switch at a time, with both levels of the process over lengths integrated out.
+"""Gibbs updates of the boundary between two bouts, with the HDP over lengths integrated out.
 
-A drawn distribution of lengths has few atoms, so the filter alone seldom finds a length that no
-bout has yet. These moves find one as readily as they give one up.
+A distribution of lengths drawn from the hierarchical Dirichlet process (HDP) has few atoms, so the
+filter alone seldom samples a length that no bout has yet. With both levels of the process
+integrated out, a new length is reached as readily as an old one is dropped.
 """
 
 import numpy as np
@@ -21,7 +22,10 @@ def shifted(
     scores: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Bouts, np.ndarray]:
-    """New bouts and shared weights. `counts` tallies their lengths; `scores` is (row, state)."""
+    """Move up to `MOVES` boundaries. Returns the new bouts and the HDP's new shared weights.
+
+    `counts` is (state, length) counts of bouts, and `scores` is (row, state) log densities.
+    """
     state, first, seen, length, opens = (each.copy() for each in bouts)
     most, counts = counts.shape[1] - 1, counts.copy()
     movable = np.flatnonzero(~opens & (length <= most) & (np.roll(length, 1) <= most))

@@ -1,4 +1,4 @@
-"""A sequence as a list of bouts, and the counts that conjugate parts need of it."""
+"""A state sequence as a list of bouts, and its sufficient statistics for conjugate priors."""
 
 from typing import NamedTuple, Self
 
@@ -12,14 +12,14 @@ class Bouts(NamedTuple):
     """(bout,) arrays in order of time, over the rows that are scored."""
 
     state: np.ndarray
-    first: np.ndarray  # row
-    seen: np.ndarray  # rows that it holds
+    first: np.ndarray  # the bout's first row
+    seen: np.ndarray  # the number of rows observed
     length: np.ndarray  # the same, or more if it is censored and has been completed
     opens: np.ndarray  # whether it is its burst's first
 
     @classmethod
     def of(cls, states: np.ndarray, clock: Clock) -> Self:
-        """The rows that are not scored must come last."""
+        """Split a (row,) sequence into bouts. Any unscored rows must come last."""
         rows = np.count_nonzero(clock.step)
         first = np.flatnonzero(clock.opens[:rows] | (np.diff(states[:rows], prepend=0) != 0))
         seen = np.diff(first, append=rows)
@@ -27,10 +27,11 @@ class Bouts(NamedTuple):
 
     @property
     def censored(self) -> np.ndarray:
+        """(bout,) whether each is its burst's last, and so right-censored."""
         return np.roll(self.opens, -1)
 
     def completed(self, chances: np.ndarray, rng: np.random.Generator) -> Self:
-        """With a whole length for each burst's last bout, from (state, length) chances."""
+        """Impute the full length of each censored bout, from (state, length) probabilities."""
         short = np.flatnonzero(self.censored & (self.seen < chances.shape[1]))
         possible = 1 + np.arange(chances.shape[1]) >= self.seen[short, None]
         length = self.length.copy()
@@ -38,7 +39,7 @@ class Bouts(NamedTuple):
         return self._replace(length=length)
 
     def tally(self, values: np.ndarray, states: int, lengths: int) -> Tally:
-        """`lengths` is how many the chain tells apart, or 0 for a Markov chain."""
+        """The sufficient statistics. `lengths` is the longest length counted, or 0 if Markov."""
 
         def counts(rows: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
             cells = np.bincount(rows * width + columns, minlength=states * width)

@@ -1,4 +1,4 @@
-"""Markov chains of sweeps, and what they keep."""
+"""Running chains of blocked Gibbs sweeps for conjugate models, and storing their draws."""
 
 from collections.abc import Callable
 from threading import Lock
@@ -21,10 +21,12 @@ type _State = tuple[Position, np.random.Generator]
 
 
 def usual_draws(rows: int) -> int:
+    """The default number of draws in a chain, which is lower for long data."""
     return int(np.clip(5_000_000 // rows, 200, 500))
 
 
 def refuse_too_many(rows: int, chains: int, draws: int) -> None:
+    """Raise an `InputError` if the sampled state sequences would be too large to store."""
     if rows * chains * draws > _MOST_STATES_KEPT:
         raise InputError(
             f"Every draw's states are kept, and {chains} chain(s) of {draws:,} draws of {rows:,} "

@@ -1,4 +1,4 @@
-"""One segmentation that stands for many, whatever each calls its states."""
+"""A consensus segmentation of sampled state sequences whose labels differ from draw to draw."""
 
 from typing import NamedTuple
 
@@ -9,17 +9,17 @@ from movezoo.inference.conjugate.sweeps import Position
 from movezoo.inference.target import Target
 
 FEWEST_ROWS = 10
-"""A state with fewer does not count: most draws hold some that explain a stray row or two."""
+"""A state with fewer rows is ignored, since most draws have some that hold a stray row or two."""
 
 
 class Consensus(NamedTuple):
-    """Its states count from 0, in order of the first column's mean."""
+    """The consensus states, counted from 0 in order of the first column's mean."""
 
     best: np.ndarray  # (row,) each row's commonest state
     probabilities: np.ndarray  # (row, state)
-    sequences: np.ndarray  # (draw, row) with each of a draw's states named as it mostly overlaps
-    matches: np.ndarray  # (draw, state) the draw's own state that overlaps each most
-    strays: np.ndarray  # (row,) the share of draws whose own state there matches none
+    sequences: np.ndarray  # (draw, row) each state renamed as the consensus state it overlaps most
+    matches: np.ndarray  # (draw, state) the draw's own state that best matches each of these
+    strays: np.ndarray  # (row,) the share of draws whose state there matches no consensus state
 
 
 def sizes(sequences: np.ndarray, most: int) -> np.ndarray:
@@ -28,7 +28,11 @@ def sizes(sequences: np.ndarray, most: int) -> np.ndarray:
 
 
 def consensus(sequences: np.ndarray, most: int, first_column: np.ndarray) -> Consensus:
-    """Begin at a typical draw, match the others to it, and let them vote, until nothing changes."""
+    """The consensus of (draw, row) sequences with up to `most` states.
+
+    Starting from a typical draw, it matches every draw's states to the consensus and takes a
+    majority vote at each row, until nothing changes. `first_column` orders the states.
+    """
     held, known = sizes(sequences, most) >= FEWEST_ROWS, ~np.isnan(first_column)
     first_column = np.nan_to_num(first_column)
     counts = held.sum(axis=1)
@@ -70,10 +74,13 @@ def _agreement(a: np.ndarray, b: np.ndarray, most: int) -> int:
 def mean_given(
     target: Target, sequences: np.ndarray, matched: np.ndarray, rng: np.random.Generator
 ) -> Position:
-    """The parameters' mean over renamed sequences, and the values of their `matched` rows."""
+    """The parameters' posterior mean, averaged over relabelled (draw, row) sequences.
+
+    Only the observations at each draw's `matched` rows are used.
+    """
     seen, found = sweeps.sample_states(target, sweeps.neutral(target), rng), list[sweeps.Position]()
     settling = 20
-    whole = ~np.isnan(target.data.values).any(axis=1)  # at first, nothing can fill the others in
+    whole = ~np.isnan(target.data.values).any(axis=1)  # at first, missing values cannot be imputed
     for draw in [0] * settling + [*range(len(sequences))]:
         seen, rows = seen._replace(states=sequences[draw]), matched[draw] & (whole | bool(found))
         position, priors, summaries, _ = sweeps.sample_parameters(target, seen, rng, False, rows)

@@ -1,8 +1,9 @@
-"""Where a chain starts.
+"""A split-merge search for the starting point of a conjugate model's Gibbs chain.
 
 Gibbs sampling gains and loses whole states slowly, so the search begins with many, and merges and
-splits them for as long as that explains the data better. Meanwhile any process over lengths is
-blurred, and it comes into focus at the end, or the first sequence's lengths would be kept for ever.
+splits them for as long as that explains the data better. Meanwhile any nonparametric distribution
+of bout lengths is smoothed by a kernel, whose bandwidth shrinks at the end. Otherwise the first
+sequence's lengths would be kept for ever.
 """
 
 import warnings
@@ -20,12 +21,14 @@ from movezoo.models.parts.conjugate.base import Tally
 from movezoo.models.parts.conjugate.dirichlet_process import HierarchicalDirichlet
 from movezoo.models.parts.conjugate.normal_wishart import NormalInverseWishart
 
-_BLUR, _SHARP = 0.4, 0.004  # in the log of a length
-_FIRST, _TRIAL, _FOCUS = 12, 4, 40  # sweeps
+_BLUR, _SHARP = 0.4, 0.004  # the first and last bandwidths, in the log of a length
+# The number of sweeps at the start, for each trial, and while the bandwidth shrinks.
+_FIRST, _TRIAL, _FOCUS = 12, 4, 40
 _SMOOTHING = 9  # rows
 
 
 def search(target: Target, rng: np.random.Generator) -> StateDraw:
+    """A starting draw, from k-means clusters that are then merged and split."""
     seen = sweeps.sample_states(target, sweeps.neutral(target), rng)
     most = seen.scores.shape[1]
     states = _clusters(target.data.values, most, rng)
@@ -48,9 +51,9 @@ def search(target: Target, rng: np.random.Generator) -> StateDraw:
 def _merged(
     target: Target, seen: StateDraw, score: float, rng: np.random.Generator
 ) -> tuple[StateDraw, float]:
-    """Merge the likest states, until neither of the two likest pairs is better as one."""
+    """Merge states until neither of the two most similar pairs scores better as one."""
     while True:
-        for kept, lost in _likest(target, seen)[:2]:
+        for kept, lost in _similar_pairs(target, seen)[:2]:
             states = np.where(seen.states == lost, kept, seen.states).astype(np.int8)
             tried = _relaxed(target, seen._replace(states=states), [_BLUR] * _TRIAL, rng)
             if tried[1] > score and len(np.unique(tried[0].states)) < len(np.unique(seen.states)):
@@ -60,7 +63,7 @@ def _merged(
             return seen, score
 
 
-def _likest(target: Target, seen: StateDraw) -> list[tuple[int, int]]:
+def _similar_pairs(target: Target, seen: StateDraw) -> list[tuple[int, int]]:
     """Pairs of states in use, by how little their values' scatter grows when they are joined."""
     part = seen.priors.parts[seen.priors.named(NormalInverseWishart)]
     moments = part.summary(Tally(seen.states, target.data.values, *[np.zeros(0)] * 4))
@@ -75,23 +78,25 @@ def _likest(target: Target, seen: StateDraw) -> list[tuple[int, int]]:
 
 
 def _clusters(values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(row,) by k-means on the local mean and the local spread."""
+    """(row,) cluster labels, by k-means on the moving mean and the moving standard deviation."""
     values = pd.DataFrame(values).ffill().bfill().fillna(0.0).to_numpy()
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
     mean = uniform_filter1d(values, _SMOOTHING, axis=0)
     spread = uniform_filter1d((values - mean) ** 2, _SMOOTHING, axis=0).mean(axis=1)
     features = np.c_[mean, np.log(spread.clip(1e-12)) / 2]
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a cluster that empties is a state to spare
+        warnings.simplefilter("ignore")  # an empty cluster is just an unused state
         return kmeans2(features, count, minit="++", rng=rng)[1].astype(np.int8)
 
 
 def _relaxed(
     target: Target, seen: StateDraw, blurs: list[float] | np.ndarray, rng: np.random.Generator
 ) -> tuple[StateDraw, float]:
-    """Sweep, and score the result by its likelihood less the price of its states' parameters.
+    """Sweep once per bandwidth in `blurs`. Returns the draw and its penalised log likelihood.
 
-    The parameters come from whole rows, since the earlier ones belong to other states.
+    The penalty is what the emissions' likelihood loses when their parameters are integrated out.
+    Parameters are drawn from complete rows only, since imputing missing values would use earlier
+    parameters that belong to other states.
     """
     rows, scores = np.flatnonzero(~np.isnan(target.data.values).any(axis=1)), []
     for blur in blurs:
@@ -99,9 +104,8 @@ def _relaxed(
             target, seen, rng, False, rows
         )
         for name, part in priors.parts.items():
-            if isinstance(
-                part, HierarchicalDirichlet
-            ):  # a sparse draw would shut out what it has not seen
+            # Use the smoothed mean, since a sparse draw would rule out outcomes not yet seen.
+            if isinstance(part, HierarchicalDirichlet):
                 values[name] = _blurred(part, part.posterior(summaries[name], None), blur)
         before, seen = (
             seen.states,

@@ -23,13 +23,15 @@ _CHAINS, _SWEEPS, _FEWEST_ROWS = 4, 16, 4
 
 
 class Pass(NamedTuple):
+    """The result of one run of sequential Monte Carlo."""
+
     log_evidence: float
     states: np.ndarray  # (row,) of one particle, picked by its weight
-    position: Position  # drawn given those
+    position: Position  # parameters drawn given those states
 
 
 def run(target: Target, particles: int, rng: np.random.Generator, stages: int = STAGES) -> Pass:
-    """With no `stages`, the particles are never moved."""
+    """Filter all the rows, with `stages` rounds of Gibbs moves. With 0, particles never move."""
     rows = np.arange(target.rows)
     ends = [end for k in range(stages, 0, -1) if (end := target.rows >> k) >= _FEWEST_ROWS]
     so_far, total = target.only(rows < 0), 0.0
@@ -51,7 +53,7 @@ def run(target: Target, particles: int, rng: np.random.Generator, stages: int = 
 
 
 def _from_prior(blank: Target, rng: np.random.Generator) -> list[StateDraw]:
-    """With no rows to see, the sampler's own moves draw from the prior, and mix at once."""
+    """Prior draws, from Gibbs updates on a target with no scored rows, which mix at once."""
     draws, settling = [sweeps.sample_states(blank, sweeps.neutral(blank), rng)], 10
     for _ in range(settling + _CHAINS * _SWEEPS):
         position, priors, *_ = sweeps.sample_parameters(blank, draws[-1], rng)
@@ -68,7 +70,7 @@ def _advance(
     last: bool,
     rng: np.random.Generator,
 ) -> tuple[float, list[StateDraw]]:
-    """The log density of these rows given the earlier ones, and the particles that go on."""
+    """The log density of these rows given the earlier ones, and the particles that are kept."""
     origins = resampling.systematic(np.ones(len(draws)), particles, rng)
     urns, weights, total = urns.take(origins), np.full(particles, 1 / particles), 0.0
     states, parents = np.empty((len(rows), particles), np.int8), {}
@@ -82,7 +84,7 @@ def _advance(
         if resampling.effective(weights) < resampling.LEAST_SHARE * particles:
             parent = parents[row] = resampling.systematic(weights, particles, rng)
             urns, ways, weights = urns.take(parent), ways[parent], 0 * weights + 1 / particles
-        # A particle of no weight must still make a move that its urns allow.
+        # A particle of zero weight must still make a transition that its counts allow.
         stuck = ~ways.any(axis=1)
         ways[stuck, urns.state[stuck]] = 1.0
         new[:] = chosen = pick(ways, rng)

@@ -1,7 +1,8 @@
-"""One sweep of blocked Gibbs sampling, in its two halves.
+"""One sweep of blocked Gibbs sampling: the state sequence, then the parameters.
 
-`look` draws the whole sequence from the filter. `learn` moves the flat vector by slice sampling,
-with the conjugate sites integrated out, and then draws those sites.
+`sample_states` draws the whole sequence by forward filtering backward sampling. `sample_parameters`
+updates the flat vector by slice sampling, with the conjugate sites integrated out, and then draws
+those sites.
 """
 
 from typing import Any, NamedTuple
@@ -23,19 +24,21 @@ _WIDTH = 5.0  # of a slice's first bracket
 
 
 class Position(NamedTuple):
+    """The values of all the parameters: the flat vector and the conjugate sites."""
+
     point: np.ndarray
     values: dict[str, np.ndarray]  # of the conjugate sites
 
 
 class Priors(NamedTuple):
-    """What the flat vector decides."""
+    """The conjugate priors and bout lengths that a value of the flat vector implies."""
 
     parts: dict[str, Any]  # each a `Conjugate`
-    lengths: np.ndarray | None  # the chain's chances, unless it is Markov
+    lengths: np.ndarray | None  # (state, length) probabilities, or None for a Markov chain
     overrun: float | None
 
     def named(self, kind: type, *, lengths: bool = False) -> str:
-        """The site of this kind, or "". Of two hierarchies, one is over `lengths`."""
+        """The name of the site of this type, or "". `lengths` picks the HDP over bout lengths."""
         found = (k for k, part in self.parts.items() if isinstance(part, kind))
         return next((k for k in found if (_kind(self.parts[k]) == "lengths") == lengths), "")
 
@@ -45,17 +48,19 @@ def _kind(part: Conjugate) -> str:
 
 
 class StateDraw(NamedTuple):
-    """A position, and what the filter found there."""
+    """A state sequence, the parameters at which it was drawn, and the filter's by-products."""
 
     position: Position
     priors: Priors
     states: np.ndarray  # (row,) a draw
     terms: np.ndarray  # (row,) one-step log densities
-    scores: np.ndarray  # (row, state)
+    scores: np.ndarray  # (row, state) emission log densities
     reported: dict[str, np.ndarray]  # the sites that are not conjugate
 
 
 class ParameterDraw(NamedTuple):
+    """New parameters, with each conjugate site's sufficient statistics and log evidence."""
+
     position: Position
     priors: Priors
     summaries: dict[str, Any]
@@ -69,6 +74,7 @@ def _priors(run: Run) -> Priors:
 
 
 def neutral(target: Target) -> Position:
+    """An arbitrary valid value of the parameters, from which to start."""
     structure = target.structure
     return Position(
         np.zeros(structure.free), {k: part.neutral() for k, part in structure.conjugates.items()}
@@ -76,12 +82,13 @@ def neutral(target: Target) -> Position:
 
 
 def sample_states(target: Target, position: Position, rng: np.random.Generator) -> StateDraw:
-    found = _look(target, *position, rng.integers(2**63))
+    """Draw a state sequence given the parameters."""
+    found = _sample_states(target, *position, rng.integers(2**63))
     return StateDraw(position, *jax.tree.map(np.asarray, found))
 
 
 @jax.jit
-def _look(target: Target, point: Array, values: dict[str, Array], seed: Array) -> tuple:
+def _sample_states(target: Target, point: Array, values: dict[str, Array], seed: Array) -> tuple:
     run = target.run(point, values)
     assert run.hidden
     states, _, forecasts = filter_for(run.hidden, target.cutoffs).sample(jax.random.key(seed), 1)
@@ -91,6 +98,7 @@ def _look(target: Target, point: Array, values: dict[str, Array], seed: Array) -
 
 
 def tallied(target: Target, bouts: Bouts, seen: StateDraw) -> Tally:
+    """The sufficient statistics of these bouts and the target's observations."""
     lengths = 0 if seen.priors.lengths is None else seen.priors.lengths.shape[1]
     return bouts.tally(target.data.values, seen.scores.shape[1], lengths)
 
@@ -102,9 +110,9 @@ def sample_parameters(
     shift: bool = True,
     rows: np.ndarray | slice = slice(None),
 ) -> ParameterDraw:
-    """New parameters, given the sequence that was seen and the values in `rows`.
+    """Draw the parameters given the sequence in `seen` and the observations in `rows`.
 
-    With `shift`, the sequence's switches move first.
+    With `shift`, boundaries between bouts are moved first, if their lengths have an HDP prior.
     """
     (point, values), priors = seen.position, seen.priors
     bouts, name = (
@@ -127,6 +135,7 @@ def sample_parameters(
 
 
 def sweep(target: Target, seen: StateDraw, rng: np.random.Generator) -> StateDraw:
+    """Draw the parameters given the states, then new states given those parameters."""
     return sample_states(target, sample_parameters(target, seen, rng).position, rng)
 
 
@@ -150,7 +159,8 @@ def _slices(
         step = low + where * (high - low)
         tried = point + step * (jnp.arange(len(point)) == entry)
         value, found = density(tried)
-        # The first turn only measures the point. A bracket closes on it, so the loop ends.
+        # The first iteration only evaluates the density. The bracket shrinks towards the current
+        # point, so the loop ends.
         taken = (entry < 0) | (value >= level) | (high - low < 1e-10)
         fresh = entry + 1, tried, value + jnp.log(depth), -_WIDTH * offset, _WIDTH * (1 - offset)
         ends = jnp.where(step < 0, step, low), jnp.where(step < 0, high, step)

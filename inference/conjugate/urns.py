@@ -1,7 +1,8 @@
-"""Particles whose conjugate parts are integrated out, so that each holds only counts.
+"""Collapsed (Rao-Blackwellised) particles, which hold counts in place of conjugate parameters.
 
-A particle keeps the flat vector and the states' weights of the draw that it came from. Its rows of
-transitions, both levels of its process over lengths, and its means and covariances are urns.
+A particle keeps the flat vector and the states' weights of the draw that it came from. Its
+transition probabilities, both levels of its process over lengths, and its means and covariances are
+integrated out, and predict the next row as Polya urns do.
 """
 
 from dataclasses import dataclass, fields
@@ -21,18 +22,21 @@ from movezoo.models.parts.conjugate.normal_wishart import Hyperparameters, Norma
 
 @dataclass
 class CollapsedParticles:
-    """Every array's first axis is the particle. A Markov chain has one length, which is unused."""
+    """A set of particles. Every array's first axis is the particle, which the shapes below omit.
+
+    A Markov chain has one bout length, which is unused.
+    """
 
     state: np.ndarray
-    age: np.ndarray  # rows that the bout under way has held; 0 before the data
+    age: np.ndarray  # rows so far in the current bout; 0 before the data
     opening: np.ndarray  # (state,)
-    switches: np.ndarray  # (state, state) prior and counts
-    lengths: np.ndarray  # (state, length) counts of finished bouts, or a family's chances
-    own: np.ndarray  # (state,) concentrations about `served`, or 0 for a family
-    served: np.ndarray  # (length,) prior and tables
+    switches: np.ndarray  # (state, state) prior pseudo-counts plus counts
+    lengths: np.ndarray  # (state, length) counts of finished bouts, or parametric probabilities
+    own: np.ndarray  # (state,) concentrations about `served`, or 0 if lengths are parametric
+    served: np.ndarray  # (length,) prior plus table counts of the Chinese restaurant franchise
     overrun: np.ndarray
-    hazard: np.ndarray  # (length,) of the bout under way
-    strength: np.ndarray  # (state,) and so on, as in `gaussians.Belief`
+    hazard: np.ndarray  # (length,) of the current bout
+    strength: np.ndarray  # (state,) this and the next two are as in `Hyperparameters`
     freedom: np.ndarray
     mean: np.ndarray
     inverse: np.ndarray  # of the scatter
@@ -40,7 +44,7 @@ class CollapsedParticles:
 
     @classmethod
     def after(cls, target: Target, draws: list[StateDraw], rng: np.random.Generator) -> Self:
-        """One particle for each draw, having seen the target's scored rows."""
+        """One particle for each draw, conditioned on the target's scored rows."""
         urns = cls(*map(np.array, zip(*(_counts(target, x, rng) for x in draws), strict=True)))
         urns._forecast(np.arange(len(draws)))
         return urns
@@ -53,7 +57,7 @@ class CollapsedParticles:
         return self.lengths.shape[-1] == 1
 
     def ways(self, value: np.ndarray, opens: bool) -> np.ndarray:
-        """(particle, state) the log density of each next state together with this value."""
+        """(particle, state) the joint log density of each next state and the observation."""
         each = np.arange(len(self.state))
         chances = self.opening if opens else dirichlet(self.switches[each, self.state], None)
         if not (opens or self.markov):
@@ -64,8 +68,8 @@ class CollapsedParticles:
         if (missing := np.isnan(value)).any():  # the marginal of Student's t is Student's t
             miss, precision = _conditional_mean(miss, self.inverse, missing)
             freedom = freedom - missing.sum()
-            peak = peak - _height(self.strength, self.freedom, len(value))
-            peak += _height(self.strength, freedom, (~missing).sum())
+            peak = peak - _log_peak(self.strength, self.freedom, len(value))
+            peak += _log_peak(self.strength, freedom, (~missing).sum())
             peak -= np.linalg.slogdet(precision)[1] / 2
         distance = np.einsum("nka,nkab,nkb->nk", miss, self.inverse, miss)
         spread = np.log1p(distance * self.strength / (self.strength + 1))
@@ -74,7 +78,7 @@ class CollapsedParticles:
     def absorb(
         self, new: np.ndarray, value: np.ndarray, opens: bool, rng: np.random.Generator
     ) -> None:
-        """Move to these states, and count what that shows.
+        """Move each particle to its `new` state, and update its counts with the observation.
 
         A missing value is drawn given the rest of its row, as in sequential imputation.
         """
@@ -104,14 +108,14 @@ class CollapsedParticles:
         growth = 1 + share * np.vecdot(pull, miss)
         self.inverse[at] -= (share / growth)[:, None, None] * pull[:, None] * pull[..., None]
         self.mean[at] += miss / (strength + 1)[:, None]
-        before = _height(strength, freedom, len(value))
+        before = _log_peak(strength, freedom, len(value))
         self.peak[at] += (
-            _height(strength + 1, freedom + 1, len(value)) - before - np.log(growth) / 2
+            _log_peak(strength + 1, freedom + 1, len(value)) - before - np.log(growth) / 2
         )
         self.strength[at], self.freedom[at] = strength + 1, freedom + 1
 
     def close(self, rng: np.random.Generator) -> None:
-        """End the bouts under way, which are censored, at lengths drawn from their urns."""
+        """End the current bouts, which are censored, at lengths drawn from their predictives."""
         going, width = np.flatnonzero(self.age), self.lengths.shape[-1]
         possible = 1 + np.arange(width) >= np.minimum(self.age[going], width)[:, None]
         self._seat(going, 1 + pick(self._chances(going) * possible, rng), rng)
@@ -126,6 +130,7 @@ class CollapsedParticles:
         self.hazard[which, -1] = 1 / (1 + self.overrun[which])
 
     def _seat(self, which: np.ndarray, length: np.ndarray, rng: np.random.Generator) -> None:
+        """Count finished bouts of these lengths in the Chinese restaurant franchise."""
         if not self.own.any():
             return
         state, length = self.state[which], np.minimum(length, self.lengths.shape[-1]) - 1
@@ -136,7 +141,7 @@ class CollapsedParticles:
         self.lengths[which, state, length] += 1
 
     def drawn_lengths(self, particle: int, rng: np.random.Generator) -> np.ndarray:
-        """A value for the site of the process over lengths, once its bouts are closed."""
+        """Draw the HDP over lengths from one particle's counts. Call `close` first."""
         weights = dirichlet(self.served[particle], rng)
         rows = dirichlet(self.lengths[particle] + self.own[particle][:, None] * weights, rng)
         return np.vstack([weights, rows])
@@ -144,7 +149,7 @@ class CollapsedParticles:
     def drawn_gaussians(
         self, particle: int, part: NormalInverseWishart, rng: np.random.Generator
     ) -> np.ndarray:
-        """A value for the site of the means and covariances."""
+        """Draw the states' means and covariances from one particle's posterior."""
         mean, scatter = self.mean[particle] - part.centre, np.linalg.inv(self.inverse[particle])
         own = Hyperparameters(self.strength[particle], self.freedom[particle], mean, scatter)
         return part.drawn(own, rng)
@@ -160,7 +165,7 @@ def _conditional_mean(
     return miss, precision
 
 
-def _height(strength: np.ndarray, freedom: np.ndarray, columns: int) -> np.ndarray:
+def _log_peak(strength: np.ndarray, freedom: np.ndarray, columns: int) -> np.ndarray:
     """The log of Student's density at its mean, were the scatter's determinant 1."""
     gammas = gammaln((freedom + 1) / 2) - gammaln((freedom + 1 - columns) / 2)
     return gammas - columns * np.log(np.pi * (strength + 1) / strength) / 2
@@ -190,7 +195,7 @@ def _counts(target: Target, seen: StateDraw, rng: np.random.Generator) -> tuple:
     emission = priors.parts[gaussians := priors.named(NormalInverseWishart)]
     moments = emission.summary(tally, values[gaussians], rng)
     strength, freedom, mean, scatter = emission.belief(moments)
-    peak = _height(strength, freedom, mean.shape[1]) - np.linalg.slogdet(scatter)[1] / 2
+    peak = _log_peak(strength, freedom, mean.shape[1]) - np.linalg.slogdet(scatter)[1] / 2
     return (
         *(state, age, opening, priors.parts[switches].about(opening) + tally.switches),
         *(lengths, own, served, priors.overrun or 0.0, 0 * served),
