@@ -1,7 +1,8 @@
-"""Looking for high ground that an emulator has missed, and knowing when some has been found.
+"""Exploration: searching for regions of high posterior density that the emulator has missed.
 
-A smooth GP is sure that a ridge ends where it only turns a corner, so no chain would look there.
-Distances are in the emulator's whitened coordinates.
+A smooth GP is confident that a ridge ends where in fact it only bends, so no chain would go there.
+A "high" point is one whose log posterior is near the best. Distances are in the emulator's whitened
+coordinates.
 """
 
 import numpy as np
@@ -10,16 +11,17 @@ from scipy.spatial import KDTree
 from movezoo.inference.emulator.gaussian_process import Emulator, Evaluations, predict, reach
 
 _CANDIDATES = 2048
-_HIGH = 0.65  # of the window: how deep a saddle a ridge is followed through
-_STRIDE = 1.0  # the furthest that a scout goes from a high point
-_NARROWEST = 0.1  # so that a cliff, which has no width, does not draw every scout
+# The deepest saddle through which a ridge is followed, as a share of the emulator's window.
+_HIGH = 0.65
+_STRIDE = 1.0  # the furthest that a candidate lies from a high point
+_NARROWEST = 0.1  # a floor on a ridge's width, so that a discontinuity does not attract every point
 
 
 def exploration_points(emulator: Emulator, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, free) points beside the high ones, in the widest gaps between evaluations.
 
     A gap is measured against the width of the ridge beside it, so that thin parts are searched
-    finely. It counts for less where the GP expects little, or is sure of itself.
+    finely. It counts for less where the GP's mean is low or its variance is small.
     """
     known, rows = np.unique(emulator.known, axis=0, return_index=True)
     depth, window = emulator.depth[rows], emulator.window
@@ -39,7 +41,10 @@ def exploration_points(emulator: Emulator, count: int, rng: np.random.Generator)
 
 
 def _around(high: np.ndarray, width: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Candidates, mostly near lonely points. Half go any way, and half along their neighbours."""
+    """Candidates, mostly near isolated high points.
+
+    Half lie in a random direction, and half in the span of the directions to neighbouring points.
+    """
     free = high.shape[1]
     apart, near = KDTree(high).query(high, np.arange(min(free + 2, len(high))) + 1)
     odds = (apart[:, -1] / width) ** 2 + 1e-9
@@ -55,9 +60,10 @@ def _around(high: np.ndarray, width: np.ndarray, rng: np.random.Generator) -> np
 def tails(
     emulator: Emulator, visited: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(count, free) of the points that chains visited, mostly far ones that are little known.
+    """(count, free) of the `visited` points, favouring outlying ones where the GP is uncertain.
 
-    They hold too little mass to count in the emulator's error, but they set the spreads.
+    The tails hold too little mass to count in the emulator's error, but they determine the
+    posterior's standard deviations.
     """
     far = ((visited - visited.mean(axis=0)) ** 2 / visited.var(axis=0).clip(1e-300)).sum(axis=1)
     odds = far * predict(emulator, visited).variance.clip(max=1) + 1e-12
@@ -65,14 +71,14 @@ def tails(
 
 
 def finds_new_peak(emulator: Emulator, seen: Evaluations, new: Evaluations) -> bool:
-    """Whether a new point is high, and either far from every good one or well over the emulator."""
+    """Whether a new point is high, and either far from the good ones or well above the GP."""
     top = np.max(seen.values + seen.log_priors)
     was_high, high = (top - x.values - x.log_priors < emulator.window / 2 for x in (seen, new))
     good = KDTree(np.unique(emulator.known[emulator.depth < emulator.window], axis=0))
     far = max(reach(good.m) / 3, 2 * np.median(good.query(good.data, [2])[0]))
     lonely = good.query(emulator.whiten(new.points))[0] > far
 
-    # A model need not state its noise, so the emulator's past misses measure it too.
+    # A model need not report its noise, so the emulator's residuals estimate it too.
     misses = seen.values[was_high] - predict(emulator, seen.points[was_high]).mean
     noise = np.sqrt(new.variances).clip(1.5 * np.median(abs(misses)))
     found = predict(emulator, new.points)

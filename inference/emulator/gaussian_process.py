@@ -1,10 +1,10 @@
-"""A sparse GP in place of a log likelihood, fitted where the posterior is.
+"""A sparse Gaussian process (GP) emulator of a log likelihood, fitted where the posterior is.
 
-Most of a wide prior lies thousands of nats below the peak, and no stationary GP spans that. So
-the emulator looks only at the `good` points, those within a window of the best, and is trusted only
-near them. Until enough points are good, the likelihood is divided by a temperature that makes them
-so. A point far below the window says only that it is low, and one with no likelihood only that the
-ground nearest to it is barred.
+Most of a wide prior lies thousands of nats below the peak, and no stationary GP spans that range.
+So the emulator is fitted to the `good` points, whose log posterior is within `window` nats of the
+best, and is trusted only near them. Until enough points are good, the log likelihood is divided by
+a temperature that makes them so. A point far below the window gives only an upper bound, and one
+with no finite likelihood only excludes the region nearest to it.
 """
 
 from typing import NamedTuple
@@ -36,11 +36,11 @@ class Evaluations(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """What the GP learns of itself. Each is 0 at its prior's middle."""
+    """The GP's hyperparameters. Each is 0 at its prior's mean."""
 
     amplitude: np.ndarray
-    metric: np.ndarray  # (free, free) stretches and turns the kernel, so that it can follow a ridge
-    noise: np.ndarray  # (4,) the nugget, and the weights of the stated variance and of the depth
+    metric: np.ndarray  # (free, free) scales and rotates the kernel, so that it can follow a ridge
+    noise: np.ndarray  # (4,) log scales of the nugget, the stated noise and two powers of the depth
 
     @classmethod
     def first(cls, free: int) -> "Settings":
@@ -52,7 +52,8 @@ class Emulator(NamedTuple):
 
     Attributes:
         known: (rows, free) whitened points that were evaluated, repeated to fill the rows.
-        depth: (rows,) of each below the best, in tempered nats. It is infinite for a failure.
+        depth: (rows,) how far each point's log posterior is below the best, in tempered nats. It is
+            infinite where the likelihood was not finite.
     """
 
     gp: SparseGP
@@ -81,7 +82,7 @@ class Emulator(NamedTuple):
 
 
 class Emulation(NamedTuple):
-    """An emulator, all that it was fitted to, and (n,) why each point was evaluated."""
+    """An emulator, its evaluations, and the (n,) reason for each, from `metropolis.KINDS`."""
 
     emulator: Emulator
     seen: Evaluations
@@ -113,9 +114,8 @@ def emulate(seen: Evaluations, settings: Settings, least: int) -> tuple[Emulator
     y = seen.values[used] / temperature - level + (depth[used] - 2 * window).clip(0)
     stated = seen.variances[used].clip(max=(window * temperature) ** 2) / temperature**2
 
-    rows = max(
-        512 if free < 3 else 1024, 2 ** int(np.ceil(np.log2(len(z))))
-    )  # so that few shapes are compiled
+    # Pad to a power of two, so that few shapes are compiled.
+    rows = max(512 if free < 3 else 1024, 2 ** int(np.ceil(np.log2(len(z)))))
     padding = np.arange(rows) >= len(used)
     table = [_filled(column, rows) for column in (z[used], y, stated, depth[used])]
     inducing = _spread_out(z[used[~low]], settings, min(64 * free, 256))
@@ -149,11 +149,12 @@ def _fit(
     padding: Array,
     window: float,
 ) -> tuple[Settings, SparseGP]:
-    """Deep points may be fitted loosely, unless the GP has them high.
+    """Fit the hyperparameters and the GP by Adam.
 
-    A `low` point's `y` is a ceiling, which counts only while the GP is above it. At the last it
-    also holds the GP where it has come to lie. Otherwise a draw of the GP could rise through a
-    ceiling that the mean is under, and no evaluation there would stop it.
+    Points far below the best get more noise, unless the GP predicts them to be high. A `low`
+    point's `y` is an upper bound, which counts only while the GP's mean is above it. In the last
+    step such a point also holds the GP at its current mean. Otherwise a draw of the GP could exceed
+    a bound that the mean satisfies, and no evaluation there would prevent it.
     """
     low = depth > 2 * window
 
@@ -184,7 +185,7 @@ def _fit(
 
 
 class Prediction(NamedTuple):
-    """The tempered log likelihood at n points. Its errors are `loadings` times shared normals."""
+    """The tempered log likelihood at n points. Errors are `loadings` times shared normal draws."""
 
     mean: np.ndarray
     loadings: np.ndarray  # (n, inducing)
@@ -197,12 +198,12 @@ class Prediction(NamedTuple):
 
     @property
     def error(self) -> float:
-        """Root mean square over the points, less the constant part, which changes no posterior."""
+        """The root mean square error, less any constant shift, which changes no posterior."""
         return float(np.sqrt(self.loadings.var(axis=0).sum() + self.unseen.mean()))
 
 
 def predict(emulator: Emulator, points: np.ndarray) -> Prediction:
-    """At (n, free) points, in chunks of one shape."""
+    """Predict at (n, free) points, in chunks of one shape so that it is compiled once."""
     chunks = _filled(points, -(-len(points) // _CHUNK) * _CHUNK).reshape(
         -1, _CHUNK, points.shape[1]
     )

@@ -1,4 +1,4 @@
-"""Adaptive Metropolis-Hastings on an emulator, and the points where its chains ask for more."""
+"""Adaptive Metropolis-Hastings on the emulator, and the choice of points at which to refine it."""
 
 from typing import NamedTuple
 
@@ -14,23 +14,25 @@ from movezoo.inference.target import Target
 KINDS = "design", "triggered", "random"
 DESIGN, TRIGGERED, RANDOM = range(len(KINDS))
 STEPS = 500
-_LEAPS = 0.3  # the share of the steps
+_LEAPS = 0.3  # the share of steps that are differential-evolution proposals
 _RANDOM = 0.005  # the chance at each step of a refinement with no trigger
-_WATCHED = 96  # steps in which a chain may ask. If it has not by then, it is refined where it is.
-_MEMORY = 30  # of those steps, around which a trigger regains its force
+# A chain may trigger a refinement in this many final steps. If it does not, the model is evaluated
+# where the chain ends.
+_WATCHED = 96
+_MEMORY = 30  # the step among those around which triggers reach half strength
 
 
 class Chains(NamedTuple):
-    """Where each chain is, the log of its step size, its heat, and its surface."""
+    """Each chain's position, log step size, temperature and draw of the GP."""
 
     points: np.ndarray  # (chain, free)
     log_steps: np.ndarray
-    heats: np.ndarray  # each divides its log density by this
+    heats: np.ndarray  # temperatures, which divide the log density
     noise: np.ndarray  # (chain, inducing) picks a draw of the GP; zero picks the mean
 
 
 class Walk(NamedTuple):
-    """(chain, step, ...) where each chain came to, what it had proposed, and whether it moved."""
+    """(chain, step, ...) each chain's positions, its proposals, and whether they were accepted."""
 
     points: np.ndarray
     proposals: np.ndarray
@@ -38,7 +40,7 @@ class Walk(NamedTuple):
 
 
 def start(emulator: Emulator, heats: np.ndarray, rng: np.random.Generator) -> Chains:
-    """Chains on the emulator's mean, from good points chosen by their height."""
+    """Start chains on the GP's mean, at good points sampled by their tempered density."""
     depth = np.where(emulator.depth < emulator.window, emulator.depth, np.inf)
     rows = (rng.gumbel(size=(len(heats), len(depth))) - depth / heats[:, None]).argmax(axis=1)
     points = emulator.centre + emulator.known[rows] @ emulator.axes.T
@@ -55,10 +57,11 @@ def walk(
     rng: np.random.Generator,
     adapt: bool,
 ) -> tuple[Chains, Walk]:
-    """Take `STEPS` steps. Proposals have the shape `axes @ axes.T`, and `adapt` sizes them.
+    """Take `STEPS` steps. Proposals have the shape `axes @ axes.T`, and `adapt` tunes their size.
 
-    Some are instead leaps, by the difference between two high points. That is symmetric too, and
-    takes a chain in and out of a thin branch that it would need thousands of steps to walk.
+    Some proposals instead add the difference between two points of high density, as in differential
+    evolution. That is symmetric too, and takes a chain in and out of a thin branch that a random
+    walk would need thousands of steps to cross.
     """
     shape = STEPS, len(chains.points)
     # Steps of many sizes serve both the thin and the thick parts of a ridge.
@@ -88,7 +91,7 @@ def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> t
         )
         return (points, height, log_steps + rate * (accept - 0.25)), (points, proposals, accept)
 
-    # A first step of no length finds each chain's height.
+    # A first step of zero length computes each chain's log density.
     noise = jax.tree.map(lambda x: jnp.concatenate([0 * x[:1], x]), noise)
     first = chains.points, jnp.full(len(chains.points), -jnp.inf), chains.log_steps
     (points, _, log_steps), path = jax.lax.scan(step, first, noise)
@@ -97,9 +100,10 @@ def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> t
 
 
 def doubt(emulator: Emulator, here: np.ndarray, there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (n, free) pairs, the chance that the emulator ranks them wrongly, and the less known.
+    """For (n, free) pairs, the chance that the emulator misranks them, and the less certain point.
 
-    Nearby values err together, so the difference is far better known than either of them.
+    Errors at nearby points are correlated, so their difference is known far better than either
+    value.
     """
     a, b = predict(emulator, here), predict(emulator, there)
     spread = np.sqrt(((a.loadings - b.loadings) ** 2).sum(axis=1) + a.unseen + b.unseen)
@@ -110,7 +114,7 @@ def doubt(emulator: Emulator, here: np.ndarray, there: np.ndarray) -> tuple[np.n
 def refinements(
     emulator: Emulator, path: Walk, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The (chain, free) point where each chain first asks for a simulation, and why it asks."""
+    """The (chain, free) point where each chain first asks for an evaluation, and its `KINDS`."""
     path = jax.tree.map(lambda x: x[:, -_WATCHED:], path)
     shape = path.points.shape
     pairs = path.points[:, :-1], path.proposals[:, 1:]
