@@ -32,14 +32,14 @@ WARM_UP = 150
 
 
 class _Plan(NamedTuple):
-    axes: np.ndarray  # along which the parameters, given a sequence, have unit spread
-    slow: SlowDirections | None  # the directions of a move with the states summed out
-    stride: int  # iterations that one sequence serves
+    axes: np.ndarray  # along which the parameters, given a sequence, have unit variance
+    slow: SlowDirections | None  # the directions of the collapsed update, if one is needed
+    stride: int  # iterations between updates of the state sequence
 
 
 @dataclass
 class _State:
-    """Where a chain stands, its tuning, and its acceptances since the warm-up."""
+    """A chain's position, its tuning, and its counts of accepted moves since the warm-up."""
 
     point: np.ndarray
     states: np.ndarray
@@ -100,7 +100,7 @@ def sample(
     checkpoint: Checkpoint = NOWHERE,
     firsts: list[tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Estimate:
-    """Run the chains from Laplace's approximation, or from each one's first point and states."""
+    """Run the chains, from about the Laplace approximation or from `firsts`' (point, states)."""
     rng, target = np.random.default_rng([seed, 1]), start.target
     kept = min(draws, complete_data.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
@@ -154,7 +154,7 @@ def _step(
 
 
 def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
-    """Compare the curvature given a sequence with the posterior's, in every direction."""
+    """Plan the updates by comparing the complete-data Hessian with the posterior's precision."""
     target, point = start.target, start.point
     offsets = np.concatenate(start.draws) - point
     root = np.linalg.cholesky(offsets.T @ offsets / len(offsets))
@@ -172,13 +172,13 @@ def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
     given = axes / np.sqrt(np.maximum(ratios, 1.0))
     if kernel is not exact or complete_data.carries(target):
         return _Plan(given, None, 1)
-    if not slow.any():  # a new sequence then changes little, and costs more than all the rest
+    if not slow.any():  # a new sequence then changes little, and is the costliest update
         return _Plan(given, None, 2)
     return _Plan(given, SlowDirections(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
 
 
 def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:
-    """A point twice as far out as a draw, or nearer if the posterior falls off a cliff there."""
+    """An overdispersed start: twice as far out as a draw, or nearer if that is improbable."""
     offset = 2 * (rng.choice(np.concatenate(start.draws)) - start.point)
     floor = log_posterior(start.target, start.point[None])[0] - 4 * len(offset) - 10
     for _ in range(20):

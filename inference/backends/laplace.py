@@ -1,4 +1,4 @@
-"""Laplace's approximation."""
+"""The Laplace approximation backend."""
 
 from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_set_states
 from movezoo.inference.estimate import Estimate

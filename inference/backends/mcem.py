@@ -1,8 +1,8 @@
 """Monte Carlo EM: Algorithm 1 of Campioni (2024), with the prior in the objective.
 
-Each iteration moves one batch's states with the kernel and takes one gradient step on their
-complete-data density. The exact likelihood chooses among starts, judges where the climb stopped
-and gives the intervals. It never moves the estimate of the climb.
+Each iteration updates one batch's states with the kernel and takes one gradient step on their
+complete-data density. The exact likelihood is used to choose among starts, to check convergence and
+to give the intervals, but never to move the estimate.
 """
 
 from collections.abc import Callable
@@ -45,8 +45,11 @@ from movezoo.models.parts.errors import InputError
 IMPROVEMENT = 1e-4
 """The share of the objective that counts as an improvement."""
 PATIENCE = (50, 100, 200, 400, 800)
-"""Passes over the data with no improvement that stop the climb. While the estimate is further
-from the mode than `CLOSE` standard deviations, the climb resumes with the next."""
+"""How many passes over the data with no improvement stop the optimisation.
+
+While the estimate is more than `CLOSE` standard deviations from the mode, the optimisation resumes
+with the next number.
+"""
 CLOSE, CLOSE_ENOUGH = 0.2, 0.4
 SAMPLES = 200
 _STARTS, _TRIAL, _RESCALE = 3, 30, 30
@@ -58,8 +61,8 @@ _adam_init, _adam_update = jax.jit(_ADAM.init), jax.jit(_ADAM.update)
 
 
 @dataclass
-class _Place:
-    """Where one climb stands, and its history."""
+class _State:
+    """The state and history of one optimisation."""
 
     point: np.ndarray
     rng: np.random.Generator
@@ -77,7 +80,7 @@ class _Place:
 
 
 class _Stop(NamedTuple):
-    """What the exact likelihood says of a point where the climb came level."""
+    """The exact likelihood's checks of a point where the optimisation stopped improving."""
 
     point: np.ndarray
     cutoffs: Cutoffs
@@ -93,7 +96,7 @@ def mcem(
     kernel = find_kernel(kernel)
     objective = objective_for(target, use_prior=True)
     rng, points = checkpoint.state("starts", partial(_starts, objective, seed))
-    climb_from = partial(_Climb, objective, minibatches(objective.target), kernel)
+    climb_from = partial(_Optimiser, objective, minibatches(objective.target), kernel)
     at = checkpoint.state("climb", partial(_best_start, objective, climb_from, points, rng))
     climb = climb_from(at)
     for patience in PATIENCE:
@@ -143,11 +146,11 @@ def mcem(
     )
 
 
-class _Climb:
+class _Optimiser:
     """One run of the algorithm. All that it changes is in `at`."""
 
     def __init__(
-        self, objective: Objective, batches: list[Batch], kernel: Kernel, at: _Place
+        self, objective: Objective, batches: list[Batch], kernel: Kernel, at: _State
     ) -> None:
         self.objective, self.batches, self.kernel, self.at = objective, batches, kernel, at
         if not at.states:
@@ -196,7 +199,7 @@ class _Climb:
         return np.mean(self.at.points[-passes * len(self.batches) :], axis=0)
 
     def stop(self, patience: int, checkpoint: Checkpoint) -> _Stop:
-        """Climb until level, and judge the place."""
+        """Optimise until `patience` passes bring no improvement, then check the point reached."""
         announce(f"Optimising until {patience} passes bring no improvement")
         at, objective = self.at, self.objective
         while at.waited < patience:
@@ -244,7 +247,7 @@ def _share(whole: Target, batch: Batch, states: Array, count: int, point: Array)
 
 
 def _starts(objective: Objective, seed: int) -> tuple[np.random.Generator, list[np.ndarray]]:
-    """The run's generator, and the hinted starts that have a finite likelihood."""
+    """The run's random generator, and the guided starts that have a finite likelihood."""
     announce("Trying starts")
     rng = np.random.default_rng(seed)
     small = objective.on(starts.subsample(objective.target, rng))
@@ -257,20 +260,20 @@ def _starts(objective: Objective, seed: int) -> tuple[np.random.Generator, list[
 
 def _best_start(
     objective: Objective,
-    climb_from: Callable[[_Place], _Climb],
+    climb_from: Callable[[_State], _Optimiser],
     points: list[np.ndarray],
     rng: np.random.Generator,
-) -> _Place:
-    """Climb a little from each point, and keep the climb that stands highest."""
+) -> _State:
+    """Optimise briefly from each point, and keep the run with the highest exact posterior."""
 
-    def trial(at: _Place) -> tuple[float, _Place]:
+    def trial(at: _State) -> tuple[float, _State]:
         climb = climb_from(at)
         for _ in range(_TRIAL):
             climb.one_pass()
         return objective(climb.average(_TRIAL // 3))[0], at
 
-    def trials(points: list[np.ndarray]) -> list[tuple[float, _Place]]:
-        return thread_map(trial, map(_Place, points, rng.spawn(len(points))))
+    def trials(points: list[np.ndarray]) -> list[tuple[float, _State]]:
+        return thread_map(trial, map(_State, points, rng.spawn(len(points))))
 
     best = min(trials(points), key=lambda result: result[0])
     swapped = trials(starts.other_labellings(objective, best[1].point))

@@ -11,7 +11,7 @@ from movezoo.inference.target import Target
 
 
 def mle(target: Target, seed: int) -> Estimate:
-    """Maximum likelihood, with intervals from the likelihood's curvature or, if flat, profile."""
+    """Maximum likelihood, with intervals from the Hessian or, where it is flat, from profiles."""
     mode = laplace_approximation(target, seed, use_prior=False)
     if not (mode.profile and mode.profile.bent):
         return mode

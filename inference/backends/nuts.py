@@ -1,4 +1,4 @@
-"""The No-U-Turn sampler on the density with the states summed out."""
+"""The No-U-Turn sampler (NUTS), on the posterior with the states summed out."""
 
 from dataclasses import replace
 from functools import partial
@@ -41,7 +41,7 @@ def nuts(
     frame = start.target, start.point, axes
 
     def begin(key: Array) -> HMCState:
-        """Apart from the other chains, but not where the posterior has fallen away."""
+        """An overdispersed start, moved towards the mode while its density is negligible."""
         z, least = 1.5 * rng.normal(size=len(axes)), objective(start.point)[0]
         while (found := objective(start.point + axes @ z))[0] > least + 10 + 3 * len(z):
             z /= 2
@@ -76,7 +76,7 @@ def _sampler(
 
     init, step = hmc(potential)
     settings = {"step_size": 0.5, "max_tree_depth": 8, "regularize_mass_matrix": False}
-    # A short warm-up measures the scales worse than the curvature did.
+    # A short warm-up estimates the mass matrix less well than the Hessian did.
     return init(at, warm_up, rng_key=key, adapt_mass_matrix=warm_up >= 150, **settings), step
 
 

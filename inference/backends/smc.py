@@ -31,7 +31,7 @@ from movezoo.models.parts.errors import InputError
 
 ISLANDS = 48  # values of the parameters, each with particles of its own
 MOST_CELLS = 200_000_000  # particles times rows
-NOISY = 1.0  # nats between passes
+NOISY = 1.0  # nats: a larger standard deviation of the passes' log evidence counts as noisy
 
 
 def smc(
@@ -92,7 +92,7 @@ def _collapsed(
     draws: int,
     checkpoint: Checkpoint,
 ) -> tuple[Estimate, np.ndarray]:
-    """A pass for each chain. Their spread takes two to measure."""
+    """Run SMC once per chain, and at least twice so that the log evidence has a standard error."""
     conjugate.refuse_too_many(target.rows, chains, draws)
     conjugate.compiled(target)
     own, later = rng.spawn(2)
@@ -125,7 +125,7 @@ def _islands(
 
 
 def _log_prior_mass(target: Target) -> float:
-    """A user's prior is cut to its parameter's range, which leaves it less than its whole mass."""
+    """The log mass that the user's priors keep when truncated to their parameters' supports."""
 
     def inside(target: Target) -> dict[str, Array]:
         run, key = target.run(), jax.random.key(0)
@@ -140,7 +140,7 @@ def _log_prior_mass(target: Target) -> float:
 
 
 def _log_copies(start: Estimate) -> float:
-    """The proposal covers one mode, of as many as there are ways to rename the states."""
+    """The log of the number of modes that differ only by relabelling. The proposal covers one."""
     objective = objective_for(start.target, use_prior=True)
     states = objective.evidence.shape[1]
     alike = np.eye(states)

@@ -1,8 +1,9 @@
-"""Metropolis-Hastings on a GP emulator of a noisy or costly log likelihood.
+"""The surrogate backend: Metropolis-Hastings on a GP emulator of a noisy or costly likelihood.
 
 The work is a sequence of rounds. The first ones fill a Sobol design. In each later one, the
-emulator is fitted, a batch of chains walks on it, and the model is evaluated where each chain
-asks. Once the emulator is close enough, it is frozen and the reported chains run on it.
+emulator is fitted, a batch of chains runs on it, and the model is evaluated where each chain finds
+the emulator too uncertain. Once the emulator is accurate enough, it is frozen and the reported
+chains run on it.
 """
 
 from dataclasses import dataclass, replace
@@ -40,7 +41,7 @@ TOLERANCE = 0.1
 """Nats of root mean square error over the posterior, at which refinement stops."""
 _BATCH = 8  # evaluations in a round, for each parameter
 _DESIGN_ROUNDS, _MOST_ROUNDS, _CALM_ROUNDS, _PATIENCE = 6, 96, 5, 10
-_HOTTEST = 3.0  # of the refining chains, which so reach into the tails
+_HOTTEST = 3.0  # the highest temperature of the refining chains, which lets them reach the tails
 _NO_LIKELIHOOD = (
     "the model diverges or cannot produce these observations. Check the data's units and any "
     "fixed values"
@@ -49,13 +50,13 @@ _NO_LIKELIHOOD = (
 
 @dataclass
 class _Progress:
-    """All that one round hands to the next."""
+    """The state that is carried from round to round, and checkpointed."""
 
     seen: Evaluations
     kinds: np.ndarray  # (n,) why each point was evaluated
     settings: Settings
     errors: list[float]  # of the emulator before each round, in nats; infinite during the design
-    uneventful: int = 0  # rounds since high ground was last found where none was expected
+    uneventful: int = 0  # rounds since an unexpected region of high density was last found
 
     @property
     def searched(self) -> bool:
@@ -63,13 +64,13 @@ class _Progress:
 
     @property
     def finished(self) -> bool:
-        lately = self.errors[-_CALM_ROUNDS:]  # each is rough, as it comes from a few short chains
+        lately = self.errors[-_CALM_ROUNDS:]  # each is noisy, as it comes from a few short chains
         calm = self.searched and max(lately) < 2 * TOLERANCE and np.median(lately) < TOLERANCE
         return bool(calm) or self.stalled or len(self.errors) == _MOST_ROUNDS
 
     @property
     def stalled(self) -> bool:
-        """Whether the error has stopped falling fast, and is too large to average away in time."""
+        """Whether the error is falling slowly, and is too large for the remaining rounds to fix."""
         errors = np.array(self.errors)[np.isfinite(self.errors)]
         if len(errors) < 2 * _PATIENCE:
             return False
@@ -91,7 +92,7 @@ def surrogate(
     target = replace(target, seed=int(seed)) if structure.simulated else target
     centre, spread = prior_box(target)
     frame, mode = (centre, np.diag(spread)), None
-    if structure.hidden:  # States give many modes, and need the filter's short cuts settled.
+    if structure.hidden:  # hidden states bring many modes, and cut-offs that must be chosen first
         mode = checkpoint.estimate(
             "mode", target, lambda: laplace_approximation(target, seed, True)
         )
@@ -123,7 +124,7 @@ def surrogate(
         points, accepted = _sample(target, emulator, chains, draws, rng)
         flat = np.concatenate(points)
         missed = emulator.temperature * predict(emulator, flat[:: len(flat) // 4000 + 1]).error
-        if missed >= 2 * TOLERANCE:  # these longer chains found doubt that the rounds did not
+        if missed >= 2 * TOLERANCE:  # these longer chains found errors that the rounds did not
             progress.errors[-1] = missed
         if progress.finished:
             break
@@ -187,7 +188,7 @@ def _advance(
 
 
 def _evaluate(target: Target, points: np.ndarray) -> Evaluations:
-    """A value that is not finite is minus infinity, so that it never passes for a number."""
+    """Evaluate the model at (n, free) points. A non-finite result becomes minus infinity."""
     if target.seed is None:
         values = np.array(thread_map(partial(passes.value, target), points))
         variances = np.zeros(len(points))
@@ -209,16 +210,18 @@ def _design(frame: tuple[np.ndarray, np.ndarray], seed: int, done: int, count: i
 def _explore(
     target: Target, emulator: Emulator, batch: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each chain walks on its own draw of the GP, so some go wherever the peak might yet be.
+    """Choose the next points to evaluate. Returns them, their kinds, and the emulator's error.
 
-    Once the emulator is close enough on the whole, the tails and the scouts take their place.
+    Each chain runs on its own draw of the GP, as in Thompson sampling, so some go wherever the peak
+    might be. Once the emulator is accurate on average, points in the tails and exploration points
+    replace most of the chains' choices.
     """
     heats = (_HOTTEST ** np.linspace(-0.5, 1, 5 * batch // 8)).clip(1)
     chains = metropolis.start(emulator, heats, rng)
     chains = chains._replace(noise=rng.normal(size=chains.noise.shape))
     _, path = metropolis.walk(target, emulator, chains, emulator.axes, rng, adapt=True)
     missed = predict(emulator, np.concatenate(path.points[heats == 1, 100::4])).error
-    if emulator.temperature > 1:  # Its own error is then no measure: noise may be hiding the peak.
+    if emulator.temperature > 1:  # its own error then misleads, as noise may be hiding the peak
         missed = emulator.temperature * max(missed, 1.0)
     points, kinds = metropolis.refinements(emulator, path, rng)
     if missed < TOLERANCE:
@@ -250,10 +253,10 @@ def _sample(
             both = np.dstack([found, (found - found.mean(axis=(0, 1))) ** 2])
             moves = np.mean(np.diff(both, axis=1) ** 2, axis=(0, 1))
             lag = 1 - moves / 2 / both.var(axis=(0, 1)).clip(1e-300)
-            # Enough steps between draws to bring their correlation, and their squares', to a fifth.
+            # Thin enough to bring the autocorrelation of the draws, and of their squares, to 0.2.
             thin = int(np.clip(1.6 * thin / -np.log(lag.clip(0.1, 0.999).max()), 4, 400))
             axes = np.linalg.cholesky(spread)
-            # A chain that was last in a thin part would keep steps too short to leave it.
+            # A chain that ended in a narrow region would keep steps too short to leave it.
             chains = chains._replace(log_steps=np.full(count, np.median(chains.log_steps)))
     return found, np.hstack(accepted)[:, : draws * thin].reshape(count, draws, thin).mean(axis=2)
 

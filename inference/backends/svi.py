@@ -28,7 +28,7 @@ from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
-# Each guide, whether it can follow correlations from the start, and its steps.
+# Each guide's constructor, whether its coordinates are decorrelated first, and its number of steps.
 GUIDES: dict[str, tuple[Callable[..., Any], bool, int]] = {
     "full-rank": (partial(autoguide.AutoMultivariateNormal, init_scale=0.7), True, 200),
     "low-rank": (partial(autoguide.AutoLowRankMultivariateNormal, init_scale=0.7), False, 400),
@@ -36,13 +36,13 @@ GUIDES: dict[str, tuple[Callable[..., Any], bool, int]] = {
     "flow": (partial(autoguide.AutoIAFNormal, num_flows=2), True, 800),
 }
 BATCH = 4096
-"""Rows that a minibatch of whole bursts holds at least."""
+"""The least number of rows in a minibatch of whole bursts."""
 _MOST_SHIFT = 0.3  # standard deviations that the guide may still move in the last quarter
 
 
 @dataclass
 class _Ascent:
-    """Where the optimiser stands, and each step's guide and evidence lower bound."""
+    """The optimiser's state, and each step's guide and evidence lower bound."""
 
     leaves: list[np.ndarray]  # of the guide's values and the optimiser's state
     rng: np.random.Generator
@@ -74,7 +74,8 @@ def svi(
     @partial(jax.jit, static_argnames="count")
     def draw(free: Any, number: int, count: int = 2) -> tuple[Array, Array]:
         z = family(free).sample(jax.random.fold_in(jax.random.key(seed), number), (count,))
-        # Holding the density fixed keeps the gradient unbiased, and silent at a perfect fit.
+        # Holding the density's parameters fixed keeps the gradient unbiased, and makes its variance
+        # zero when the guide is exact.
         return z, family(lax.stop_gradient(free)).log_prob(z)
 
     @jax.jit
@@ -139,7 +140,7 @@ def svi(
 
 
 def _family(kind: Callable, size: int, seed: int) -> tuple[Callable[[Any], Distribution], Any]:
-    """The guide as a function of unconstrained values, and their first values."""
+    """The guide as a function of unconstrained parameters, and their initial values."""
 
     def standard() -> None:
         numpyro.sample("z", Normal(np.zeros(size)).to_event(1))
@@ -159,9 +160,9 @@ def _family(kind: Callable, size: int, seed: int) -> tuple[Callable[[Any], Distr
 
 
 def _minibatches(objective: Objective, mode: np.ndarray) -> list[Callable]:
-    """Estimates of the objective and its gradient, each from some bursts, whose mean is exact.
+    """Unbiased estimators of the objective and its gradient, each from some of the bursts.
 
-    Each is corrected by its own error at the mode, which leaves little noise near it.
+    Each subtracts its own error at the mode as a control variate, which leaves little noise there.
     """
     structure = objective.target.structure
     if not structure.hidden or structure.observed:
