@@ -1,1 +1,1 @@
-"""How it is computed. Nothing here knows a model by name."""
+"""Inference: forward filters, optimisers, samplers and backends. None knows a model by name."""

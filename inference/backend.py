@@ -1,4 +1,4 @@
-"""What a backend is: a function from a target to an estimate, and the models that it refuses."""
+"""The backend interface: a function from a target to an estimate, and the models it refuses."""
 
 import inspect
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class Backend(NamedTuple):
     Attributes:
         name: as users give it.
         run: called as `run(target, seed, **options)`. Its keywords are the method's options.
-        refusals: the tests that a model must pass.
+        refusals: checks of a model's structure, each of which may give a reason to refuse it.
         uses_prior: whether its estimates depend on the priors.
         distributes: whether it can share its passes over the data among processes.
     """
@@ -36,7 +36,7 @@ class Backend(NamedTuple):
     distributes: bool = False
 
     def refuses(self, structure: Structure) -> str | None:
-        """The first reason for which it cannot fit the model, as a sentence."""
+        """A sentence with the first reason why it cannot fit the model, or None if it can."""
         reasons = (refusal(structure) for refusal in self.refusals)
         return next((f"{self.name} {reason}." for reason in reasons if reason), None)
 
@@ -47,7 +47,10 @@ class Backend(NamedTuple):
         return {option.name: option.default for option in options}
 
     def fit(self, target: Target, seed: int, **options: Any) -> Estimate:
-        """Run it, and put the draws on the model's own scale with their states in one order."""
+        """Run the backend, then undo any whitening, align the draws' states and wrap angles.
+
+        Options that the backend does not take are ignored.
+        """
         estimate = self.run(
             target, seed, **{k: v for k, v in options.items() if k in self.defaults}
         )
@@ -58,24 +61,27 @@ class Backend(NamedTuple):
             return circles.wrap_angles(replace(estimate, sampled=False))
         estimate = relabelling.aligned(objective_for(estimate.target, use_prior=True), estimate)
         estimate = circles.wrap_angles(estimate)
-        # The mode was only where the chains began.
+        # The mode only started the chains, so a failure to find it needs no warning.
         warnings = [each for each in estimate.warnings if each.code != NO_PEAK.code]
         return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)), warnings=warnings)
 
 
 def needs_exact_likelihood(structure: Structure) -> str | None:
+    """Refuse a model whose likelihood is estimated by simulation."""
     if structure.likelihood != "simulated":
         return None
     return "needs an exact likelihood, and this model's is simulated"
 
 
 def needs_set_states(structure: Structure) -> str | None:
+    """Refuse a nonparametric model, whose number of states varies from draw to draw."""
     if structure.likelihood != "conjugate":
         return None
     return "needs a set number of states, and this model's posterior ranges over many"
 
 
 def needs_hidden_states(structure: Structure) -> str | None:
+    """Refuse a model that has no hidden states."""
     if structure.states:
         return None
     return f"samples hidden states, and the site {next(iter(structure.observed))!r} depends on none"

@@ -1,4 +1,7 @@
-"""Choosing the filter's short cuts, and checking them against a filter four times as fine."""
+"""Choosing the forward filter's cut-offs, and measuring the truncation error that they cause.
+
+The error is measured against a reference filter whose cut-offs are four times as high.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,11 +19,11 @@ from movezoo.models.parts.caution import Caution
 _MOST_DETAIL, _MOST_DEPTH = 192, 2**16
 
 type Refit = Callable[[Target, np.ndarray], tuple[np.ndarray, float]]
-"""From a finer target and the last point, the new point and its log likelihood."""
+"""Given a target with higher cut-offs and the last point, a new point and its log likelihood."""
 
 
 class Check(NamedTuple):
-    """How far the short cuts move the log likelihood, in nats, and how far they may."""
+    """The truncation error in the log likelihood, and the largest that is accepted, in nats."""
 
     error: float
     tolerance: float
@@ -44,7 +47,11 @@ class Check(NamedTuple):
 
 
 def first_guess(target: Target) -> Target:
-    """Make the depth span the shortest bout, inside which a run would be trapped."""
+    """The target with a depth of at least four times the shortest bout that the model allows.
+
+    The hazard is constant beyond the depth, so with less a run might never become old enough to
+    end.
+    """
     hidden = target.structure.hidden
     if hidden is None:
         return target
@@ -55,9 +62,10 @@ def first_guess(target: Target) -> Target:
 
 
 def coarse(target: Target) -> Target | None:
-    """A far cheaper filter to lead the way to the mode, where it repays its compiling.
+    """The target with much lower cut-offs for the early optimisation, or None if not worthwhile.
 
-    Filters that pool are the dearest, and lose least by a short memory, since they keep moments.
+    It repays its compilation only on long data with Kalman filters that merge (`kalman.pools`).
+    Those cost the most, and lose the least from a short memory, since merging preserves moments.
     """
     hidden = target.structure.hidden
     if hidden and hidden.chain.states > 1 and kalman.pools(hidden) and target.rows > SHORTEST:
@@ -66,23 +74,27 @@ def coarse(target: Target) -> Target | None:
 
 
 def _has_seams(target: Target) -> bool:
-    """Whether the rows fill several windows, whose margins are as long as the depth."""
+    """Whether the rows are split into several windows, which overlap by the filter's depth."""
     return target.local and len(cut(target)[0]) > 1
 
 
 def truncates(target: Target) -> bool:
+    """Whether the cut-offs can affect this target's log likelihood."""
     hidden = target.structure.hidden
     remembers = hidden and hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive)
     return bool(remembers or _has_seams(target))
 
 
 def reference_log_likelihood(target: Target, point: np.ndarray) -> float:
-    """The log likelihood with every cut-off four times as far. Twice can agree by accident."""
+    """The log likelihood with each cut-off multiplied by four. Doubling can agree by accident."""
     return passes.value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point)
 
 
 def _review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
-    """Check the log likelihood `value`. If it fails, also give a finer target, if there is one."""
+    """Check the log likelihood `value`. On failure, also give a target with higher cut-offs.
+
+    That target is None if the check passes, or if the cut-offs cannot usefully be raised.
+    """
     hidden = target.structure.hidden
     if not (hidden and truncates(target)):
         return Check(0.0, 0.0), None
@@ -111,7 +123,7 @@ def _review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Tar
 def refine(
     target: Target, point: np.ndarray, value: float, refit: Refit
 ) -> tuple[Target, np.ndarray, Check]:
-    """Raise the cut-offs until the log likelihood `value` at `point` passes, or they reach a limit.
+    """Raise the cut-offs until the truncation error is within tolerance, or they reach a limit.
 
     Returns the last target, the point that `refit` gave for it, and the last check.
     """
@@ -123,7 +135,7 @@ def refine(
 
 
 def refine_at(target: Target, point: np.ndarray) -> tuple[Target, Check]:
-    """As `refine`, with the point held still."""
+    """As `refine`, but without optimising again: `point` stays fixed."""
 
     def held(target: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
         return point, float(passes.terms(target, point).sum())

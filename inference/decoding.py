@@ -1,4 +1,4 @@
-"""All that is reported about the hidden states."""
+"""State decoding: smoothed probabilities, the Viterbi path, sampled sequences and residuals."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,28 +16,28 @@ from movezoo.inference.target import Target
 
 
 class States(NamedTuple):
-    """NumPy arrays, with states counted from 0."""
+    """The decoded states as NumPy arrays, with states counted from 0."""
 
-    probabilities: np.ndarray  # (row, state)
-    best: np.ndarray  # (row,)
-    draws: np.ndarray  # (draw, row)
+    probabilities: np.ndarray  # (row, state) given all the data
+    best: np.ndarray  # (row,) the Viterbi path
+    draws: np.ndarray  # (draw, row) sampled sequences
     log_density: np.ndarray  # (row,) given the rows before
     residuals: np.ndarray  # (row, part) standard normal if the model is right; NaN if unscored
-    scored: np.ndarray  # (row,)
+    scored: np.ndarray  # (row,) whether the row has a term in the likelihood
     minutes: np.ndarray  # (n,)
     bout_survival: np.ndarray  # (n, state) at those minutes
     wild: np.ndarray | None = None  # (row,) the chance that a fix is wild, if errors are heavy
 
 
 class ParameterDraws(NamedTuple):
-    """Draws of the parameters, each as a target and its point, that carry their doubt to states."""
+    """Parameter draws, as (target, point) pairs, that carry their uncertainty into the decoding."""
 
     draws: tuple[tuple[Target, np.ndarray], ...] = ()
-    averaged: bool = True  # whether the probabilities are averaged over them too
+    averaged: bool = True  # whether the state probabilities are also averaged over the draws
 
 
 def _sequences_for(target: Target) -> int:
-    """There are 64, or 16 or 4 to keep them within two million rows."""
+    """How many sequences to sample: 64, or else 16 or 4 to keep within two million rows in all."""
     return next((n for n in (64, 16) if n * target.rows <= 2_000_000), 4)
 
 
@@ -48,7 +48,7 @@ def parameter_draws_for(target: Target) -> int:
 
 
 def sequences_each(target: Target) -> int:
-    """How many sequences are drawn at each of those draws. Each number is compiled anew."""
+    """How many sequences to sample per parameter draw. Each distinct number is compiled anew."""
     return _sequences_for(target) // parameter_draws_for(target)
 
 
@@ -62,14 +62,14 @@ def _survival(target: Target, point: Array, minutes: Array) -> Array:
 def describe_states(
     target: Target, point: np.ndarray, seed: int, parameter_draws: ParameterDraws | None = None
 ) -> States:
-    """Decode every row. The best sequence and the residuals are those at `point`.
+    """Decode every row. The Viterbi path and the residuals are those at `point`.
 
-    The sampled sequences take the parameter draws in turn.
+    If `parameter_draws` are given, successive sampled sequences use successive draws.
     """
     clock, (others, averaged) = target.data.clock, parameter_draws or ParameterDraws()
     draws = _sequences_for(target) // max(len(others), 1)
     sample = target
-    if target.local:  # bouts do not depend on the rows, so one compiled shape will do
+    if target.local:  # bout survival does not depend on the rows, so one compiled shape will do
         sample = target.take(np.resize(np.arange(len(clock.step)), MANY))
     longest = 10 * (min(clock.step.sum(), sample.data.clock.step.sum()) + clock.interval())
     minutes = np.geomspace(clock.interval() / 10, longest, 400)
@@ -91,7 +91,8 @@ def describe_states(
     if others and averaged and survival.shape[1] > 1 and target.rows <= MANY:
         each = thread_map(lambda job: passes.smoothed(*job, survival.shape[1]), others)
         probabilities = np.mean([p if np.isfinite(p).all() else probabilities for p in each], 0)
-    if (lone := ~probabilities.any(axis=1)).any():  # a burst of one fix, among many such
+    # A block that holds only one-fix bursts is skipped, so its rows have no probabilities.
+    if (lone := ~probabilities.any(axis=1)).any():
         probabilities[lone] = probabilities.mean(axis=0)
         best[lone] = sampled[:, lone] = probabilities[lone][0].argmax()
     probabilities /= probabilities.sum(axis=1, keepdims=True)

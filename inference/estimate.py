@@ -1,4 +1,4 @@
-"""What every backend returns."""
+"""The `Estimate` that every backend returns: a point, draws, curvature and warnings."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,20 +10,24 @@ from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 
 CHAINS, DRAWS = 4, 1000
-"""The draws from an approximation."""
+"""How many chains, and draws in each, are taken from an approximate posterior."""
 SCORES = np.linspace(-3.5, 3.5, 113)
 """The standard normal scores at which a profile is tabulated."""
 
 
 class Profile(NamedTuple):
-    """A map from standard normal scores to the flat vector, which `profiles.profile` makes.
+    """A map from standard normal scores to the flat vector that follows the parameters' profiles.
+
+    `profiles.profile` makes it.
 
     Attributes:
-        mode: (free,) where the map begins.
-        axes: (free, axis) of the Gaussian there.
-        curves: (axis, score, axis) how far each axis's score moves a point along it and later ones.
-        limits: (end, 4, free) for each direction in which the data set no limit: the point where
-            they do set one on the other side, then three points ever farther along it.
+        mode: (free,) the mode, from which the displacements are measured.
+        axes: (free, axis) a square root of the covariance of the Laplace approximation.
+        curves: (axis, score, axis) for each axis and each of `SCORES`, the displacement along that
+            axis and the later ones.
+        limits: (end, 4, free) four points for each direction in which the data do not bound a
+            parameter: the confidence limit on the bounded side, then three points ever farther out
+            on the unbounded side.
     """
 
     mode: np.ndarray
@@ -33,14 +37,15 @@ class Profile(NamedTuple):
 
     @property
     def bent(self) -> bool:
+        """Whether the map differs from the Gaussian approximation along any axis."""
         return not np.allclose(self.curves, SCORES[:, None] * np.eye(len(self.mode))[:, None])
 
     def scores(self, draws: np.ndarray) -> np.ndarray:
-        """Those of (n, free) draws from the Gaussian."""
+        """(n, axis) the standard normal scores of (n, free) draws from the Gaussian."""
         return np.linalg.solve(self.axes, (draws - self.mode).T).T
 
     def place(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(n, free) points, and the (n,) log Jacobian up to a constant."""
+        """Map (n, axis) scores to (n, free) points, with (n,) log Jacobians up to a constant."""
         z, log_jacobian = np.zeros_like(scores), np.zeros(len(scores))
         for axis, (curve, score) in enumerate(zip(self.curves, scores.T, strict=True)):
             piece = (np.searchsorted(SCORES, score) - 1).clip(0, len(SCORES) - 2)
@@ -52,24 +57,27 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """A backend's answer, on the target's flat vector.
+    """A backend's result, in the unconstrained coordinates of the target's flat vector.
 
     Attributes:
-        target: with the cut-offs that the backend settled on.
-        point: (free,) where the states are decoded.
+        target: the target, with the cut-offs that the backend chose.
+        point: (free,) the point estimate, at which the states are decoded.
         draws: (chain, draw, free).
-        from_data: (free, free) the curvature of the log likelihood at `point`.
+        from_data: (free, free) the observed information: minus the log likelihood's Hessian at
+            `point`.
         from_prior: (free, free) the prior's precision.
         notes: what was done by default, one line each. A warning is for what the user must decide.
         record: plain JSON values on how the run went.
-        sampled: whether the draws are Markov chains, which diagnostics then judge.
+        sampled: whether the draws come from Markov chains, and so need convergence diagnostics.
         stats: (chain, draw) statistics of a sampler, by ArviZ's names, or a Gaussian's `log_q`.
         sequences: (chain, kept, row) states from evenly spaced draws, in the chains' order.
         path: an optimiser's (iteration, free) points and its (iteration,) objective.
-        emulation: what stood in for the likelihood, if anything did.
-        frame: for a pooled model, coordinates that suit a sampler. See `pooled.straightened`.
+        emulation: the emulator that replaced the likelihood, if one did.
+        frame: for a pooled model, a reparameterisation that suits samplers. See
+            `random_effects.whitened`.
         values: for a model with conjugate sites, (chain, draw, ...) draws of all its other sites.
-        terms: with those, (chain, draw, row) one-step log densities or, if too many, their sums.
+        terms: for such a model, (chain, draw, row) one-step log densities or, if those are too many
+            to keep, their sums over the rows.
         profile: the shape of the posterior about its mode, or without priors of the likelihood.
         plain: the estimate before its draws were corrected or widened, if they were.
     """
@@ -96,7 +104,7 @@ class Estimate:
 
     @property
     def covariance(self) -> np.ndarray:
-        """(free, free) as the curvature gives it, with none that bends the wrong way."""
+        """(free, free) the inverse total precision, with the data's negative eigenvalues zeroed."""
         strengths, directions = np.linalg.eigh(self.from_data)
         precision = directions * strengths.clip(0) @ directions.T + self.from_prior
         return np.linalg.pinv(precision, hermitian=True)

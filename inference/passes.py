@@ -1,4 +1,7 @@
-"""The passes of the filter over all of a target's rows, from NumPy arrays to NumPy arrays."""
+"""Passes of the forward filter over all the data: likelihood, gradient, smoothing, sampling.
+
+Each takes and returns NumPy arrays, and divides its work among windows and processes.
+"""
 
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -20,7 +23,7 @@ _SWEEPS = 4
 
 
 def cost(target: Target) -> int:
-    """The work of one pass, in rows of a plain filter. Mixtures of Kalman states take more."""
+    """The cost of one pass, in rows of a plain filter. Merging Kalman filters cost four each."""
     hidden = target.structure.hidden
     return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.pools(hidden) else 1)
 
@@ -70,7 +73,7 @@ def _each_gradient(share: Share, target: Target, point: np.ndarray, evidence: np
 
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
     """The log likelihood and its gradient, with (row, state) log weights added to the states."""
-    evidence = evidence if evidence.any() else evidence[:1]  # other processes get it
+    evidence = evidence if evidence.any() else evidence[:1]  # less to send to other processes
     values, slopes = zip(*_each_gradient(target, point, evidence), strict=True)
     return float(sum(values)), np.sum(slopes, axis=0)
 
@@ -87,17 +90,19 @@ def _each_smoothed(
 
 
 def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
-    """(row, state) probabilities given all the data, from the pass that was compiled for climbing.
+    """(row, state) smoothed state probabilities, given all the data.
 
-    They are 0 for the rows of a block that holds no step.
+    They reuse the gradient pass that was compiled for optimisation, and are 0 for the rows of a
+    block that holds no step.
     """
     return joined(_each_smoothed(target, point, states, False))
 
 
 def wild_probabilities(target: Target, point: np.ndarray, states: int) -> np.ndarray | None:
-    """(row,) each fix's chance of being wild given all the data, if errors are heavy.
+    """(row,) each fix's probability of being wild given all the data; None unless errors are heavy.
 
-    It takes the whole gradient, since later fixes tell of a wild one through the merges' weights.
+    It needs the full gradient, because later fixes give evidence about a wild one through the
+    weights with which the Kalman filters are merged.
     """
     if wild.prior_chance(target.structure.hidden) is None:
         return None
@@ -120,7 +125,7 @@ def _each_terms(share: Share, target: Target, point: np.ndarray) -> list:
 
 
 def terms(target: Target, point: np.ndarray) -> np.ndarray:
-    """One for each row of the data, 0 if it is unscored, then any that belong to no row."""
+    """The pointwise log likelihood: a term per row (0 if unscored), then any that have no row."""
     if target.seed is not None:
         return batches.simulate(target, point[None]).terms[0]
     done = _each_terms(target, point)
@@ -128,14 +133,16 @@ def terms(target: Target, point: np.ndarray) -> np.ndarray:
 
 
 class Sequences(NamedTuple):
-    best: np.ndarray  # (row,)
+    """State sequences and one-step forecasts over all the rows."""
+
+    best: np.ndarray  # (row,) the Viterbi path
     draws: np.ndarray  # (draw, row) independent, given the data and the parameters
     forecasts: Forecasts
     scored: np.ndarray  # (row,)
 
 
 def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Array) -> tuple:
-    """The best sequence, then the draws, then any Metropolis sweeps, all from one compiled pass."""
+    """The Viterbi path, then the draws, then any Metropolis sweeps, in one compiled program."""
     hidden, key = target.run(point).hidden, jax.random.fold_in(jax.random.key(seed), first)
     assert hidden
     carries = hidden.carries
@@ -184,7 +191,7 @@ def _observed(target: Target, _: tuple) -> dict[str, Array]:
 
 
 def observed(target: Target) -> dict[str, np.ndarray]:
-    """What each observed site holds."""
+    """The observed values of each observed site, by name."""
     done = map_windows(_observed, target)
     return joined(done) if target.local else done[0][1]
 

@@ -1,4 +1,7 @@
-"""The log likelihood as a sum of terms, one for each observation given those before it."""
+"""The pointwise log likelihood: its terms summed by group, and their derivatives.
+
+Each term is the log density of one observation given those before it.
+"""
 
 from functools import partial
 
@@ -12,23 +15,26 @@ from movezoo.inference.optimise import differences
 from movezoo.inference.passes import terms
 from movezoo.inference.target import Target
 
-_NUDGE = 0.02  # of a standard deviation
+_STEP = 0.02  # of the finite differences, in standard deviations
 
 
 @jax.jit
 def log_prior(target: Target, points: Array) -> Array:
-    """(n,) at (n, free) points."""
+    """(n,) the log prior at (n, free) points."""
     return jax.vmap(lambda point: target.run(point).log_prior)(points)
 
 
 def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:
-    """(n,) at (n, free) points, up to a constant."""
+    """(n,) the log posterior at (n, free) points, up to a constant."""
     likelihood = np.array(thread_map(lambda x: terms(target, x).sum(), points))
     return likelihood + np.asarray(log_prior(target, points))
 
 
 def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(n, group) at (n, free) points. `groups` numbers each term's, or is -1 to leave it out."""
+    """(n, group) the log likelihood of each group of terms at (n, free) points.
+
+    `groups` gives each term's group, or -1 to leave the term out.
+    """
     return np.array(thread_map(partial(_by_group, target, groups), points))
 
 
@@ -37,29 +43,33 @@ def _by_group(target: Target, groups: np.ndarray, point: np.ndarray) -> np.ndarr
 
 
 def slopes(target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(group, axis) each group's score along the columns of `axes`, in one pass for each."""
-    changes = differences.forward(partial(_by_group, target, groups), point, _NUDGE / 10 * axes.T)
-    return changes.T / (_NUDGE / 10)
+    """(group, axis) each group's gradient along the columns of `axes`, at one pass per column."""
+    changes = differences.forward(partial(_by_group, target, groups), point, _STEP / 10 * axes.T)
+    return changes.T / (_STEP / 10)
 
 
 def derivatives(
     target: Target, point: np.ndarray, axes: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each group's value, and its (axis, group) slope and curvature along the columns of `axes`."""
+    """Each group's log likelihood, and its first and second derivatives along `axes`' columns.
+
+    The shapes are (group,), (axis, group) and (axis, group).
+    """
     value = _by_group(target, groups, point)
-    sides = differences.either_side(partial(_by_group, target, groups), point, _NUDGE * axes.T)
+    sides = differences.either_side(partial(_by_group, target, groups), point, _STEP * axes.T)
     up, down = sides.reshape(2, -1, len(value))
-    return value, (up - down) / (2 * _NUDGE), (up + down - 2 * value) / _NUDGE**2
+    return value, (up - down) / (2 * _STEP), (up + down - 2 * value) / _STEP**2
 
 
 def expanded(
     target: Target, point: np.ndarray, draws: np.ndarray, spread: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
-    """As `summed`, to second order about `point`, along the axes of the covariance `spread`.
+    """Approximate `summed` at `draws` by a second-order Taylor expansion about `point`.
 
-    This suits draws from a Gaussian approximation, which rest on the same expansion. It takes two
-    passes for each parameter in place of one for each draw. Products of two axes are left out:
-    they average to zero over the draws, and nearly cancel over the groups.
+    The expansion is along the axes of the covariance `spread`. It suits draws from a Gaussian
+    approximation, which rest on the same expansion, and takes two passes for each parameter in
+    place of one for each draw. Cross terms between axes are left out: they average to zero over the
+    draws, and nearly cancel over the groups.
     """
     shared, axes = shared_axes(target, spread)
     value, slope, curvature = derivatives(target, point, axes, groups)
@@ -68,7 +78,8 @@ def expanded(
     if not (layout := layout_of(target)):
         return total
 
-    # Given the rest, individuals are independent, so one axis serves an effect of them all.
+    # Individuals are independent given the shared parameters, so one axis can move the same effect
+    # in all of them.
     own, rest = layout.own, draws - point - z @ axes.T
     roots = np.linalg.cholesky(spread[own[..., None], own[:, None]] - axes[own] @ axes[own].mT)
     z, axes = np.linalg.solve(roots, rest.T[own]), np.zeros((len(point), own.shape[1]))
@@ -83,9 +94,10 @@ def expanded(
 
 
 def shared_axes(target: Target, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The entries that are no individual's own, and the (free, shared) axes of their covariance.
+    """The indices that are not random effects, and (free, shared) axes for their covariance.
 
-    Along those, any individual effects follow their regression on the others.
+    `axes[shared]` is the Cholesky factor of that block of the covariance `spread`. Along each axis,
+    any random effects move by their regression on the shared entries.
     """
     layout = layout_of(target)
     shared = np.setdiff1d(np.arange(len(spread)), layout.own if layout else [])

@@ -1,4 +1,4 @@
-"""Run a model forwards: states and observations, from given parameters or from the priors."""
+"""Predictive simulation of states and observations, at given parameters or from the priors."""
 
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ _TRIES = 64
 
 
 class Drawn(NamedTuple):
+    """One simulated data set, with the parameters and states that produced it."""
+
     values: dict[str, Array]  # of the parameters
     states: Array | None
     observations: dict[str, Array]
@@ -44,12 +46,12 @@ class _with_states(handlers.Messenger):
 
 @jax.jit
 def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
-    """A data set at the target's times. With no point, free parameters follow their priors."""
+    """Simulate data at the target's times. With no point, free parameters come from the priors."""
     run, (first, second) = target.run(point), jax.random.split(key)
     own = [name for name in run.priors if point is None and name not in target.priors]
     given = {name: run.values[name] for name in run.supports if name not in own}
     for i, name in enumerate(target.priors if point is None else ()):
-        # A replaced prior may reach beyond the parameter's range, so keep a draw that does not.
+        # A user's prior may extend beyond the parameter's support, so keep a draw inside it.
         tries = run.priors[name].sample(jax.random.fold_in(first, i), (_TRIES,))
         tries = tries.reshape(_TRIES, *run.sites[name].shape)
         inside = run.supports[name](tries)
@@ -58,7 +60,7 @@ def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
 
     model = handlers.substitute(handlers.seed(_redrawn(target.model), second), given)
     if point is not None and run.hidden and (attempts := run.hidden.streams.get(unobserved.SITE)):
-        # The times of the fixes are kept, so the states must be ones that would give those times.
+        # The times of the fixes are kept, so sample the states conditional on those times.
         hidden = run.hidden._replace(streams={unobserved.SITE: attempts})
         model = _with_states(model, filter_for(hidden, target.cutoffs).sample(first, 1).states[0])
     with ONE_AT_A_TIME:

@@ -1,4 +1,4 @@
-"""Where long work says what it is doing: the `movezoo` logger, at level INFO."""
+"""Progress messages for long computations, sent to the `movezoo` logger at level INFO."""
 
 import logging
 import time

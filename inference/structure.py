@@ -1,4 +1,7 @@
-"""What kind of model a target is. Backends and outputs ask this, and never a model's name."""
+"""A model's structure: its sites, priors and kind of likelihood, found by tracing it once.
+
+Backends and outputs consult this, and never a model's name.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -17,16 +20,16 @@ class Site(NamedTuple):
     shape: tuple[int, ...]
     state_axes: tuple[int, ...]
     free: slice | None  # its place in the flat vector; None if it is fixed, derived or conjugate
-    hollow: bool  # over two axes of states, with nothing on its diagonal
+    hollow: bool  # whether it is a state-by-state matrix with an unused diagonal
     unit: str = ""
     terms: tuple[str, ...] = ()
     example: tuple[float, float] | None = None
-    role: str = ""  # in partial pooling
-    circular: bool = False  # a free angle, which means the same a whole turn on
+    role: str = ""  # in partial pooling, `pooling.SPREAD` or `pooling.OFFSET`
+    circular: bool = False  # whether it is a free angle, and so defined modulo 2 pi
 
 
 class Structure(NamedTuple):
-    """One trace of a model on abstract arrays, so its shapes are real and its values are not.
+    """One trace of a model on abstract arrays, which have shapes but no values.
 
     Attributes:
         likelihood: "plain" with no hidden states, "filtered" if a filter sums them out, "conjugate"

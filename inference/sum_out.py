@@ -1,4 +1,4 @@
-"""The effect handler that takes a model's hidden states out of its trace."""
+"""Summing out the hidden states: a NumPyro handler that collects them for the forward filter."""
 
 from typing import Any, NamedTuple
 
@@ -19,14 +19,14 @@ class Stream(NamedTuple):
 
 
 class Hidden(NamedTuple):
-    """A chain and all that depends on it: what the filter needs."""
+    """A hidden chain and the observed streams that depend on it: the forward filter's input."""
 
     chain: Chain
     streams: dict[str, Stream]
 
     @property
     def recursive(self) -> Stream | None:
-        """The stream whose emission has memory, if any."""
+        """The stream whose emission depends on earlier rows, and needs a Kalman filter, if any."""
         return next((s for s in self.streams.values() if s.site.remembers), None)
 
     @property
@@ -35,7 +35,7 @@ class Hidden(NamedTuple):
         return bool(self.recursive and self.recursive.site.emission.carries)
 
     def continuous(self) -> list[str]:
-        """The streams that hold one continuous number for each row."""
+        """The names of the streams that hold one continuous number for each row."""
         single = {name: site for name, (site, value) in self.streams.items() if value.ndim == 1}
         return [name for name, site in single.items() if not site.emission.support.is_discrete]
 

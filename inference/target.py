@@ -1,4 +1,4 @@
-"""The one bridge from a NumPyro model to a smooth density over a flat vector."""
+"""The target: a NumPyro model and its data as a smooth density over an unconstrained vector."""
 
 import math
 import threading
@@ -133,7 +133,7 @@ class Run(Messenger):
         return {name: self._terms(*site) for name, site in self.observed.items()}
 
     def _terms(self, part: Distribution, value: Array, scale: Any) -> Array:
-        """Only a series has missing values."""
+        """The scaled log densities of one observed site. Only a series can have missing values."""
         gaps = isinstance(self.target.data, Series) and not self.simulated
         terms = log_prob_of_present(part, value) if gaps else part.log_prob(value)
         return terms * (1.0 if scale is None else scale)
@@ -151,10 +151,11 @@ class Run(Messenger):
                     self.log_prior += self.factors[name]
 
     def plain_log_likelihood(self) -> Array:
+        """The log likelihood of the observed sites that do not depend on hidden states."""
         return sum((terms.sum() for terms in self.plain_terms().values()), jnp.zeros(()))
 
     def log_likelihood(self, **settings: Any) -> Array:
-        """`settings` go to `Filter.log_likelihood`."""
+        """The log likelihood with states summed out. `settings` go to `Filter.log_likelihood`."""
         total = self.plain_log_likelihood()
         if self.hidden:
             total += filter_for(self.hidden, self.target.cutoffs).log_likelihood(**settings)
@@ -170,12 +171,13 @@ class Target:
         data: tracks or a series or, for a model with no hidden states, any arrays.
         fixed: values for parameters that are not to be estimated.
         priors: distributions that replace the model's own.
-        local: whether the model scores any stretch of the rows as it does within the whole, so
-            that the data can be worked on in parts. `locality.is_local` finds out.
+        local: whether any stretch of rows has the same log densities when cut out as it has in
+            place, so that the data can be processed in windows. `locality.is_local` tests this.
         seed: for a model that simulates its likelihood from `numpyro.prng_key()`.
-        frame: other coordinates for the flat vector. Given the target and a point in them, it
-            returns the point in the usual ones and the log of the Jacobian.
-        shared_with: other processes, and the target that they hold, whose passes they share.
+        frame: a reparameterisation of the flat vector. Given the target and a point in the new
+            coordinates, it returns the point in the usual ones and the log of the Jacobian.
+        shared_with: the team of processes that shares the passes over the data, and the target that
+            they all hold.
         windows: a cache of the data's windows on the device, which copies of a target share.
     """
 
@@ -211,18 +213,18 @@ class Target:
 
     @cached_property
     def structure(self) -> Structure:
-        """Traced on first use. Nothing is compiled."""
+        """The model's structure, traced on first use. Nothing is compiled."""
         runs: list[Run] = []
         jax.eval_shape(lambda target: runs.append(target.run()), self)
         return runs[0].structure()
 
     @property
     def rows(self) -> int:
-        """Of tracks or a series. Plain arrays have none."""
+        """The number of rows of tracks or a series, or 0 if the data are plain arrays."""
         return len(self.data.clock.step) if isinstance(self.data, Tracks | Series) else 0
 
     def by_row(self, terms: Iterable[Array]) -> tuple[Array, Array]:
-        """The (row,) sum of the sites' terms that run over the rows, and the others, flat."""
+        """The (row,) sum of those arrays that have a term per row, and the others flattened."""
         total, others = jnp.zeros(self.rows), [jnp.zeros(0)]
         for each in terms:
             if each.shape[:1] == (self.rows,):
@@ -235,12 +237,12 @@ class Target:
         return replace(self, cutoffs=cutoffs)
 
     def only(self, keep: np.ndarray) -> Self:
-        """The same arrays' shapes, with the rows outside `keep` unscored."""
+        """The target with rows outside the mask `keep` unscored. No array changes its shape."""
         step, opens = self.data.clock
         return replace(self, data=replace(self.data, clock=Clock(step * keep, opens | ~keep)))
 
     def take(self, rows: np.ndarray) -> Self:
-        """These rows alone, with a burst opening after each jump. Row -1 is unscored padding."""
+        """The target on these rows alone, with a new burst after each gap. Row -1 is padding."""
         (step, opens), padding = self.data.clock, rows < 0
         opens, jumps = opens[rows], padding | (np.diff(rows, prepend=-2) != 1)
         clock = Clock(np.where(padding | (jumps & ~opens), 0.0, step[rows]), opens | jumps)
@@ -297,7 +299,7 @@ def _expand(name: str, prior: Distribution, shape: tuple[int, ...]) -> Distribut
 
 
 def _overlap(own: constraints.Constraint, new: constraints.Constraint) -> constraints.Constraint:
-    """Where both allow, so that Normal(50, 5) can be the prior of a positive parameter."""
+    """The intersection of two supports, so that a positive parameter can have a Normal prior."""
     bases = [getattr(support, "base_constraint", support) for support in (own, new)]
     if any(base.event_dim for base in bases):
         if type(own) is not type(new):
