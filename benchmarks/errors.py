@@ -49,7 +49,7 @@ def sheep(path, *variants):
         point = np.asarray(target.run().flatten(values | {"transition": 1 - np.eye(2)}))
         part = objective.on(target.take(np.arange(4096)))
         scale = objective.scale(part.curvature(point) * target.rows / 4096)
-        point, value = objective.descend(point, scale, steps=50, gain=0.5)
+        point, value = objective.minimise(point, scale, steps=50, gain=0.5)
         found = {k: np.round(target.run(point).values[k], 3).tolist() for k in values}
         print(f"{name}: {-value:,.1f} at {found}", flush=True)
 

@@ -63,15 +63,17 @@ def plain(p, clock, xy):
     goes_to = law.destination(rows)[0]
 
     def step(carry, row):
-        (weight, beliefs), (t, hazard, m, move) = carry, row
+        (weight, kalman_states), (t, hazard, m, move) = carry, row
         born = logsumexp(logsumexp(weight + log_leave(hazard), axis=1)[:, None] + goes_to, axis=0)
         born, held = jnp.where(t == 1, law.initial, born), weight - hazard
         weight = jnp.hstack(
             [born[:, None], held[:, :-2], jnp.logaddexp(held[:, -2:-1], held[:, -1:])]
         )
-        beliefs = jax.tree.map(lambda a, b: jnp.hstack([a, b[:, :-1]]), start(m), beliefs)
-        beliefs, scores, _ = beliefs.update(m, move)
-        return (weight + scores, beliefs), None
+        kalman_states = jax.tree.map(
+            lambda a, b: jnp.hstack([a, b[:, :-1]]), start(m), kalman_states
+        )
+        kalman_states, scores, _ = kalman_states.update(m, move)
+        return (weight + scores, kalman_states), None
 
     first = jnp.full((3, CELLS), NEVER), start(process.motion(jnp.zeros(CELLS)))
     inputs = rows, hazard.swapaxes(1, 2), motion, jnp.diff(xy, axis=0)

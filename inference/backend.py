@@ -9,7 +9,7 @@ import numpy as np
 
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.optimise import random_effects
-from movezoo.inference.optimise.mode import NO_PEAK, objective_for
+from movezoo.inference.optimise.mode import NO_MODE, objective_for
 from movezoo.inference.posterior import circles, relabelling
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
@@ -62,7 +62,7 @@ class Backend(NamedTuple):
         estimate = relabelling.aligned(objective_for(estimate.target, use_prior=True), estimate)
         estimate = circles.wrap_angles(estimate)
         # The mode only started the chains, so a failure to find it needs no warning.
-        warnings = [each for each in estimate.warnings if each.code != NO_PEAK.code]
+        warnings = [each for each in estimate.warnings if each.code != NO_MODE.code]
         return replace(estimate, point=np.median(estimate.draws, axis=(0, 1)), warnings=warnings)
 
 

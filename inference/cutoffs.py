@@ -38,7 +38,7 @@ class Check(NamedTuple):
         return [
             Caution(
                 "truncation",
-                "Even at its finest, the filter's short cuts move the log likelihood by "
+                "Even at their highest, the filter's cut-offs move the log likelihood by "
                 f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds "
                 "little, and matters when models are compared.",
                 "Keeping fewer fixes avoids it.",
@@ -64,11 +64,11 @@ def first_guess(target: Target) -> Target:
 def coarse(target: Target) -> Target | None:
     """The target with much lower cut-offs for the early optimisation, or None if not worthwhile.
 
-    It repays its compilation only on long data with Kalman filters that merge (`kalman.pools`).
+    It repays its compilation only on long data with Kalman filters that merge (`kalman.merges`).
     Those cost the most, and lose the least from a short memory, since merging preserves moments.
     """
     hidden = target.structure.hidden
-    if hidden and hidden.chain.states > 1 and kalman.pools(hidden) and target.rows > SHORTEST:
+    if hidden and hidden.chain.states > 1 and kalman.merges(hidden) and target.rows > SHORTEST:
         return target.with_cutoffs(target.cutoffs._replace(detail=8, memory=4))
     return None
 

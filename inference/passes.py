@@ -25,7 +25,7 @@ _SWEEPS = 4
 def cost(target: Target) -> int:
     """The cost of one pass, in rows of a plain filter. Merging Kalman filters cost four each."""
     hidden = target.structure.hidden
-    return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.pools(hidden) else 1)
+    return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.merges(hidden) else 1)
 
 
 def _run_in(window: Window, _: Any = None) -> np.ndarray:
@@ -52,7 +52,7 @@ def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tup
     def total(point: Array, evidence: Array, doubt: Array) -> tuple:
         run = target.run(point)
         share = wild.prior_chance(run.hidden)
-        run.hidden = run.hidden and wild.doubted(run.hidden, doubt)
+        run.hidden = run.hidden and wild.with_log_odds_shift(run.hidden, doubt)
         return run.log_likelihood(evidence=evidence, smoothing=smoothing, run_in=own[0]), share
 
     both = jax.value_and_grad(total, argnums=(0, 1, 2), has_aux=True)

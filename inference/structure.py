@@ -20,7 +20,7 @@ class Site(NamedTuple):
     shape: tuple[int, ...]
     state_axes: tuple[int, ...]
     free: slice | None  # its place in the flat vector; None if it is fixed, derived or conjugate
-    hollow: bool  # whether it is a state-by-state matrix with an unused diagonal
+    zero_diagonal: bool  # whether it is a state-by-state matrix with an unused diagonal
     unit: str = ""
     terms: tuple[str, ...] = ()
     example: tuple[float, float] | None = None

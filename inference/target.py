@@ -75,11 +75,11 @@ class Run(Messenger):
         shape = jnp.shape(msg["value"])
         self.values[name] = msg["value"]
         routes = isinstance(msg.get("fn"), Routes)
-        hollow = isinstance(msg.get("fn"), Destinations | SwitchEffects)
-        hollow = not msg["fn"].allowed[0][0] if routes else hollow
-        axes = (0, 1) if hollow or routes else _state_axes(msg, shape)
+        zero_diagonal = isinstance(msg.get("fn"), Destinations | SwitchEffects)
+        zero_diagonal = not msg["fn"].allowed[0][0] if routes else zero_diagonal
+        axes = (0, 1) if zero_diagonal or routes else _state_axes(msg, shape)
         notes = msg.get("about", {}) | {"circular": is_circular(self.priors.get(name))}
-        self.sites[name] = Site(name, shape, axes, free, hollow, **notes)
+        self.sites[name] = Site(name, shape, axes, free, zero_diagonal, **notes)
 
     def _parameter(self, name: str, prior: Distribution) -> tuple[Array, slice | None]:
         shape, support = prior.shape(), prior.support

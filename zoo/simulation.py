@@ -67,7 +67,7 @@ def simulate(
         target = bind(found, data, settings)
         structure = target.structure
         free = [structure.sites[name] for name in structure.priors]
-        examples = {s.name: _example(s, structure) for s in free if s.example or s.hollow}
+        examples = {s.name: _example(s, structure) for s in free if s.example or s.zero_diagonal}
         mean = examples.get("dwell_mean", np.array(np.inf))
         if (
             structure.hidden

@@ -34,7 +34,7 @@ from movezoo.inference.kernels.posterior import IMPOSSIBLE
 from movezoo.inference.mcmc import complete_data
 from movezoo.inference.optimise import starts
 from movezoo.inference.optimise.mode import NO_START, from_curvature, objective_for
-from movezoo.inference.optimise.objective import WALL, Objective
+from movezoo.inference.optimise.objective import BOUND, Objective
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.structure import Structure
@@ -283,7 +283,7 @@ def _best_start(
 def _distance(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> float:
     """The longest entry of a Newton step to the mode, in posterior standard deviations."""
     value, slope = objective(point)
-    scale = objective.scale(hessian, widest=WALL / 2)
+    scale = objective.scale(hessian, widest=BOUND / 2)
     lengths = abs(scale @ (slope @ scale)) / np.linalg.norm(scale, axis=1)
     return float(lengths.max(initial=0.0)) if np.isfinite(value) else np.inf
 

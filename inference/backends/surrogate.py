@@ -266,8 +266,8 @@ def _faults(emulator: Emulator, missed: float, progress: _Progress) -> list[Caut
     if emulator.temperature == 1 and missed < 2 * TOLERANCE:
         unsearched = Caution(
             "not_converged",
-            f"{opening} was still finding high ground where it expected none, so the intervals "
-            "may be too narrow.",
+            f"{opening} was still finding high likelihoods where it expected none, so the "
+            "intervals may be too narrow.",
             "Fix a parameter, or narrow the priors.",
         )
         return [] if progress.searched else [unsearched]

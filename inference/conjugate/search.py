@@ -70,7 +70,7 @@ def _similar_pairs(target: Target, seen: StateDraw) -> list[tuple[int, int]]:
     pairs = np.array(list(combinations(np.unique(seen.states), 2)), int).reshape(-1, 2)
 
     def cost(summary: tuple | list) -> np.ndarray:
-        _, freedom, _, scatter = part.belief(moments._make(summary))
+        _, freedom, _, scatter = part.hyperparameters(moments._make(summary))
         return freedom * np.linalg.slogdet(scatter / freedom[:, None, None])[1]
 
     rise = cost([x[pairs].sum(axis=1) for x in moments]) - cost(moments)[pairs].sum(axis=1)

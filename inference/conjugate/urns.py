@@ -194,7 +194,7 @@ def _counts(target: Target, seen: StateDraw, rng: np.random.Generator) -> tuple:
     opening = values[switches := priors.named(HierarchicalDirichlet)][0]
     emission = priors.parts[gaussians := priors.named(NormalInverseWishart)]
     moments = emission.summary(tally, values[gaussians], rng)
-    strength, freedom, mean, scatter = emission.belief(moments)
+    strength, freedom, mean, scatter = emission.hyperparameters(moments)
     peak = _log_peak(strength, freedom, mean.shape[1]) - np.linalg.slogdet(scatter)[1] / 2
     return (
         *(state, age, opening, priors.parts[switches].about(opening) + tally.switches),

@@ -51,7 +51,7 @@ class FilterStep(NamedTuple):
 def in_effect(cutoffs: Cutoffs, hidden: Hidden) -> Cutoffs:
     """The cut-offs that the filter really uses, reduced where this model does not need them."""
     memory = cutoffs.memory if hidden.recursive and hidden.chain.states > 1 else 1
-    cells = memory + kalman.pools(hidden)  # merging needs the last filter's own weight
+    cells = memory + kalman.merges(hidden)  # merging needs the last filter's own weight
     if hidden.chain.ages and hidden.chain.states > 1:
         detail = max(cutoffs.detail, cells)
         return Cutoffs(max(cutoffs.depth, detail), detail, memory)
@@ -97,11 +97,11 @@ def forward(
             evidence += jnp.maximum(site.scores(value), NEVER)
     firsts = jnp.arange(0, length + padding, BLOCK, dtype=jnp.int32)
     filters = kalman.filters_for(hidden, cutoffs.memory, smoothing)
-    beliefs, steps = filters.begin(hidden, firsts[:, None] + np.arange(BLOCK))
+    kalman_states, steps = filters.begin(hidden, firsts[:, None] + np.arange(BLOCK))
     add = log_sum if best is None else lambda x: jnp.where(best, x.max(axis=-1), log_sum(x))
 
     def row(carry: tuple, inputs: tuple) -> tuple:
-        (weight, beliefs), (chain, scores, kalman_inputs) = carry, inputs
+        (weight, kalman_states), (chain, scores, kalman_inputs) = carry, inputs
         moved, retired, shares = chain.shuffle
         take = partial(lax.dynamic_slice_in_dim, axis=1, allow_negative_indices=False)
         put = partial(lax.dynamic_update_slice_in_dim, axis=1, allow_negative_indices=False)
@@ -117,23 +117,25 @@ def forward(
         predicted = jnp.where(chain.born_in, add(arriving)[:, None], weight - chain.hazard)
 
         runs = kalman.Runs(leaving, chain.goes_to, predicted)
-        beliefs, scores, found = filters.row(beliefs, scores, runs, kalman_inputs)
+        kalman_states, scores, found = filters.row(kalman_states, scores, runs, kalman_inputs)
         weight = predicted + by_cell(scores, cells)
         seen = retired, jnp.dstack(merging), leaving, arriving, predicted, weight
-        return (weight, beliefs), (seen, found) if watch else (None, None)
+        return (weight, kalman_states), (seen, found) if watch else (None, None)
 
     @jax.jit  # so that it is traced once
     def block(carry: tuple, inputs: tuple) -> tuple:
-        (weight, beliefs), (first, opens, first_hazard, evidence, steps) = carry, inputs
+        (weight, kalman_states), (first, opens, first_hazard, evidence, steps) = carry, inputs
         rows = jnp.minimum(first + jnp.arange(BLOCK, dtype=jnp.int32), length - 1)
         chain = _moves(law, rows, opens, first_hazard, shuffle(rows, start, cutoffs), cutoffs, best)
-        beliefs, found, kalman_inputs = filters.block(beliefs, steps, opens)
+        kalman_states, found, kalman_inputs = filters.block(kalman_states, steps, opens)
         scores = evidence[..., None] + found[0]
         seen: tuple
-        (weight, beliefs), seen = lax.scan(row, (weight, beliefs), (chain, scores, kalman_inputs))
+        (weight, kalman_states), seen = lax.scan(
+            row, (weight, kalman_states), (chain, scores, kalman_inputs)
+        )
         total = add(weight.ravel())
         picked = watch(first, FilterStep(*seen[0], *(seen[1] or found))) if watch else None
-        return (weight - total, beliefs), (total, picked)
+        return (weight - total, kalman_states), (total, picked)
 
     def skip(carry: tuple, inputs: tuple) -> tuple:
         return carry, jax.tree.map(jnp.zeros_like, block.eval_shape(carry, inputs)[1])
@@ -150,7 +152,7 @@ def forward(
     inputs = needed, firsts, blocks(opens, True), blocks(first_hazard), blocks(evidence), steps
     totals: Array
     picked: Any
-    totals, picked = lax.scan(visit, (weight, beliefs), inputs)[1]
+    totals, picked = lax.scan(visit, (weight, kalman_states), inputs)[1]
     return totals, jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), picked)
 
 

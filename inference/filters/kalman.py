@@ -4,7 +4,7 @@ The last filter never restarts within a burst. It is exact for the burst's first
 approximates every run that is old enough for its starting conditions not to matter.
 
 The forward pass calls `begin` once, `block` before each block of rows, and `row` at each row.
-Throughout, `beliefs` are the filters' `KalmanState`s: their means and covariances.
+Throughout, `kalman_states` are the filters' `KalmanState`s: their means and covariances.
 """
 
 from collections.abc import Callable
@@ -54,18 +54,20 @@ class Filters:
         """The initial Kalman states, and the `Steps` of each block."""
         return None, None
 
-    def block(self, beliefs: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
+    def block(self, kalman_states: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
         """New Kalman states, the results that need no loop over rows, and the inputs to `row`."""
         rows = len(opens)
         return (
-            beliefs,
+            kalman_states,
             (jnp.zeros((rows, self.states, 1)), jnp.zeros((rows, 2, self.states, 1))),
             (),
         )
 
-    def row(self, beliefs: Any, scores: Array, runs: Runs, inputs: Any) -> tuple[Any, Array, Any]:
+    def row(
+        self, kalman_states: Any, scores: Array, runs: Runs, inputs: Any
+    ) -> tuple[Any, Array, Any]:
         """New Kalman states, `scores` plus this row's (state, age) log densities, and `Found`."""
-        return beliefs, scores, None
+        return kalman_states, scores, None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,32 +84,38 @@ class ParallelFilters(Filters):
         margin = max(self.memory - 2, 0)
         return _begin(hidden, rows[:, :1] + np.arange(-margin, rows.shape[1] + margin), 1)
 
-    def block(self, beliefs: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
+    def block(self, kalman_states: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
         rows = len(opens)
         margin = (len(steps.minutes) - rows) // 2
         varying, motion = _packed(steps)
 
-        def later(belief: KalmanState, row: list[Array]) -> tuple:
+        def later(kalman_state: KalmanState, row: list[Array]) -> tuple:
             now, move, afresh = motion(row[0][..., None]), *row[1:]
-            belief = jax.tree.map(lambda a, b: jnp.where(afresh, a, b), start(now), belief)
-            belief, *found = belief.update(now, move)
-            return belief, found
+            kalman_state = jax.tree.map(
+                lambda a, b: jnp.where(afresh, a, b), start(now), kalman_state
+            )
+            kalman_state, *found = kalman_state.update(now, move)
+            return kalman_state, found
 
-        def older(beliefs: KalmanState, age: Array) -> tuple:  # ages the runs begun at each row
+        def older(
+            kalman_states: KalmanState, age: Array
+        ) -> tuple:  # ages the runs begun at each row
             now, move = (_along(x, age, rows + margin) for x in (varying, steps.move.T))
-            beliefs, *found = beliefs.update(motion(now), move)
-            return beliefs, [_along(x, margin - age, rows) for x in found]
+            kalman_states, *found = kalman_states.update(motion(now), move)
+            return kalman_states, [_along(x, margin - age, rows) for x in found]
 
         inputs = jnp.moveaxis(varying, -1, 0), steps.move, steps.afresh
         found: list[Array]
-        beliefs, found = lax.scan(later, beliefs, [x[margin : margin + rows] for x in inputs])
+        kalman_states, found = lax.scan(
+            later, kalman_states, [x[margin : margin + rows] for x in inputs]
+        )
         if self.memory > 1:
             born, ages = start(motion(varying[..., : rows + margin])), jnp.arange(self.memory - 1)
             young = lax.scan(jax.checkpoint(older, prevent_cse=False), born, ages)[1]
             found = jax.tree.map(
                 lambda x, y: jnp.concatenate([x.swapaxes(0, -1), y], -1), young, found
             )
-        return beliefs, (jnp.where(opens[:, None, None], 0.0, found[0]), found[1]), ()
+        return kalman_states, (jnp.where(opens[:, None, None], 0.0, found[0]), found[1]), ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +125,7 @@ class SequentialFilters(Filters):
     A new run starts from a merge of the earlier runs' Kalman states, by their filtered weights.
 
     Attributes:
-        pools: whether the last filter is merged, by weight, with the one that reaches its age.
+        merges: whether the last filter is merged, by weight, with the one that reaches its age.
             Otherwise a slow state's last filter treats a journey as a string of wild fixes, and
             loses the animal's position.
         redraws: whether a new run inherits only the position, with a stationary velocity.
@@ -125,50 +133,54 @@ class SequentialFilters(Filters):
     """
 
     memory: int
-    pools: bool
+    merges: bool
     redraws: bool
     smoothing: Array | bool
 
     def begin(self, hidden: Hidden, rows: Int[Array, "block row"]) -> tuple[Any, Steps | None]:
         return _begin(hidden, rows, self.memory)
 
-    def block(self, beliefs: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
+    def block(self, kalman_states: Any, steps: Any, opens: Array) -> tuple[Any, Found, Any]:
         shape, motion = (len(opens), self.states), steps.process.motion(steps.minutes)
         motion = jax.tree.map(lambda x: jnp.broadcast_to(x.T, shape)[..., None], motion)
-        nothing = super().block(beliefs, steps, opens)[1]
-        return beliefs, nothing, (motion, steps.move, steps.afresh, opens)
+        nothing = super().block(kalman_states, steps, opens)[1]
+        return kalman_states, nothing, (motion, steps.move, steps.afresh, opens)
 
-    def row(self, beliefs: Any, scores: Array, runs: Runs, inputs: Any) -> tuple[Any, Array, Any]:
+    def row(
+        self, kalman_states: Any, scores: Array, runs: Runs, inputs: Any
+    ) -> tuple[Any, Array, Any]:
         # With merging there are so many intermediate arrays that recomputing them for the gradient
         # is cheaper than storing them.
-        advance = jax.checkpoint(self._advance, prevent_cse=False) if self.pools else self._advance
-        beliefs, found = advance(beliefs, runs, inputs)
-        return beliefs, scores + found[0], found
+        advance = jax.checkpoint(self._advance, prevent_cse=False) if self.merges else self._advance
+        kalman_states, found = advance(kalman_states, runs, inputs)
+        return kalman_states, scores + found[0], found
 
-    def _advance(self, beliefs: Any, runs: Runs, inputs: Any) -> tuple[KalmanState, Found]:
+    def _advance(self, kalman_states: Any, runs: Runs, inputs: Any) -> tuple[KalmanState, Found]:
         motion, move, afresh, opens = inputs
-        merged = jax.tree.map(lambda x: x.reshape(*x.shape[:-2], -1), beliefs)
+        merged = jax.tree.map(lambda x: x.reshape(*x.shape[:-2], -1), kalman_states)
         merged = merged.merge(self._weights(runs))
         born = jax.tree.map(lambda x: x[..., : self.states, None], merged)
         born = born.redrawn(motion) if self.redraws else born
 
         def aged(old: Array, born: Array, merged: Array, first: Array) -> Array:
-            last = merged[..., self.states :, None] if self.pools else old[..., -1:]
+            last = merged[..., self.states :, None] if self.merges else old[..., -1:]
             parts = born, old[..., :-2], last
             return jnp.where(afresh, first, jnp.concatenate(parts, axis=-1))
 
-        beliefs = jax.tree.map(aged, beliefs, born, merged, start(motion))
-        beliefs = lax.optimization_barrier(beliefs)  # or XLA shifts them again for each use
-        beliefs, scores, quantiles = beliefs.update(motion, move)
-        return beliefs, (jnp.where(opens, 0.0, scores), quantiles)
+        kalman_states = jax.tree.map(aged, kalman_states, born, merged, start(motion))
+        kalman_states = lax.optimization_barrier(
+            kalman_states
+        )  # or XLA shifts them again for each use
+        kalman_states, scores, quantiles = kalman_states.update(motion, move)
+        return kalman_states, (jnp.where(opens, 0.0, scores), quantiles)
 
     def _weights(self, runs: Runs) -> Float[Array, "merged filter"]:
-        """Each filter's mixture weight in each state's new run and, with `pools`, last filter."""
+        """Each filter's mixture weight in each state's new run and, with `merges`, last filter."""
         ways, memory = runs.leaving + runs.goes_to[..., None], self.memory
         ways = jnp.where(self.smoothing, lax.stop_gradient(ways), ways)
         weights = jax.nn.softmax(ways.reshape(self.states, -1)).reshape(ways.shape)
         weights = jnp.dstack([weights[..., 1:memory], weights[..., memory:].sum(axis=-1)])
-        if self.pools:
+        if self.merges:
             held = jnp.maximum(runs.predicted, NEVER)
             odds = held[:, memory - 1] - log_sum(held[:, memory:])
             joining = jax.nn.sigmoid(jnp.where(self.smoothing, lax.stop_gradient(odds), odds))
@@ -179,7 +191,7 @@ class SequentialFilters(Filters):
         return weights.reshape(len(weights), -1)
 
 
-def pools(hidden: Hidden) -> bool:
+def merges(hidden: Hidden) -> bool:
     """Whether the oldest Kalman filters must be merged, because they forget their start slowly.
 
     That is so when the state carries across switches and fixes can be wild, have error ellipses or
@@ -198,7 +210,7 @@ def filters_for(hidden: Hidden, memory: int, smoothing: Array | bool) -> Filters
         return Filters(states)
     if hidden.carries and memory > 1:
         redraws = hidden.recursive.site.emission.velocity == "redraw"
-        return SequentialFilters(states, memory, pools(hidden), redraws, smoothing)
+        return SequentialFilters(states, memory, merges(hidden), redraws, smoothing)
     return ParallelFilters(states, memory)
 
 

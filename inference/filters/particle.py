@@ -31,7 +31,7 @@ def filtered(target: Target, point: Array, seed: Array, count: int) -> tuple[Arr
 def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, Array]:
     """Filter `count` particles. Returns the log likelihood estimate and one (row,) sequence."""
     law, (step, opens), stream = posterior.law, posterior.clock, posterior.hidden.recursive
-    each, options, beliefs = jnp.arange(count), jnp.arange(posterior.states), None
+    each, options, kalman_states = jnp.arange(count), jnp.arange(posterior.states), None
     even = jnp.full(count, 1 / count)
     if stream:
         emission = stream.site.emission
@@ -42,10 +42,10 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
             shape = count, posterior.states
             return jax.tree.map(lambda x: jnp.broadcast_to(x[:, t % x.shape[1]], shape), motion)
 
-        beliefs = jax.tree.map(lambda x: x[..., 0], start(motion_at(each[0])))
+        kalman_states = jax.tree.map(lambda x: x[..., 0], start(motion_at(each[0])))
 
     def row(carry: tuple, t: Array) -> tuple:
-        weight, state, began, beliefs = carry
+        weight, state, began, kalman_states = carry
         uniform = jax.random.uniform(jax.random.fold_in(key, t), (count + 1,))
         hazard = jnp.broadcast_to(law.hazard(t[None], began[None])[0], (count, len(options)))
         hazard = jnp.where(opens[began, None], law.first_hazard(t[None]), hazard)[each, state, None]
@@ -54,9 +54,9 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
         ways = jnp.where(opens[t], law.opening(t[None]), ways) + posterior.scores[t]
         if stream:
             now, afresh = motion_at(t), opens[t] | opens[t - 1] | (~stays & (not posterior.carries))
-            beliefs = jax.tree.map(lambda x: x[..., None], beliefs)
-            beliefs = stream.site.emission.entering(beliefs, now, ~stays, afresh)
-            beliefs, scores, _ = beliefs.update(now, moves[t])
+            kalman_states = jax.tree.map(lambda x: x[..., None], kalman_states)
+            kalman_states = stream.site.emission.entering(kalman_states, now, ~stays, afresh)
+            kalman_states, scores, _ = kalman_states.update(now, moves[t])
             ways += jnp.where(opens[t], 0.0, scores)
         ways = jnp.nan_to_num(ways, nan=NEVER).clip(NEVER) + jnp.log(weight)[:, None]
         below = jnp.cumsum(jnp.exp(ways - ways.max()), axis=1)
@@ -71,11 +71,11 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
         parent, weight = lax.cond(few, resampled, lambda: (each.astype(jnp.int32), weight))
         new = (below[parent, :-1] <= uniform[:-1, None] * below[parent, -1:]).sum(axis=1)
         began = jnp.where(opens[t] | (new != state[parent]), t, began[parent])
-        beliefs = jax.tree.map(lambda x: x[..., parent, new], beliefs)
+        kalman_states = jax.tree.map(lambda x: x[..., parent, new], kalman_states)
         term = ways.max() + jnp.log(total)
-        return (weight, new, began, beliefs), (term, parent, new.astype(jnp.int8))
+        return (weight, new, began, kalman_states), (term, parent, new.astype(jnp.int8))
 
-    first = even, 0 * each, 0 * each, beliefs
+    first = even, 0 * each, 0 * each, kalman_states
     scanned: tuple = lax.scan(row, first, jnp.arange(len(step)))
     (weight, *_), (terms, parents, states) = scanned
     last = jax.random.choice(jax.random.fold_in(key, len(step)), count, p=weight).astype(jnp.int32)

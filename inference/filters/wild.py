@@ -18,7 +18,7 @@ def prior_chance(hidden: Hidden | None) -> Array | None:
     return hidden.recursive.site.emission.wild_share if hidden and hidden.recursive else None
 
 
-def doubted(hidden: Hidden, doubt: Float[Array, "row"]) -> Hidden:
+def with_log_odds_shift(hidden: Hidden, doubt: Float[Array, "row"]) -> Hidden:
     """`hidden` with each fix's prior log odds of being wild raised by `doubt`, to first order."""
     share, streams = prior_chance(hidden), dict(hidden.streams)
     for name, stream in hidden.streams.items():
@@ -34,7 +34,7 @@ def chance(share: Array, slope: Float[Array, "row"], states: Float[Array, "row s
     """(row,) each fix's probability of being wild, given all the data.
 
     `share` is the prior probability, `slope` the log likelihood's gradient with respect to the
-    `doubt` of `doubted`, and `states` the smoothed state probabilities.
+    `doubt` of `with_log_odds_shift`, and `states` the smoothed state probabilities.
     """
     share = jnp.atleast_2d(share)
     expected = share[:, 0] if share.shape[1] == 1 else (share * states).sum(axis=1)

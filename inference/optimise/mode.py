@@ -12,7 +12,7 @@ from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.optimise import profiles, random_effects, starts, subsampling
-from movezoo.inference.optimise.objective import WALL, Objective, no_evidence, prior_box
+from movezoo.inference.optimise.objective import BOUND, Objective, no_evidence, prior_box
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
@@ -20,7 +20,7 @@ from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.errors import InputError
 
 _TOLERANCE = 0.01  # nats: at a mode, a Newton step must predict a smaller gain than this
-NO_PEAK = Caution(
+NO_MODE = Caution(
     "no_mode",
     "The fit did not converge: the optimiser stopped short of a peak, so do not trust the "
     "estimates or their intervals.",
@@ -50,31 +50,31 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     and then computes the Hessian. Any random effects are integrated out.
     """
     rng = np.random.default_rng(seed)
-    objective = scout = objective_for(target, use_prior)
+    objective = coarse_objective = objective_for(target, use_prior)
     if coarse := cutoffs.coarse(objective.target):
-        scout = objective.on(coarse)
+        coarse_objective = objective.on(coarse)
 
     announce("Compiling the model")
-    _compile(objective, scout)
-    found = starts.search(scout, rng)
+    _compile(objective, coarse_objective)
+    found = starts.search(coarse_objective, rng)
     if not np.isfinite(found.values[0]):
         raise InputError(NO_START)
 
     announce("Optimising")
-    sample = subsampling.weighted_subsample(scout, rng)
-    rivals = [relabelling.anchored(scout, point) for point in found.rivals()]
-    climbs = [_optimise(sample or scout, found, point) for point in rivals]
+    sample = subsampling.weighted_subsample(coarse_objective, rng)
+    rivals = [relabelling.anchored(coarse_objective, point) for point in found.rivals()]
+    climbs = [_optimise(sample or coarse_objective, found, point) for point in rivals]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
-    point = relabelling.in_order(sample or scout, point)
+    point = relabelling.in_order(sample or coarse_objective, point)
     if layout := layout_of(target):
         estimate, check = random_effects.integrated(
-            objective.target, scout, sample, layout, point, rng
+            objective.target, coarse_objective, sample, layout, point, rng
         )
     else:
         if coarse and not sample:
-            point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
+            point, _ = objective.minimise(point, scale, 100, _TOLERANCE / 10)
         estimate, check = _converge(objective, sample, point, scale, rng)
-    warnings = check.warnings() + [NO_PEAK] * (not estimate.converged)
+    warnings = check.warnings() + [NO_MODE] * (not estimate.converged)
     if found.agreed < 2:
         warnings.append(
             Caution(
@@ -116,7 +116,7 @@ def _converge(
         announce("Optimising again with higher cut-offs")
         objective = objective.on(finer)
         if rough is None:
-            point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
+            point, _ = objective.minimise(point, scale, 100, _TOLERANCE / 10)
         else:
             point = subsampling.newton(objective, point, rough)
         return point, objective.log_likelihood(point)
@@ -142,7 +142,7 @@ def _converge(
             scale = objective.scale(hessian)
         else:
             polishes -= 1
-        point, _ = objective.descend(point, scale, 100, _TOLERANCE / 10)
+        point, _ = objective.minimise(point, scale, 100, _TOLERANCE / 10)
 
     estimate = from_curvature(objective, point, hessian, rng)
     converged = bool(estimate.converged and np.isfinite(value) and promise < _TOLERANCE)
@@ -150,7 +150,7 @@ def _converge(
     if converged and len(point):
         # An estimate on a boundary is held by the soft bounds, whose curvature is not information.
         own = hessian if objective.use_prior else estimate.from_data
-        shape = profiles.profile(objective, point, objective.scale(own, widest=WALL / 2))
+        shape = profiles.profile(objective, point, objective.scale(own, widest=BOUND / 2))
     return replace(estimate, converged=converged, profile=shape), check
 
 
@@ -164,7 +164,7 @@ def from_curvature(
     return Estimate(
         objective.target,
         point,
-        point + noise @ objective.scale(hessian, widest=WALL / 2).T,
+        point + noise @ objective.scale(hessian, widest=BOUND / 2).T,
         hessian - penalty,
         penalty if objective.use_prior else np.diag(spread**-2.0),
         bool((np.linalg.eigvalsh(hessian * np.outer(spread, spread)) > -0.5).all()),
@@ -172,15 +172,15 @@ def from_curvature(
     )
 
 
-def _compile(objective: Objective, scout: Objective) -> None:
+def _compile(objective: Objective, coarse_objective: Objective) -> None:
     """Compile the passes in parallel, on unscored rows, before the optimisation needs them."""
     target, large = objective.target, objective.target.local and objective.target.rows > MANY
     blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
     jobs: list[Callable] = [objective.on(blank)]
     jobs += [partial(cutoffs.reference_log_likelihood, blank)] * cutoffs.truncates(target)
     jobs += [partial(passes.terms, blank)] * (not large)
-    if large or (target.local and scout is not objective):  # for the starts
-        jobs += [scout.on(scout.target.take(np.full(1, -1)))]
+    if large or (target.local and coarse_objective is not objective):  # for the starts
+        jobs += [coarse_objective.on(coarse_objective.target.take(np.full(1, -1)))]
     thread_map(lambda job: job(objective.box.centre), jobs)
 
 
@@ -194,6 +194,6 @@ def _optimise(
     hessian = found.objective.curvature(point) / found.share
     scale = objective.scale(hessian)
     if objective.weight == 1:
-        return *objective.descend(point, scale, 100, _TOLERANCE / 10), scale
+        return *objective.minimise(point, scale, 100, _TOLERANCE / 10), scale
     point = subsampling.newton(objective, point, hessian)
     return point, objective(point)[0], scale

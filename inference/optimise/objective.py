@@ -17,7 +17,7 @@ from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences
 from movezoo.inference.target import Target
 
-WALL = 5.0
+BOUND = 5.0
 """The soft bounds of maximum likelihood, in prior standard deviations from the prior's median."""
 _CACHED = 256  # passes: more than a Hessian takes, so that the one at its centre stays cached
 # The gradient, in nats per unit step, above which the optimiser has stalled rather than converged,
@@ -132,8 +132,8 @@ class Objective:
     def penalty(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the log prior or, without `use_prior`, the soft bounds; with the gradient.
 
-        The soft bounds are a quadratic penalty beyond `WALL`, which stops the optimiser running off
-        along flat directions. The model's own `numpyro.factor` penalties count in either case.
+        The soft bounds are a quadratic penalty beyond `BOUND`, which stops the optimiser running
+        off along flat directions. The model's own `numpyro.factor` penalties count in either case.
         """
         if self.use_prior:
             value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
@@ -147,7 +147,7 @@ class Objective:
     def _soft_bounds(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         spread = np.where(self.box.spread > 0, self.box.spread, np.inf)
         beyond = (point - self.box.centre) / spread
-        beyond -= np.clip(beyond, -WALL, WALL)
+        beyond -= np.clip(beyond, -BOUND, BOUND)
         return 5 * beyond @ beyond, 10 * beyond / spread
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -176,7 +176,7 @@ class Objective:
             spread[:, None] * (vectors / np.sqrt(np.maximum(abs(values), widest**-2))) @ vectors.T
         )
 
-    def descend(
+    def minimise(
         self, point: np.ndarray, scale: np.ndarray, steps: int, gain: float
     ) -> tuple[np.ndarray, float]:
         """Minimise by L-BFGS, preconditioned by `scale`, until four steps gain less than `gain`.

@@ -19,7 +19,7 @@ from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences, subsampling
-from movezoo.inference.optimise.objective import WALL, Objective, PriorBox, prior_box
+from movezoo.inference.optimise.objective import BOUND, Objective, PriorBox, prior_box
 from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
@@ -38,7 +38,7 @@ _MISFIT = 0.1, 0.2
 
 def integrated(
     target: Target,
-    scout: Objective,
+    coarse_objective: Objective,
     sample: Objective | None,
     layout: Layout,
     point: np.ndarray,
@@ -46,13 +46,13 @@ def integrated(
 ) -> tuple[Estimate, cutoffs.Check]:
     """Fit a pooled model, starting from a `point` whose random effects are zero.
 
-    `scout` is the target's objective, perhaps with lower cut-offs, and its box holds the effects
-    and spreads fixed. `sample` is its weighted subsample, if the data are large. Returns the
-    estimate and the check of the cut-offs.
+    `coarse_objective` is the target's objective, perhaps with lower cut-offs, and its box holds
+    the effects and spreads fixed. `sample` is its weighted subsample, if the data are large.
+    Returns the estimate and the check of the cut-offs.
     """
-    fit = _Fit(scout, sample, layout, point)
+    fit = _Fit(coarse_objective, sample, layout, point)
     converged = fit.settle(rng)
-    if scout.target.cutoffs != target.cutoffs:
+    if coarse_objective.target.cutoffs != target.cutoffs:
         announce("Optimising again with higher cut-offs")
         fit.objective = fit.objective.on(target)
         converged = (fit.climb() and fit.holds(rng)) or fit.settle(rng)
@@ -237,7 +237,7 @@ class _Fit:
         top, units = top + self._prior_curvature(), np.outer(widths, widths)
         rest = top - (cross.mT @ np.linalg.solve(self._precisions(), cross)).sum(axis=0)
         values, vectors = np.linalg.eigh(rest * units)
-        lift = np.maximum(abs(values), (WALL / 2) ** -2) - values
+        lift = np.maximum(abs(values), (BOUND / 2) ** -2) - values
         top = top + (vectors * lift) @ vectors.T / units
         return Curvature(top, cross, self._blocks()), bool((values > -0.5).all())
 

@@ -61,13 +61,13 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
     scale = np.diag(objective.box.spread / 4)
 
     def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        point, value = small.descend(guided_start(small, *start), scale, steps=200, gain=0.05)
+        point, value = small.minimise(guided_start(small, *start), scale, steps=200, gain=0.05)
         if ((turned := circles.facing(small, point)) != point).any():
-            point, value = small.descend(turned, scale, 200, 0.05)
+            point, value = small.minimise(turned, scale, 200, 0.05)
         if anchors.by_size(small.target) and np.isfinite(value):
             order = relabelling.ranking(small.target, point)
             if (np.diff(order) < 0).any():
-                return small.descend(
+                return small.minimise(
                     relabelling.relabel(small.target, point, order), scale, 200, 0.05
                 )
         return point, value
@@ -84,7 +84,7 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
         tried, agreed = len(results), ranked(results).agreed
 
     swapped = other_labellings(small, ranked(results).points[0])
-    return ranked(results + thread_map(lambda x: small.descend(x, scale, 200, 0.05), swapped))
+    return ranked(results + thread_map(lambda x: small.minimise(x, scale, 200, 0.05), swapped))
 
 
 def guided_start(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
@@ -96,7 +96,7 @@ def guided_start(objective: Objective, number: int, rng: np.random.Generator) ->
     data = objective.target.data
     leaning = replace(objective, evidence=_cluster_evidence(data, states, number, rng))
     point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
-    return leaning.descend(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
+    return leaning.minimise(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
 
 
 def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray]:

@@ -18,7 +18,7 @@ from scipy import optimize, special
 
 from movezoo.inference.effect_layout import Layout, spreads_in
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.optimise.objective import WALL, PriorBox
+from movezoo.inference.optimise.objective import BOUND, PriorBox
 from movezoo.inference.target import Target
 
 _BATCH = 64  # one compiled shape serves every call
@@ -161,7 +161,7 @@ class Marginal(NamedTuple):
         """
         (centre, width), place = self.box, start.copy()
         low = centre - _LOWEST * width
-        high = np.minimum(np.maximum(start, centre) + width, centre + WALL * width)
+        high = np.minimum(np.maximum(start, centre) + width, centre + BOUND * width)
         for k in range(len(place)):
             line = _line(place, k, np.linspace(low[k], high[k], _BATCH))
             heights = np.nan_to_num(height(self.at(line)), nan=-1e300, neginf=-1e300)
@@ -192,7 +192,7 @@ class Marginal(NamedTuple):
         (centre, width), peak = self.box, self._peak(self.log_density, start)
         places, log_proposal = np.empty((count, len(peak))), np.zeros(count)
         for k, unit in enumerate(0.02 * width):
-            ends = centre[k] + width[k] * np.array([-_LOWEST - 1, WALL + 1])
+            ends = centre[k] + width[k] * np.array([-_LOWEST - 1, BOUND + 1])
             first, last = np.arcsinh((ends - peak[k]) / unit)
             edges = peak[k] + unit * np.sinh(np.linspace(first, last, 2 * _BATCH + 1))
             heights = self.log_density(self.at(_line(peak, k, (edges[1:] + edges[:-1]) / 2)))

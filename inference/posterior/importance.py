@@ -14,6 +14,7 @@ from scipy import special, stats
 
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.filters import resampling
 from movezoo.inference.passes import cost, terms
 from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.posterior import circles
@@ -175,9 +176,7 @@ def _moments(scores: np.ndarray, found: Weights) -> tuple[np.ndarray, np.ndarray
 
 def _resampled(found: Weights, rng: np.random.Generator) -> np.ndarray:
     """Systematic resampling, in a random order."""
-    places = (np.arange(CHAINS * DRAWS) + rng.random()) / (CHAINS * DRAWS)
-    picks = np.searchsorted(np.cumsum(found.weights), places).clip(max=len(found.weights) - 1)
-    return rng.permutation(picks)
+    return rng.permutation(resampling.systematic(found.weights, CHAINS * DRAWS, rng))
 
 
 def _reweighted(mode: Estimate, rng: np.random.Generator) -> Estimate:

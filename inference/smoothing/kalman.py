@@ -54,7 +54,7 @@ class Moments(NamedTuple):
 
 
 class _Filtered(NamedTuple):
-    belief: Moments
+    kalman_state: Moments
     transition: Array
     gain: Array
     precision: Array  # of the innovation, and 0 where there is no fix or a burst opens
@@ -113,17 +113,17 @@ def _legs(nodes: Nodes) -> tuple[Array, Array, Array]:
 def _filter(before: Moments, nodes: Nodes) -> tuple[Moments, _Filtered]:
     """Kalman-filter a block. Noise added to legs and fixes turns the smoothed mean into a draw."""
 
-    def step(belief: Moments, node: tuple) -> tuple[Moments, _Filtered]:
+    def step(kalman_state: Moments, node: tuple) -> tuple[Moments, _Filtered]:
         transition, spread, added, fix, error, opens, seen = node
         ahead = _on_both_axes(transition)
-        mean = _dot(ahead, belief.first) + added
-        variance = _dot(ahead, belief.second, _transposed(ahead)) + _on_both_axes(spread)
+        mean = _dot(ahead, kalman_state.first) + added
+        variance = _dot(ahead, kalman_state.second, _transposed(ahead)) + _on_both_axes(spread)
         precision = jnp.where(seen & ~opens, _inverse(variance[:2, :2] + error), 0.0)
         gain = jnp.where(opens, _SEEN, _dot(variance[:, :2], precision))
         left, surprise = _left(gain), fix - mean[:2]
         variance = _dot(left, variance, _transposed(left)) + _dot(gain, error, _transposed(gain))
-        belief = Moments(mean + _dot(gain, surprise), variance)
-        return belief, _Filtered(belief, transition, gain, precision, surprise)
+        kalman_state = Moments(mean + _dot(gain, surprise), variance)
+        return kalman_state, _Filtered(kalman_state, transition, gain, precision, surprise)
 
     error, noise = jnp.asarray(nodes.error), jnp.asarray(nodes.noise)[:, 2, :, None]
     shaken = jax.vmap(_dot)(_root(error[:, 0, 0], error[:, 0, 1], error[:, 1, 1]), noise)

@@ -125,16 +125,18 @@ class Lanes:
         count = len(timeline.fix)
         starts = range(0, count, BLOCK)
         after = Moments(np.zeros((4, 1, LANES)), np.zeros((4, 4, LANES)))
-        beliefs = [after]
+        kalman_states = [after]
         with jax.enable_x64():
             for start in starts[:-1]:
-                belief = kalman.forward(beliefs[-1], self._nodes(timeline, start, noisy)[1])
-                beliefs.append(jax.tree.map(np.array, belief))
+                kalman_state = kalman.forward(
+                    kalman_states[-1], self._nodes(timeline, start, noisy)[1]
+                )
+                kalman_states.append(jax.tree.map(np.array, kalman_state))
         for start in reversed(starts):
             fix, nodes = self._nodes(timeline, start, noisy)
             offered = flips and flips(fix, np.asarray(nodes.seen)[:, 0])
             with jax.enable_x64():
-                after, found = kalman.backward(beliefs.pop(), after, nodes, offered, spread)
+                after, found = kalman.backward(kalman_states.pop(), after, nodes, offered, spread)
             real = slice(min(BLOCK, count - start))
             found = jax.tree.map(lambda x, real=real: np.asarray(x)[real], found)
             yield slice(start, start + real.stop), found

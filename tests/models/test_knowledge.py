@@ -126,7 +126,7 @@ def test_a_users_own_matrix_keeps_its_diagonal(monkeypatch):
 
     monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: True)
     structure = bound(series(), mine, forbid="travel:rest").structure
-    assert (structure.free, structure.sites["transition"].hollow) == (5, False)
+    assert (structure.free, structure.sites["transition"].zero_diagonal) == (5, False)
     assert structure.priors["transition"].allowed[2] == (False, True, True)
 
 

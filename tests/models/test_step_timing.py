@@ -149,7 +149,7 @@ def test_a_fit_finds_the_budget_and_how_steps_grow(minutes, fix_chance, within):
     target = trial_fits.bound(MODEL, read_tracks(table), {}, None)
     objective, minutes = objective_for(target, use_prior=True), target.data.clock.step
     start = starts.guided_start(objective, 0, np.random.default_rng(0))
-    point, _ = objective.descend(start, np.diag(objective.box.spread / 4), 200, 0.05)
+    point, _ = objective.minimise(start, np.diag(objective.box.spread / 4), 200, 0.05)
     moving = minutes @ passes.smoothed(target, point, 2)[:, 1] / minutes.sum()
     assert moving == pytest.approx(table.attrs["moving"], abs=within)
     values = quick_jit(lambda target: target.run(point).values)(target)

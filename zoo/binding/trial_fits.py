@@ -110,7 +110,7 @@ def _trial(target: Target, seed: int) -> tuple[np.ndarray, float]:
     scale = np.diag(objective.box.spread / 4)
 
     def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        return objective.descend(starts.guided_start(objective, *start), scale, 100, 0.05)
+        return objective.minimise(starts.guided_start(objective, *start), scale, 100, 0.05)
 
     climbs = thread_map(climb, enumerate(np.random.default_rng(seed).spawn(2)))
     point, _ = min(climbs, key=lambda each: each[1])

@@ -85,7 +85,9 @@ class Job:
             target = distributed.lead(self.team, target, self._identity(target, method, options))
 
         def estimated(target: Target) -> Estimate:
-            found = emulation.onto_ridge(methods.run_method(method, target, self.seed, options))
+            found = emulation.with_central_draw(
+                methods.run_method(method, target, self.seed, options)
+            )
             return dependence.allowed_for(found, cluster)
 
         if paths:

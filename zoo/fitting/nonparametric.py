@@ -182,7 +182,7 @@ def _parameters(
         if name not in estimate.values or (alone and name in ("transition", "dwell_mean")):
             continue
         draws = np.concatenate(estimate.values[name])
-        site = site._replace(hollow=len(site.state_axes) == 2 and not draws[:, 0, 0].any())
+        site = site._replace(zero_diagonal=len(site.state_axes) == 2 and not draws[:, 0, 0].any())
         for axis in site.state_axes:
             picks = np.expand_dims(matches, tuple({*range(1, draws.ndim)} - {1 + axis}))
             draws = np.take_along_axis(draws, picks, axis=1 + axis)

@@ -79,7 +79,7 @@ def best_draw(estimate: Estimate) -> np.ndarray:
     return draws[_log_posterior(estimate, draws).argmax()]
 
 
-def onto_ridge(estimate: Estimate) -> Estimate:
+def with_central_draw(estimate: Estimate) -> Estimate:
     """Replace the posterior medians with the best draw, if every draw has a higher density.
 
     The medians can lie off a curved ridge of the posterior, where the model may even diverge.

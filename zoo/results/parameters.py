@@ -171,7 +171,7 @@ def entries_of(site: Site, time_unit: str) -> tuple[pd.DataFrame, np.ndarray]:
     for index in np.ndindex(site.shape):
         labels = {name: axes[name][i] for name, i in zip(axes, index, strict=True)}
         state = labels.pop("state", None)
-        stays = site.hollow and state == labels["destination"]
+        stays = site.zero_diagonal and state == labels["destination"]
         term = (": " if "destination" in labels else " ").join(map(str, labels.values()))
         rows.append((site.name, state, term, not stays))
     table = pd.DataFrame(rows, columns=["parameter", "state", "term", "kept"])

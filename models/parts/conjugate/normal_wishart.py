@@ -13,7 +13,7 @@ from jaxtyping import Float
 from numpyro.distributions import InverseWishart, MultivariateNormal, constraints
 
 from movezoo.models.parts.conjugate.base import Conjugate, Tally
-from movezoo.models.parts.conjugate.presets import Preset, learnt
+from movezoo.models.parts.conjugate.presets import Preset, sample_unless_fixed
 from movezoo.models.parts.data import Derived, Series, SeriesScales
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.derived import derive
@@ -96,7 +96,7 @@ class NormalInverseWishart(Conjugate):
         totals, squares = [x.sum(axis=0) for x in own], [x.T @ x for x in own]
         return Moments(counts.astype(float), np.array(totals), np.array(squares))
 
-    def belief(self, summary: Moments) -> Hyperparameters:
+    def hyperparameters(self, summary: Moments) -> Hyperparameters:
         """The hyperparameters of the posterior, given the sufficient statistics."""
         strength = self.strength + summary.rows
         mean = summary.total / strength[:, None]
@@ -112,16 +112,21 @@ class NormalInverseWishart(Conjugate):
             gammas = gammaln((jnp.asarray(freedom)[..., None] - np.arange(columns)) / 2).sum(-1)
             return gammas - freedom * jnp.log(root).sum(-1) - columns * jnp.log(strength) / 2
 
-        after, before = self.belief(summary), volume(self.strength, self._freedom, self.scatter)
+        after, before = (
+            self.hyperparameters(summary),
+            volume(self.strength, self._freedom, self.scatter),
+        )
         gain = volume(after.strength, after.freedom, after.scatter) - before
         return (gain - summary.rows * columns * np.log(np.pi) / 2).sum()
 
     def posterior(self, summary: Moments, rng: np.random.Generator | None) -> np.ndarray:
-        return self.drawn(self.belief(summary), rng)
+        return self.drawn(self.hyperparameters(summary), rng)
 
-    def drawn(self, belief: Hyperparameters, rng: np.random.Generator | None) -> np.ndarray:
+    def drawn(
+        self, hyperparameters: Hyperparameters, rng: np.random.Generator | None
+    ) -> np.ndarray:
         """A draw of the site under these hyperparameters or, with no `rng`, its mean."""
-        (strength, freedom, mean, scatter), columns = belief, self.event_shape[-1]
+        (strength, freedom, mean, scatter), columns = hyperparameters, self.event_shape[-1]
         if rng is None:
             covariance = scatter / (freedom - columns - 1)[:, None, None]
         else:  # Bartlett's decomposition
@@ -159,8 +164,10 @@ def gaussians(series: Series, z: Array, states: int, preset: Preset) -> None:
     _, centre, spread, _ = series.scales
     columns = len(series.columns)
     correlation = derive(series, "correlation", _correlation, Derived(None, np.eye(columns)))
-    scatter = learnt("covariance_scale", preset.covariance_scale) * (spread[:, None] * spread)
-    strength = learnt("mean_strength", preset.mean_strength)
+    scatter = sample_unless_fixed("covariance_scale", preset.covariance_scale) * (
+        spread[:, None] * spread
+    )
+    strength = sample_unless_fixed("mean_strength", preset.mean_strength)
     scatter = scatter * correlation.constants + jnp.diag(least_variance(series.scales))
     prior = NormalInverseWishart(states, centre, scatter, strength)
     value = numpyro.sample("gaussians", prior)

@@ -55,6 +55,6 @@ def preset_called(name: str, most_states: int) -> Preset:
     return presets[name]
 
 
-def learnt(name: str, prior: Distribution | float) -> Array:
+def sample_unless_fixed(name: str, prior: Distribution | float) -> Array:
     """Sample a parameter, unless the preset fixes it."""
     return jnp.asarray(prior) if isinstance(prior, float) else numpyro.sample(name, prior)

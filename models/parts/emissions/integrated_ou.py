@@ -231,15 +231,17 @@ class IntegratedOU(Distribution):
         error = jnp.hypot(self.error, wild * self.wild_error)
         return self.replaced(error=error, wild_error=None, wild_share=None)
 
-    def entering(self, belief: KalmanState, m: Motion, switches: Array, afresh: Array) -> Any:
+    def entering(self, kalman_state: KalmanState, m: Motion, switches: Array, afresh: Array) -> Any:
         """The Kalman state at the start of a step, from that at the end of the step before.
 
         It restarts from the last fix where `afresh` is true. With velocity="redraw", the velocity
         is reset to its stationary distribution where `switches` is true.
         """
         if self.velocity == "redraw":
-            belief = jax.tree.map(partial(jnp.where, switches), belief.redrawn(m), belief)
-        return jax.tree.map(partial(jnp.where, afresh), start(m), belief)
+            kalman_state = jax.tree.map(
+                partial(jnp.where, switches), kalman_state.redrawn(m), kalman_state
+            )
+        return jax.tree.map(partial(jnp.where, afresh), start(m), kalman_state)
 
     def _along(self, states: Array, clock: Clock, moves: Array, draw: bool) -> Path:
         """Run the Kalman filter along a state sequence, to score `moves` or to simulate.
@@ -254,11 +256,11 @@ class IntegratedOU(Distribution):
 
         def step(carry: tuple[KalmanState, Array], row: tuple) -> tuple:
             (before, position), (m, move, switches, afresh, opens) = carry, row
-            belief = self.entering(before, m, switches, afresh)
-            move = belief.draw(m, move) if draw else move
-            belief, log_density, _ = belief.update(m, move)
+            kalman_state = self.entering(before, m, switches, afresh)
+            move = kalman_state.draw(m, move) if draw else move
+            kalman_state, log_density, _ = kalman_state.update(m, move)
             position = jnp.where(opens, 0.0, position + move)
-            return (belief, position), Path(jnp.where(opens, 0.0, log_density), position)
+            return (kalman_state, position), Path(jnp.where(opens, 0.0, log_density), position)
 
         motion = jax.tree.map(own, self.process(self._states).motion(clock.step))
         first = start(jax.tree.map(lambda x: x[0], motion)), jnp.zeros_like(moves[0])

@@ -1,8 +1,8 @@
 """Lifting: short bursts of a simulator, started across the whole range of its summary.
 
 Left alone, groups would seldom visit the values that matter most for the tails. So each is lifted,
-that is, adjusted to have a chosen value of the summary. `healed` and `nearest` both record at least
-`steps` steps of each group, and return the (step, burst, group) summaries.
+that is, adjusted to have a chosen value of the summary. `relaxed` and `nearest` both record at
+least `steps` steps of each group, and return the (step, burst, group) summaries.
 """
 
 import jax
@@ -24,7 +24,7 @@ def _lift(simulator: Simulator, groups: Groups, targets: Array) -> Groups:
     return jax.tree.map(lambda new, old: new.astype(old.dtype), lifted, groups)
 
 
-def healed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
+def relaxed(simulator: Simulator, key: Array, groups: Groups, steps: int) -> Array:
     """Lift each group to the target of the same rank, and discard the first steps afterwards.
 
     Matching by rank uses each group once. A lifted group is not typical of those that reach the

@@ -35,7 +35,7 @@ class Stationary(Distribution):
 
     Args:
         simulator: with the model's parameters already in its functions.
-        density: "kernel" learns drift and diffusion from `lifting.healed` bursts, and takes the
+        density: "kernel" learns drift and diffusion from `lifting.relaxed` bursts, and takes the
             stationary density of the discrete-time chain that they define. "thesis" learns them
             from `lifting.nearest` bursts, and takes that of the Fokker-Planck equation. "direct"
             averages the simulator's `forecast`.
@@ -112,7 +112,7 @@ class Stationary(Distribution):
 
     def _dynamics(self, key: Array, groups: Groups, effort: float, draws: int) -> Dynamics:
         """Drift and diffusion from lifted bursts of burnt-in groups. NaN if any diverges."""
-        lift = lifting.nearest if self.density == "thesis" else lifting.healed
+        lift = lifting.nearest if self.density == "thesis" else lifting.relaxed
         first, second = jax.random.split(key)
         path = lift(self.simulator, first, groups, math.ceil(_STEPS * effort)).astype(float)
         path = jnp.where(bounded(self.simulator, path), path, jnp.nan)

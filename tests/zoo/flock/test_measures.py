@@ -58,8 +58,10 @@ def test_p_values_are_those_of_every_permutation_and_shares_are_binomial():
 
 def test_doubt_about_the_sequences_widens_the_intervals():
     sure = np.tile([-5.0, 0, 0], (64, 200, 1))
-    doubted = sure * np.linspace(0, 2, 64)[:, None, None]
-    tables = [initiations(times, 5.0, np.random.default_rng(0)) for times in (sure, doubted)]
+    with_log_odds_shift = sure * np.linspace(0, 2, 64)[:, None, None]
+    tables = [
+        initiations(times, 5.0, np.random.default_rng(0)) for times in (sure, with_log_odds_shift)
+    ]
     assert [table["lead"][0] for table in tables] == pytest.approx([5, 5])
     widths = [table["lead_upper"][0] - table["lead_lower"][0] for table in tables]
     assert widths == pytest.approx([0, 9.5], abs=0.5)
