@@ -1,4 +1,4 @@
-"""The models and methods that go by a name."""
+"""The catalogue of named models and inference methods, and look-up of the user's own models."""
 
 import inspect
 import runpy
@@ -44,23 +44,26 @@ METHODS: dict[str, Backend] = {
     for each in (mle, laplace, mcem, gibbs, nuts, svi, surrogate, smc)
 }
 DEFAULT_METHODS = "laplace", "gibbs", "surrogate"
-"""A model's default is the first of these that does not refuse it."""
+"""A model's default method is the first of these that can fit it."""
 
 
 class Model(NamedTuple):
-    """A model's function, and what its signature says."""
+    """A model function and its name, with properties read from its signature."""
 
     name: str
     function: Callable[..., Any]
 
     @property
     def own(self) -> bool:
-        """Whether it is the user's, and so cannot be found again from its name."""
+        """Whether this is the user's own model, which cannot be looked up by name."""
         return MODELS.get(self.name) is not self.function
 
     @property
     def reads(self) -> str | None:
-        """Which of "tracks", "series" and "order" its first argument's annotation or name says."""
+        """The kind of data that the model takes: "tracks", "series", "order" or None.
+
+        It is inferred from the annotation or the name of the function's first argument.
+        """
         first = next(iter(inspect.signature(self.function).parameters.values()))
         if first.annotation is Order:
             return "order"
@@ -69,18 +72,19 @@ class Model(NamedTuple):
 
     @property
     def regular(self) -> bool:
-        """Whether it takes tracks with no times as evenly spaced."""
+        """Whether the model treats tracks that have no times as evenly spaced."""
         first = next(iter(inspect.signature(self.function).parameters.values()))
         return first.annotation is RegularTracks
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """Its options. One with no default has `inspect.Parameter.empty`."""
+        """Each option's default, or `inspect.Parameter.empty` if it has none."""
         _, *rest = inspect.signature(self.function).parameters.values()
         return {p.name: p.default for p in rest if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
 
     @property
     def description(self) -> str:
+        """The first line of the model function's docstring, or "" if it has none."""
         text = inspect.getdoc(self.function) if inspect.isfunction(self.function) else None
         return (text or "").split("\n")[0]
 
@@ -117,7 +121,7 @@ def _from_file(path: str, name: str) -> Model:
 
 
 def blame(error: Exception, path: str) -> str:
-    """An error in the user's code, with the last line of their file that it passed through."""
+    """Describe an exception from the user's code, with its innermost line number in `path`."""
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f" (line {frame.lineno})" for frame in frames if frame.filename == path]
     return f"{type(error).__name__}: {str(error).partition('\n')[0]}{''.join(lines[-1:])}"

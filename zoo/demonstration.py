@@ -1,4 +1,4 @@
-"""A simulated flock's collar export, and its fit."""
+"""The demo: simulate a flock's GPS collar export and fit a model to it."""
 
 import json
 import os
@@ -50,7 +50,10 @@ def demo(folder: str | os.PathLike[str], *, seed: int = 0, progress: bool = True
 
 
 def collar_export(seed: int) -> pd.DataFrame:
-    """Longitudes and latitudes, with clocks that drift and fixes that are missed."""
+    """Simulate a table of GPS fixes with drifting clocks and some missed fixes.
+
+    The columns are `id`, `time`, `lon`, `lat` and `true_state`, which counts from 1.
+    """
     rng, sheep = np.random.default_rng(seed), []
     for number in range(_SHEEP):
         waits = _INTERVAL + rng.gamma(2.0, 0.08, int(_DAYS * 1440 / (_INTERVAL + 0.16)))
@@ -84,7 +87,10 @@ def _walk(key: jax.Array, states: jax.Array, clock: Clock) -> jax.Array:
 
 
 def _schedule(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """One sheep's bouts, as end times and states. It rests longest at night, and again at noon."""
+    """Draw one sheep's bouts, as end times in minutes and states.
+
+    The sheep rests longest at night, and rests again around noon.
+    """
     ends, states = [-60.0], [_REST]
     while ends[-1] < (_DAYS + 1) * 1440:
         hour = ends[-1] / 60 % 24

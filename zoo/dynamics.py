@@ -1,4 +1,4 @@
-"""Drift and diffusion of an observed series."""
+"""Estimate the drift and diffusion functions of an observed series."""
 
 from functools import partial
 from typing import Any
@@ -69,20 +69,25 @@ def drift_diffusion(
 
 @partial(jax.jit, static_argnames="symmetric")
 def _log_density(dynamics: Dynamics, usual: Array, symmetric: bool) -> Array:
-    """(draw, cell) of the chain that takes steps of the `usual` length."""
+    """The (draw, cell) log stationary density of the chain whose time step is `usual`."""
     grid, steps = dynamics.grid, (dynamics.drift * usual, dynamics.diffusion * usual)
 
     def under(density: Any) -> Array:
         return jax.lax.map(lambda step: density(grid, grid, *step, symmetric), steps)
 
-    # The grid cannot hold a step narrower than a cell, but there the continuous limit holds.
+    # The grid cannot resolve a transition density narrower than one cell. For such short steps the
+    # continuous-time (Fokker-Planck) limit is accurate, so it is used instead.
     resolved = steps[1][0].min() > (grid[1] - grid[0]) ** 2
     both = (partial(under, each) for each in (densities.discrete_kernel, densities.fokker_planck))
     return jax.lax.cond(resolved, *both)
 
 
 def bands(dynamics: Dynamics, log_density: np.ndarray, symmetric: bool) -> pd.DataFrame:
-    """The estimates and the 95% range of their draws, over both halves if `symmetric`."""
+    """Tabulate the drift, diffusion and density over the grid, with 95% bands.
+
+    The first row of each curve is the estimate, and the others are draws. If `symmetric`, the
+    curves are mirrored to negative values.
+    """
     grid, drift, diffusion = map(np.asarray, dynamics[:3])
     curves = {"drift": drift, "diffusion": diffusion, "density": np.exp(np.asarray(log_density))}
     if symmetric:

@@ -26,7 +26,10 @@ class _Lines(logging.Handler):
 
 @contextlib.contextmanager
 def showing(progress: bool = True) -> Iterator[None]:
-    """Print what the `movezoo` logger hears. Without `progress`, logging's own rules apply."""
+    """Print the `movezoo` logger's messages to standard error within this context.
+
+    If `progress` is false, the logging configuration is left as it is.
+    """
     if not progress or any(isinstance(handler, _Lines) for handler in logger.handlers):
         yield
         return
@@ -43,6 +46,7 @@ def showing(progress: bool = True) -> Iterator[None]:
 
 
 def say_what_was_read(record: dict[str, Any]) -> None:
+    """Log how many rows were kept and dropped, and the notes made while reading."""
     drops = [f"{count:,} for {why.replace('_', ' ')}" for why, count in record["dropped"].items()]
     logger.info(
         f"Kept {record['fixes']:,} rows of {counted(record['animals'], 'animal')} in "

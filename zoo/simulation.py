@@ -1,4 +1,4 @@
-"""Data drawn from a model, with the true states."""
+"""Simulate tracks or series from a model, with the true states."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,7 +22,8 @@ from movezoo.models.parts.emissions.turns import Turn
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.limits import LIMITS
 
-_ORIGIN = np.array([500_000.0, 4_000_000.0])  # far from where metres could pass for degrees
+# An offset in metres, large enough that the output cannot be mistaken for degrees when it is read.
+_ORIGIN = np.array([500_000.0, 4_000_000.0])
 
 
 def simulate(
@@ -74,7 +75,8 @@ def simulate(
             and isinstance(structure.hidden.chain, MarkovChain)
             and mean.min() <= interval
         ):
-            examples["dwell_mean"] = mean * 10 * interval / mean.min()  # a bout lasts whole steps
+            # Lengthened, since a discrete-time bout lasts at least one step.
+            examples["dwell_mean"] = mean * 10 * interval / mean.min()
         target = replace(target, fixed=target.fixed | examples)
         drawn = jax.device_get(draw_data(target, jax.random.key(seed)))
         if _reads_its_data(target, drawn, seed):
@@ -84,7 +86,7 @@ def simulate(
                 "a loop that draws them in order."
             )
 
-    for name, value in _walked(structure, drawn.observations, data).items():
+    for name, value in _steps_to_positions(structure, drawn.observations, data).items():
         if value.shape[:1] != (len(table),) or not np.isfinite(value).all():
             raise InputError(f"{name} has no finite value for each fix with these parameters.")
         if isinstance(data, Tracks) and value.shape == data.xy.shape:
@@ -102,10 +104,15 @@ def simulate(
 
 
 def _reads_its_data(target: Target, drawn: Drawn, seed: int) -> bool:
-    """Whether the same random numbers and parameters give other draws once the blanks change."""
+    """Whether the model's distributions depend on the observed values.
+
+    The placeholder data are replaced by random values, and the draws are repeated with the same
+    seed and parameters. Any difference shows a dependence.
+    """
     data, rng = target.data, np.random.default_rng(0)
     name = "xy" if isinstance(data, Tracks) else "values"
-    sizes = rng.lognormal(2.0, 4.0, getattr(data, name).shape)  # across any likely threshold
+    # Spread widely, to cross any threshold in the model.
+    sizes = rng.lognormal(2.0, 4.0, getattr(data, name).shape)
     filled = replace(data, **{name: sizes * rng.choice([-1, 1], sizes.shape)})
 
     def draws(target: Target) -> Drawn:
@@ -117,15 +124,15 @@ def _reads_its_data(target: Target, drawn: Drawn, seed: int) -> bool:
 
     if not differ(drawn, draws(replace(target, data=filled))):
         return False
-    # A prior that is scaled by the data does no harm, so hold the parameters still.
+    # A prior that is scaled by the data is harmless, so compare again with the parameters fixed.
     target = replace(target, fixed={k: drawn.values[k] for k in target.structure.supports})
     return differ(draws(target), draws(replace(target, data=filled)))
 
 
-def _walked(
+def _steps_to_positions(
     structure: Structure, observations: dict[str, np.ndarray], data: Data
 ) -> dict[str, np.ndarray]:
-    """With positions in place of steps and turning angles."""
+    """Replace simulated step lengths and turning angles, if there are both, with positions."""
     streams = structure.hidden.streams if structure.hidden else {}
     kinds = StepLength, Turn
     names = [k for kind in kinds for k, s in streams.items() if isinstance(s.site.emission, kind)]
@@ -137,7 +144,10 @@ def _walked(
 
 
 def _example(site: Site, structure: Structure) -> np.ndarray:
-    """Equal odds for a transition; otherwise the site's example, spread over the states."""
+    """A parameter's value for simulation: its example range, spread over the states.
+
+    A transition matrix has no example, and gets equal probabilities.
+    """
     if site.example is None:
         return np.asarray(structure.supports[site.name].feasible_like(np.zeros(site.shape)))
     spread = np.geomspace if min(site.example) > 0 else np.linspace

@@ -1,4 +1,4 @@
-"""Tables of a fit.
+"""Tables derived from a fit: bouts, time budgets, confusion with labels and switching.
 
 Each function in `__all__` takes a `Fit` and options that have defaults, and returns a DataFrame, or
 raises `InputError` with the reason if its table does not apply to that fit. `movezoo table` offers
@@ -55,7 +55,8 @@ def bouts(fit: FitView) -> pd.DataFrame:
     table["steps"] = fixes[last + 1] - fixes[first]
 
     time = fit.states["time"].array
-    # No row comes before a burst's first, so its step, if it has one, is measured back from it.
+    # A burst's first row has no earlier row, so the start of its step, if it has one, is found by
+    # subtracting the step's length.
     back = np.where(opens[first], (when.end - when.start)[first], 0)
     back = pd.to_timedelta(back, "min").round("ms").array if when.dated else back
     table = table.assign(
@@ -74,7 +75,7 @@ def bouts(fit: FitView) -> pd.DataFrame:
 def budget(fit: FitView) -> pd.DataFrame:
     """The share of each animal's observed time in each state, with a 95% interval.
 
-    The interval holds the doubt about which state held when, and about the parameters.
+    The interval covers uncertainty in both the state sequence and the parameters.
 
     Returns:
         `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`; then
