@@ -1,4 +1,7 @@
-"""Rank fits of the same data by how well they predict each observation from those before it."""
+"""Model comparison: rank fits of the same data by expected log predictive density (ELPD).
+
+Each observation is predicted from those before it.
+"""
 
 import os
 import warnings
@@ -59,7 +62,7 @@ def compare(
                     "data to movezoo decode, once for each fit, and compare the folders it writes."
                 )
         found = {name: decode(fit, held_out, progress=False) for name, fit in found.items()}
-    _refuse_unlike(found)
+    _check_comparable(found)
     scores = {name: _score(name, fit) for name, fit in found.items()}
     first = next(iter(scores.values())).elpd_i
     if not all(first.coords.equals(score.elpd_i.coords) for score in scores.values()):
@@ -83,7 +86,7 @@ def compare(
     return table
 
 
-def _refuse_unlike(fits: dict[str, Fit]) -> None:
+def _check_comparable(fits: dict[str, Fit]) -> None:
     (name, first), *others = ((name, fit.summary) for name, fit in fits.items())
     for other, summary in others:
         if "fitted_to" not in first | summary and first.get("paths") != summary.get("paths"):
@@ -135,7 +138,11 @@ def _counts_failures(summary: dict[str, Any]) -> bool:
 
 
 def _score(name: str, fit: Fit) -> ELPDData:
-    """Leave-one-out where parameters were fitted to these data, and else the plain log density."""
+    """A fit's pointwise ELPD.
+
+    It is the leave-one-out estimate if the parameters were fitted to these data, and otherwise the
+    plain log density.
+    """
     (terms,) = fit.tree["log_likelihood"].data_vars.values()
     dim, each = terms.dims[-1], terms.mean(["chain", "draw"])
     varies, penalty = np.ptp(terms.values, axis=(0, 1)) > 1e-4, 0.0  # ArviZ fails on constants
@@ -154,7 +161,8 @@ def _score(name: str, fit: Fit) -> ELPDData:
                 "(Pareto k above 0.7). Score held-out animals as a check."
             )
     elif terms.size == each.size and "fitted_to" not in fit.summary:
-        # Terms at the estimate alone: on so many data, leaving one out tends to Akaike's penalty.
+        # A large fit stores its terms only at the point estimate. With so many data, the
+        # leave-one-out correction tends to Akaike's penalty, so that is used.
         record = fit.summary.get("inference", {})
         penalty = float(record.get("effective_parameters", fit.summary["free_parameters"]))
         each = each - penalty / each.size
@@ -172,7 +180,11 @@ def _score(name: str, fit: Fit) -> ELPDData:
 
 
 def _cells(fits: dict[str, Fit], name: str | None, rows: np.ndarray) -> Cells | None:
-    """How to group the terms that begin at these rows: as asked, as the fits did, or by time."""
+    """Group the log likelihood terms that begin at `rows`, for cluster-robust errors.
+
+    The clusters are those that `name` asks for, or else those that the fits used, or else blocks of
+    time. Returns None if the terms are to be treated as independent.
+    """
     fit = next(iter(fits.values()))
     summaries = [each.summary for each in fits.values()]
     stored, data, every = summaries[0]["cluster"], summaries[0]["data"], np.ones(len(rows), bool)
@@ -201,6 +213,6 @@ def _cells(fits: dict[str, Fit], name: str | None, rows: np.ndarray) -> Cells | 
 
 
 def _error(terms: np.ndarray, cells: Cells) -> float:
-    """The standard error of the terms' sum."""
+    """The cluster-robust standard error of the sum of `terms`."""
     sums = Blocks(cells.of_terms, "cell").sums(terms[:, None])
     return float(np.sqrt(blocks.variance(sums, cells)[0].item()))

@@ -28,7 +28,7 @@ def csv(table: pd.DataFrame) -> bytes:
 
 
 def as_iso(column: pd.Series) -> pd.Series:
-    """With as few decimals as hold every time."""
+    """Format UTC times as ISO 8601, with the fewest decimals that keep every time exact."""
     times = column.dt.tz_localize(None).to_numpy()
     coarser = (times.astype(f"M8[{unit}]") for unit in ("s", "ms", "us"))
     times = next((each for each in coarser if (each == times).all()), times)
@@ -37,7 +37,7 @@ def as_iso(column: pd.Series) -> pd.Series:
 
 
 def from_text(cell: str) -> str:
-    """A cell of ours without the apostrophe that kept it from being run."""
+    """Remove the apostrophe that `csv` puts before text that looks like a formula."""
     return re.sub(f"^'(?={_FORMULA})", "", cell)
 
 

@@ -1,4 +1,4 @@
-"""The bytes of each file in a fit's folder."""
+"""Serialise a fit into the files of its output folder."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from movezoo.results.view import FitView
 def contents(
     fit: FitView, locations: bool, timezone: Any
 ) -> tuple[dict[str, bytes], dict[str, Any]]:
-    """The files by name, and the summary."""
+    """The bytes of each output file by name, and the summary for summary.json."""
     fit = fit if locations else without_locations(fit)
     checked = {"fletcher32": True, "zlib": True, "complevel": 1, "shuffle": True}
     encoding = {

@@ -13,7 +13,8 @@ from movezoo.results.view import FitView
 
 FORMAT = 1
 FILES = ("fit.nc", "parameters.csv", "states.csv", "report.html")
-_TIMES = xr.coders.CFDatetimeCoder(time_unit="us")  # nanoseconds would not reach every year
+# Nanosecond times cover only the years 1677 to 2262.
+_TIMES = xr.coders.CFDatetimeCoder(time_unit="us")
 _ESSENTIAL = ("estimate", "parameters")
 
 
@@ -27,7 +28,7 @@ class Fit(FitView):
     def save(
         self, folder: str | os.PathLike[str], *, locations: bool = True, timezone: Any = None
     ) -> None:
-        """Write the fit's folder, whole or not at all. An earlier fit there is replaced.
+        """Write the fit's folder atomically. An earlier fit there is replaced.
 
         Args:
             folder: where. A file in it that movezoo did not write is never replaced.

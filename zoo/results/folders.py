@@ -1,9 +1,9 @@
-"""Write results whole or not at all, and never over a file that is someone else's.
+"""Atomic writing of result folders and files, which never replaces the user's own files.
 
-A folder's summary.json lists a hash of each file that movezoo wrote. It is the first to leave and
-the last to arrive, so a folder that has it is whole. While files change places, which takes a few
-renames, the earlier ones wait in a hidden folder, and are put back if the change does not finish.
-A lock keeps other runs out meanwhile.
+A folder's summary.json lists a hash of each file that movezoo wrote. When a result is replaced,
+summary.json is moved out first and moved in last, so a folder that has it is complete. During those
+few renames the earlier files are kept in a hidden folder, and they are restored if the replacement
+does not finish. A file lock keeps other runs from writing at the same time.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from movezoo.models.parts.errors import InputError
 
 SUMMARY, _INCOMING, _EARLIER = "summary.json", ".movezoo-incoming", ".movezoo-earlier"
 _WRITTEN, _LOCK = ".movezoo-written", ".movezoo-lock"
-_PATIENCE = 60.0  # seconds to wait for another run's writing
+_PATIENCE = 60.0  # seconds to wait for another run to release the lock
 
 
 @contextlib.contextmanager
@@ -38,11 +38,15 @@ def _writing(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def locked(folder: Path, patience: float | None = None) -> Iterator[None]:
-    """Keep other processes and threads from writing the folder. The system frees it on a kill."""
+    """Lock the folder against other processes and threads, waiting up to `patience` seconds.
+
+    The operating system releases the lock if the process is killed.
+    """
     with _writing(folder):
         if home := unwritable(folder):
             raise InputError(f"{home} is not a folder that can be written. Change --out.")
-        # The lock lies beside the folder, which must not appear before it is whole.
+        # The lock file goes beside the folder, since the folder must not exist until it is
+        # complete.
         real = Path(os.path.realpath(folder))
         beside = real.name and not unwritable(real.parent)
         path = real.with_name(f".{real.name}{_LOCK}") if beside else real / _LOCK
@@ -59,24 +63,24 @@ def locked(folder: Path, patience: float | None = None) -> Iterator[None]:
         yield
     finally:
         if lock.lock_counter == 1:
-            with contextlib.suppress(OSError):  # a folder that now holds something stays
-                path.unlink()  # while it is held, so that a waiting run locks a new file
+            with contextlib.suppress(OSError):  # rmdir fails on a parent that is no longer empty
+                path.unlink()  # before the release, so that a waiting run locks a new file
                 for parent in absent:
                     parent.rmdir()
         lock.release()
 
 
 def _listed(folder: Path) -> dict[str, str] | None:
-    """The hashes in the folder's summary, if it has one of ours that is unedited."""
+    """The file hashes in the folder's summary.json, or None if it is absent or was edited."""
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
-        return summary["files"] if summary["files"].pop(SUMMARY) == _seal(summary) else None
+        return summary["files"] if summary["files"].pop(SUMMARY) == _summary_hash(summary) else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
 
-def _seal(summary: dict[str, Any]) -> str:
-    """The summary's own hash, taken before that is entered in it."""
+def _summary_hash(summary: dict[str, Any]) -> str:
+    """The hash of the summary itself, computed before that hash is added to it."""
     return hashlib.sha256(json.dumps(summary).encode()).hexdigest()
 
 
@@ -88,19 +92,28 @@ def changed(path: Path) -> bool:
 
 
 def whole(folder: Path) -> Path:
-    """Where the last whole result's fit.nc is, even if a run was killed while replacing it."""
+    """The folder that holds the last complete fit.nc.
+
+    That is the hidden backup folder if a run was killed while replacing the result.
+    """
     interrupted = (folder / _EARLIER / "fit.nc").exists() and not (folder / SUMMARY).exists()
     return folder / _EARLIER if interrupted else folder
 
 
 def unwritable(folder: Path) -> Path | None:
-    """The folder, or the nearest thing above it that exists, if nothing can be written there."""
+    """None if `folder` can be written or created, and otherwise the path that prevents it.
+
+    That path is the folder itself or its nearest existing ancestor.
+    """
     nearest = next(p for p in [folder, *folder.absolute().parents] if os.path.lexists(p))
     return None if nearest.is_dir() and os.access(nearest, os.W_OK) else nearest
 
 
 def check(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder into which these files cannot go. The first tells the kind of result."""
+    """Raise `InputError` unless the files `names` may be written into `folder`.
+
+    The first name identifies the kind of result. A folder that holds another kind is refused.
+    """
     with locked(folder), _writing(folder):
         _recover(folder)
         listed, names = _listed(folder), list(names)
@@ -119,7 +132,10 @@ def check(folder: Path, names: Iterable[str]) -> None:
 
 
 def write(folder: Path, files: Mapping[str, bytes], summary: dict[str, Any]) -> None:
-    """Write these bytes by name, and the summary. An earlier result's other files stay listed."""
+    """Write `files`, a map from name to bytes, and summary.json into the folder atomically.
+
+    Other files from an earlier result stay listed in the summary.
+    """
     with locked(folder):
         check(folder, files)
         _write(folder, files, summary)
@@ -129,7 +145,7 @@ def _write(folder: Path, files: Mapping[str, bytes], summary: dict[str, Any]) ->
     earlier, exists = _listed(folder) or {}, folder.is_dir()
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     summary = summary | {"files": earlier | hashes}
-    summary["files"][SUMMARY] = _seal(summary)
+    summary["files"][SUMMARY] = _summary_hash(summary)
     text = json.dumps(summary, indent=2, allow_nan=False)
     files = {**files, SUMMARY: text.encode() + b"\n"}
     incoming = folder / _INCOMING if exists else folder.with_name(f".{folder.name}{_INCOMING}")
@@ -179,7 +195,10 @@ def _flush(path: Path, content: bytes) -> None:
 
 
 def check_file(path: Path, mark: bytes) -> None:
-    """Refuse a file that exists, unless it begins as `mark` says ours do."""
+    """Raise `InputError` if `path` cannot be written, or is a file that movezoo did not write.
+
+    `mark` is a regular expression that matches the start of movezoo's own files of this kind.
+    """
     with _writing(path):
         if os.path.lexists(path) and not (path.is_file() and re.match(mark, path.read_bytes())):
             raise InputError(f"{path} exists and movezoo did not write it. Change --out.")
@@ -195,7 +214,10 @@ def write_file(path: Path, content: bytes, mark: bytes) -> None:
 
 
 def check_recorded(path: Path) -> bytes:
-    """Refuse a file that exists, unless the list of hashes beside it has it. Returns the list."""
+    """Raise `InputError` if `path` exists and is not in the hidden list of hashes beside it.
+
+    Returns the contents of that list.
+    """
     record = path.parent / _WRITTEN
     with _writing(path):
         known = record.read_bytes() if record.exists() else b""
@@ -209,12 +231,15 @@ def check_recorded(path: Path) -> bytes:
 
 
 def write_recorded(path: Path, content: bytes) -> None:
-    """Write one file that can bear no mark. A hidden list of hashes beside it tells ours."""
+    """Write a file whose contents cannot show that movezoo wrote it, such as an image.
+
+    Its hash is added to a hidden list beside it, so that it may be replaced later.
+    """
     known = check_recorded(path)
     with _writing(path):
         _place(path, content)
         if (entry := _entry(path, content)) not in known:
-            # Appending is safe when commands run side by side.
+            # Appending is safe when several commands run at once.
             with (path.parent / _WRITTEN).open("ab") as file:
                 file.write(entry)
 
@@ -224,7 +249,8 @@ def _entry(path: Path, content: bytes) -> bytes:
 
 
 def _place(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_INCOMING}")  # each writer's own
+    # Unique to this writer.
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_INCOMING}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         _flush(partial, content)

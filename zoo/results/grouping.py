@@ -1,4 +1,4 @@
-"""Which terms of the likelihood go together: in a stored block, or in a cluster."""
+"""Grouping of log likelihood terms: into blocks for storage, and clusters for robust errors."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def days(time: pd.Series, reading: dict[str, Any]) -> pd.Series:
 
 
 def cluster_codes(table: pd.DataFrame, reading: dict[str, Any], name: str) -> np.ndarray:
-    """(row,) a number for each row's day, or for its label in a column."""
+    """(row,) integer cluster codes, by day or by the labels in column `name`."""
     if name != "day" and name not in table:
         raise InputError(f"--cluster takes day or a column, such as {some(list(table), 12)}.")
     labels = days(table["time"], reading) if name not in table else table[name]
@@ -43,22 +43,24 @@ def cluster_codes(table: pd.DataFrame, reading: dict[str, Any], name: str) -> np
 
 
 def clusters_of(data: Any, name: str) -> np.ndarray:
+    """`cluster_codes` for the rows of a `Tracks` or a `Series`."""
     if not isinstance(data, Tracks | Series):
         raise InputError("cluster needs data from read_tracks or read_series.")
     return cluster_codes(data.table, data.record, name)
 
 
 def has_time_order(kind: str, time: pd.Series) -> bool:
-    """Whether dependence is allowed for by default: in tracks, and in series that have dates."""
+    """Whether errors allow for dependence in time by default: for tracks and dated series."""
     return kind == "tracks" or time.dtype.kind == "M"
 
 
 def named_cells(codes: np.ndarray, name: str, scored: np.ndarray) -> Cells:
-    """The user's clusters, from each term's code."""
+    """The `Cells` for clusters that the user named, from (term,) cluster codes and a mask."""
     clusters = numbered(codes, scored)[scored]
     places = pd.Series(clusters).groupby(clusters).cumcount().to_numpy()
     cells = np.full(len(scored), -1)
-    pieces = max(_MOST_CELLS // (clusters.max() + 1), 1)  # which show each cluster's leverage
+    # Each cluster is split into several cells, from which its leverage can be measured.
+    pieces = max(_MOST_CELLS // (clusters.max() + 1), 1)
     labels = clusters * pieces + places * pieces // np.bincount(clusters)[clusters]
     labels, cells[scored], sizes = np.unique(labels, return_inverse=True, return_counts=True)
     return Cells(cells, sizes, [Blocks(labels // pieces, name)])
@@ -67,11 +69,14 @@ def named_cells(codes: np.ndarray, name: str, scored: np.ndarray) -> Cells:
 def time_cells(
     table: pd.DataFrame, unit: str, scored: np.ndarray, weights: np.ndarray | None = None
 ) -> Cells:
-    """Blocks of time that hold all the animals, in lengths that double and include one day.
+    """Group the terms into blocks of time, each of which includes all the animals.
+
+    The candidate block lengths are one day times successive powers of two.
 
     Args:
         table: the `id` and `time` of each term.
-        unit: of time. Animals share no clock unless it is minutes, and are then laid end to end.
+        unit: the unit of time. Unless it is "min", the animals have no common clock, and their
+            rows are laid end to end.
         scored: which terms count.
         weights: how many observations each term stands for, if not one.
     """
@@ -104,14 +109,18 @@ def time_cells(
 
 
 def numbered(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Number the labels of the scored terms from 0, and give the others -1."""
+    """Renumber the labels of the scored terms from 0, and give unscored terms -1."""
     groups = np.full(len(scored), -1)
     groups[scored] = np.unique(labels[scored], return_inverse=True)[1]
     return groups
 
 
 def observation_of_terms(data: Any, count: int) -> np.ndarray:
-    """(term,) each one's own number, unless rows were added. Those then take their fix's."""
+    """(term,) the index of the observation that each log likelihood term belongs to.
+
+    It is the term's own index unless unobserved rows were inserted. Those take the index of the fix
+    that they are attached to.
+    """
     if observed_rows(data) is None:
         return np.arange(count)
     fix = fix_of_rows(data)
@@ -119,7 +128,10 @@ def observation_of_terms(data: Any, count: int) -> np.ndarray:
 
 
 def blocks(data: Any, scored: np.ndarray) -> np.ndarray:
-    """Each observation alone or, if there are many, short runs within one burst and one day.
+    """(term,) the block in which each log likelihood term is stored, or -1 if it is unscored.
+
+    Each observation is its own block or, if there are over `MOST_TERMS`, the blocks are short runs
+    within one burst and one day.
 
     The rule looks only at the observations, so all fits of the same data have the same blocks,
     whatever rows they added.

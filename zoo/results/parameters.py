@@ -1,4 +1,4 @@
-"""From the flat vector to named parameters: their draws, their table and their priors."""
+"""Named parameters from the flat unconstrained vector: draws, summary table and priors."""
 
 from typing import Any, NamedTuple
 
@@ -23,26 +23,33 @@ class Parameters(NamedTuple):
 
     table: pd.DataFrame  # `COLUMNS`, and the `prior_share` of each variance
     estimate: xr.Dataset
-    posterior: xr.Dataset  # only what varies
+    posterior: xr.Dataset  # only the parameters that vary between draws
 
 
 @jax.jit
 def values_at(target: Target, points: Array) -> dict[str, Array]:
+    """Every site's value, by name, at each row of the (point, free) array `points`."""
     return jax.vmap(lambda point: target.run(point).values)(points)
 
 
 def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str) -> Parameters:
-    """The table uses every draw, and the posterior the first `stored` (chains, draws)."""
+    """Summarise an estimate as a table, point estimates and posterior draws by name.
+
+    The table uses every draw. The posterior keeps the first draws, in the shape `stored`, which is
+    (chains, draws).
+    """
     target, point, size = estimate.target, estimate.point, len(estimate.point)
     points = np.vstack([point, point + 1e-6 * np.eye(size), *estimate.draws])
     values = jax.device_get(values_at(target, points))
     limits, at_limits = estimate.profile.limits if estimate.profile else np.zeros(0), {}
-    if len(limits):  # in the shape that is compiled already
+    if len(limits):  # resized to the shape of `points`, to avoid compiling again
         at_limits = jax.device_get(values_at(target, np.resize(limits, points.shape)))
 
     # The covariance splits into what the data and the prior each contribute.
     covariance, assumed = estimate.covariance, estimate.from_prior.copy()
-    if layout := layout_of(target):  # what the population says of an individual is learnt from data
+    # The prior on an individual's effects is the population's distribution, which is learnt from
+    # the data, so it does not count as prior information.
+    if layout := layout_of(target):
         assumed[layout.own] = 0.0
     from_prior = covariance @ assumed @ covariance
 
@@ -58,7 +65,8 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
         shares = [((m @ slopes) * slopes).sum(axis=0) for m in (from_prior, covariance)]
         varies = np.ptp(sample, axis=0) > 0
         lower, upper = np.quantile(sample, [0.025, 0.975], axis=0)
-        if site.role == SPREAD:  # a central interval could never hold zero
+        # A central interval for a standard deviation could never include zero.
+        if site.role == SPREAD:
             middle, limit = np.quantile(sample, [0.5, 0.95], axis=0)
             lower, upper = np.where(lower < middle / 4, [0 * limit, limit], [lower, upper])
         rows = entries.assign(
@@ -66,7 +74,8 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
             sd=sample.std(axis=0, ddof=1) * varies,
             lower=lower,
             upper=upper,
-            # A warning about an individual would only repeat that about its population.
+            # A warning that the prior dominates an individual's value would only repeat the warning
+            # for its population.
             prior_share=(site.role != INDIVIDUAL) * varies * shares[0] / shares[1].clip(1e-300),
         )
         for end in range(len(limits)):
@@ -82,10 +91,11 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
 
 
 def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
-    """Open the intervals of the entries that run to a limit along one of `Profile.limits`.
+    """Extend the intervals of entries that the data leave unbounded in one direction.
 
-    `along` holds their (4, entry) values there. A chance or a ratio that may be zero keeps its
-    estimate. For anything else the estimate would only repeat the prior, so there is none.
+    `along` holds the (4, entry) values at the points of one of `Profile.limits`. A unitless entry
+    that tends to a finite limit, such as a probability or a ratio that may be zero, keeps its
+    estimate. For any other the estimate would only reflect the prior, so it becomes NaN.
     """
     bound, last, far, farther = along
     with np.errstate(invalid="ignore"):
@@ -96,7 +106,7 @@ def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
     limit = np.where(settles, farther.round(9), np.where(first > 0, np.inf, -np.inf))
     below = (settles | grows) & (first < 0)
     above = (settles | grows) & (first > 0)
-    # A value that only drifts a little way, and within its interval, has found no limit.
+    # A value that changes little, and stays within its interval, is not treated as unbounded.
     below &= limit < rows["lower"] + 1e-9
     above &= limit > rows["upper"] - 1e-9
     opened = (below | above).to_numpy()
@@ -106,12 +116,12 @@ def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
         sd=rows["sd"].where(claimed),
         lower=np.where(opened, np.min([rows["lower"], bound, limit], axis=0), rows["lower"]),
         upper=np.where(opened, np.max([rows["upper"], bound, limit], axis=0), rows["upper"]),
-        prior_share=rows["prior_share"].where(~opened, 0.0),  # both ends are now the data's
+        prior_share=rows["prior_share"].where(~opened, 0.0),  # both ends now come from the data
     )
 
 
 def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:
-    """An optimiser's way: each iteration's `objective`, and the `value` of each `quantity`."""
+    """An optimiser's trace: the `objective` and each `quantity`'s `value` by iteration."""
     values, sites = jax.device_get(values_at(target, points)), target.structure.sites
     sites = {name: site for name, site in sites.items() if site.role not in BY_GROUP}
     named = xr.Dataset({k: labelled_draws(sites[k], values[k][None]) for k in sites})
@@ -150,11 +160,15 @@ def _axes(site: Site) -> dict[str, np.ndarray]:
 
 
 def labelled(site: Site, value: np.ndarray) -> xr.DataArray:
+    """A site's value as a DataArray with named axes and its unit."""
     return xr.DataArray(value, _axes(site), list(_axes(site)), attrs={"units": site.unit})
 
 
 def labelled_draws(site: Site, draws: np.ndarray) -> xr.DataArray:
-    """From (chain, draw, ...). A transition's empty diagonal would trouble ArviZ, so it goes."""
+    """A site's (chain, draw, ...) draws as a DataArray with named axes.
+
+    The diagonal of a transition matrix is left out, since ArviZ cannot summarise constant zeros.
+    """
     entries, kept = entries_of(site, "min")
     axes = _axes(site)
     draws = draws.reshape(*draws.shape[:2], -1)[..., kept]
@@ -166,7 +180,7 @@ def labelled_draws(site: Site, draws: np.ndarray) -> xr.DataArray:
 
 
 def entries_of(site: Site, time_unit: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table's labels for a site, and which entries of its flattened value they stand for."""
+    """A site's rows in the parameter table, and a mask of the flattened entries they show."""
     axes, rows = _axes(site), []
     for index in np.ndindex(site.shape):
         labels = {name: axes[name][i] for name, i in zip(axes, index, strict=True)}
@@ -209,7 +223,7 @@ def prior_table(target: Target, time_unit: str) -> pd.DataFrame:
     tables = []
     structure = target.structure
     for name, site in structure.sites.items():
-        if name in structure.conjugates:  # one row stands for its many entries
+        if name in structure.conjugates:  # a conjugate prior gets one row, not one for each entry
             site = site._replace(shape=())
         if site.role == OFFSET or (name not in priors and name not in target.fixed):
             continue

@@ -1,4 +1,4 @@
-"""A copy of a fit that does not say where the animals were."""
+"""Location privacy: remove from a fit everything that shows where the animals were."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
 _GROUPS += ["prior_predictive", "posterior_predictive"]
 _VARIABLES = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
 _NAMING_COLUMNS = "switching", "streams", "known", "labels", "pool_by"
-# A coordinate system, or a pair of numbers with the decimals of a position.
+# Matches a coordinate system, or a pair of numbers with enough decimals to be a position.
 _PLACE = re.compile(
     r"\+proj=\S+( \+\S+)*|EPSG:\d+|UTM (zone )?\d+ ?[A-Z]?\b|-?\d+\.\d{3,}, ?-?\d+\.\d{3,}"
 )
@@ -29,7 +29,10 @@ def _refuse(names: list[str], use: str) -> None:
 
 
 def refuse_placed_settings(settings: Mapping[str, Any], columns: Any = None) -> None:
-    """What is estimated from a coordinate gives the place away. `columns` are a series' values."""
+    """Raise `InputError` if a formula, a setting or the series' `columns` name a coordinate.
+
+    Estimates that depend on a coordinate would reveal the location.
+    """
     for name, value in settings.items():
         formula = name == "switching" or str(value).lstrip().startswith("~")
         if formula or name in _NAMING_COLUMNS:
@@ -51,7 +54,7 @@ def _refuse_placed_estimates(fit: FitView) -> None:
         if "given" in data:
             columns = dict(zip(names, data["given"].values.T, strict=True))
             _refuse(coordinates(columns, lone_axes=True), "The series")
-    elif not summary["data"]:  # plain arrays, of which only the sites' names are known
+    elif not summary["data"]:  # for plain arrays, only the names of the sites are known
         _refuse(named_as_coordinates(summary.get("observed", ()), axes=False), "The model")
 
 
@@ -65,10 +68,12 @@ def without_locations(fit: FitView) -> FitView:
     tree = fit.tree.drop_nodes(_GROUPS, errors="ignore").copy()
     for group in _VARIABLES.keys() & tree.children.keys():
         tree[group] = tree[group].to_dataset().drop_vars(_VARIABLES[group], errors="ignore")
-    summary: dict[str, Any] = _unplaced(fit.summary) | {"locations": False}
-    summary["scales"].pop("rounding", None)  # in metres, that of degrees tells the latitude
+    summary: dict[str, Any] = _redacted(fit.summary) | {"locations": False}
+    # The rounding of degrees, in metres, reveals the latitude.
+    summary["scales"].pop("rounding", None)
     for name, memory in summary.get("derived", {}).items():
-        if SUN in memory.get("covariates", {}):  # its range tells the latitude
+        # The range of the sun's elevation reveals the latitude.
+        if SUN in memory.get("covariates", {}):
             summary["derived"][name] = {}
     if "effects" in tree:
         effects = tree["effects"].to_dataset()
@@ -77,8 +82,11 @@ def without_locations(fit: FitView) -> FitView:
     return type(fit)(tree)
 
 
-def _unplaced(record: dict[str, Any]) -> dict[str, Any]:
-    """At any depth, without the coordinate system. A zone or a local grid names the region."""
+def _redacted(record: dict[str, Any]) -> dict[str, Any]:
+    """Remove the coordinate system and any positions from a record, recursively.
+
+    Even a UTM zone or a local grid would reveal the region.
+    """
     kept: dict[str, Any] = {}
     for name, value in record.items():
         if name == "projection":
@@ -86,5 +94,5 @@ def _unplaced(record: dict[str, Any]) -> dict[str, Any]:
         elif name in ("notes", "warnings") and isinstance(value, list):
             kept[name] = [_PLACE.sub("(left out)", text) for text in value]
         elif name != "crs":
-            kept[name] = _unplaced(value) if isinstance(value, dict) else value
+            kept[name] = _redacted(value) if isinstance(value, dict) else value
     return kept

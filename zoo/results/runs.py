@@ -25,7 +25,10 @@ def runs(states: np.ndarray, step: np.ndarray, burst: np.ndarray) -> pd.DataFram
 
 
 def length_bins(interval: float, longest: float) -> np.ndarray:
-    """Edges about even in log length that fall between whole numbers of steps."""
+    """Histogram edges for bout lengths, about evenly spaced on a log scale.
+
+    They have the unit of `interval`, and fall halfway between whole numbers of steps.
+    """
     top = max(np.ceil(longest / interval), 8)
     steps = np.unique(np.geomspace(1, top, int(np.log(top) / 0.3) + 1).round())
     return (np.r_[0, steps] + 0.5) * interval

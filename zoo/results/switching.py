@@ -1,4 +1,4 @@
-"""Bouts, time in each state and the chances of switching, with covariates held at chosen values."""
+"""Transition probabilities, mean dwell times and time shares at chosen covariate values."""
 
 import itertools
 import shlex
@@ -15,13 +15,16 @@ from movezoo.reading.options import some
 from movezoo.results.view import FitView
 
 LOG_FACTORS = np.linspace(-10.0, 10.0, 81)
-"""On the rate of leaving a state. The mean bout is stored for each."""
+"""Logs of multipliers on the rate of leaving a state. The mean bout length is stored for each."""
 _MOST_POINTS = 1_000
 _ESTIMATES = ["quantity", "state", "term", "estimate", "lower", "upper", "unit"]
 
 
 def entries(quantity: str, value: np.ndarray, unit: str, terms: Sequence[Any]) -> pd.DataFrame:
-    """From (sample, point, state, term) values, of which the first sample is the estimate."""
+    """Tabulate estimates and 95% intervals from (sample, point, state, term) values.
+
+    The first sample is the estimate, and the others are draws.
+    """
     point, state, term = np.indices(value.shape[1:]).reshape(3, -1)
     lower, upper = np.quantile(value[1:], [0.025, 0.975], axis=0).reshape(2, -1)
     columns = quantity, state + 1, np.array(terms, str)[term], value[0].ravel(), lower, upper, unit
@@ -29,7 +32,10 @@ def entries(quantity: str, value: np.ndarray, unit: str, terms: Sequence[Any]) -
 
 
 def switching_at(stored: xr.Dataset, terms: np.ndarray) -> pd.DataFrame:
-    """At each `point` of the (point, term) centred terms."""
+    """Transition probabilities, mean dwell times and time shares at each `point`.
+
+    `stored` is the fit's `switching` group, and `terms` is a centred (point, term) design matrix.
+    """
     shifts = np.einsum("pt,sijt->spij", terms, stored["effect"].values).clip(-100, 100)
     rates = stored["leads_to"].values[:, None] * np.exp(shifts)
     factor = rates.sum(axis=-1)
@@ -57,7 +63,7 @@ def switching_at(stored: xr.Dataset, terms: np.ndarray) -> pd.DataFrame:
 
 
 def effects(fit: FitView) -> pd.DataFrame:
-    """Each quantity that follows a covariate, along its range, with the others held typical."""
+    """Tabulate each quantity along each covariate's range, with the others at typical values."""
     if "effects" not in fit.tree:
         raise InputError('This fit has no covariates. Try --set switching="~ daily(1)".')
     names = ["covariate", "value", "level", *_ESTIMATES]
@@ -66,6 +72,7 @@ def effects(fit: FitView) -> pd.DataFrame:
 
 
 def stored_formulas(fit: FitView) -> dict[str, str]:
+    """The text of each of the fit's formulas, by the name of its option."""
     options, derived = fit.summary["options"], fit.summary.get("derived", {})
     return {name: text for name, text in options.items() if f"{name}_effect" in derived}
 
@@ -73,7 +80,11 @@ def stored_formulas(fit: FitView) -> dict[str, str]:
 def formulas_given_again(
     fit: FitView, formulas: Mapping[str, str] | None, *names: str
 ) -> dict[str, str]:
-    """The fit's formulas, or those named, once the user has given each word for word."""
+    """The fit's formulas, or those in `names`, as the user has supplied them in `formulas`.
+
+    A formula is code, so a stored one is never run. Raises `InputError` unless each is supplied
+    again and matches the stored text.
+    """
     stored = stored_formulas(fit)
     for name in (formulas or {}).keys() - stored.keys():
         raise InputError(f"The fit has no formula for {name}. Leave it out.")
@@ -94,7 +105,7 @@ def formulas_given_again(
 
 
 def chosen(fit: FitView, at: Mapping[str, Any] | None, formula: str | None) -> pd.DataFrame:
-    """`tables.switching`."""
+    """Compute the table that `tables.switching` returns."""
     from movezoo.models.parts.handlers.design import held_at
 
     if "switching" not in fit.tree:

@@ -71,13 +71,16 @@ class FitView:
 
 
 def state_label(fit: FitView, state: int) -> str:
-    """The user's name for a state, counted from 1, or else "State 2". Show it as plain text."""
+    """The user's name for a state (counted from 1), or else a default such as "State 2".
+
+    The name is the user's own text, so callers must not interpret it as markup.
+    """
     names = fit.summary.get("state_names")
     return names[state - 1] if names else f"State {state}"
 
 
 def with_state_names(fit: FitView, table: pd.DataFrame) -> pd.DataFrame:
-    """With a last column `state_name` for the numbers in `state`, if the states have names."""
+    """Append a `state_name` column for the numbers in `state`, if the states have names."""
     if not (names := fit.summary.get("state_names")):
         return table
     numbers = table["state"].fillna(0).to_numpy(int)
