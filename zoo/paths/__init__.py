@@ -1,1 +1,1 @@
-"""Where the animals went, from a stored fit."""
+"""Path prediction from a stored fit: smoothed positions, sampled paths and distances."""

@@ -1,9 +1,9 @@
 """Distance travelled: the integral of the speed along sampled paths.
 
-The straight lines between a path's points fall short of it, the more so the further apart they
-are. So a leg counts as its chord, plus the integral of the speed less the velocity along the
-chord. That is never negative, and its mean over evenly spaced moments with a random start has no
-bias, however few they are.
+Straight lines between a path's points underestimate the distance, and more so the further apart the
+points are. So each leg counts as its chord plus an excess, which is the integral of the speed minus
+the velocity's component along the chord. The excess is never negative. It is estimated at evenly
+spaced times with a random offset, which is unbiased however few the times are.
 """
 
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from movezoo.inference.smoothing.tracks import LANES, Lanes, Movement, Timeline
 from movezoo.paths.places import Places
 from movezoo.paths.schedule import Grid, Schedule, spread
 
-_PIECE = 50_000  # fixes, after which the next burst starts a new piece of work
-_FEWEST, _MOST = 4, 32  # moments in a leg; between these, two for each tau
+_PIECE = 50_000  # fixes; work is split at the first burst to start after each multiple of this
+_FEWEST, _MOST = 4, 32  # evaluation times in a leg; within these limits, two for each tau
 
 
 def travelled(
@@ -29,7 +29,10 @@ def travelled(
     paths: int,
     seed: int,
 ) -> np.ndarray:
-    """(group, path) true metres. `group` numbers each node of the grid from 0, and never falls."""
+    """The (group, path) distance over the ground in metres, along each of `paths` sampled paths.
+
+    `group` gives the group of each node of the grid. It counts from 0 and never decreases.
+    """
     total, done = np.zeros((group[-1] + 1, -(-paths // LANES), LANES)), 0
     opens = np.flatnonzero(movement.opens)
     cuts = [*opens[np.unique(opens // _PIECE, return_index=True)[1]], len(movement.opens)]
@@ -51,7 +54,7 @@ def travelled(
 
 
 def _legs(movement: Movement, grid: Grid, number: int, seed: Sequence[int]) -> np.ndarray:
-    """(node, lane) the length on the plane of the leg to each node."""
+    """The (node, lane) length, on the projected plane, of the leg that ends at each node."""
     fix, minutes, seen = grid.timeline
     moments = np.ceil(2 * minutes / movement.tau.min(axis=1)[fix]).clip(_FEWEST, _MOST)
     moments = np.where(minutes > 0, moments, 0).astype(int)
@@ -74,6 +77,6 @@ def _legs(movement: Movement, grid: Grid, number: int, seed: Sequence[int]) -> n
 
 
 def _add(totals: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
-    """As `np.add.at`, but quicker, for an index that never falls."""
+    """A faster `np.add.at` for an index that never decreases."""
     starts = np.flatnonzero(np.diff(index, prepend=-1))
     totals[index[starts]] += np.add.reduceat(values, starts)

@@ -17,7 +17,10 @@ _DECIMALS = 8  # a millimetre
 
 
 def geojson(table: pd.DataFrame, names: list[str]) -> bytes:
-    """A line for each burst of each path, or for each burst and then a point for each row.
+    """Encode predictions as a GeoJSON FeatureCollection.
+
+    It has a line for each burst of each sampled path. For a smoothed path, it has a line for each
+    burst and then a point for each row.
 
     `table` is from `predict`, and `names` are its columns of coordinates.
     """
@@ -51,7 +54,10 @@ def _point(point: np.ndarray) -> dict[str, Any]:
 
 
 def _line(points: np.ndarray) -> dict[str, Any]:
-    """Each leg goes the shorter way round, and is cut where it meets the antimeridian."""
+    """A line geometry from (point, 2) degrees, split where it crosses the antimeridian.
+
+    Each leg takes the shorter way round the globe.
+    """
     parts = [part.tolist() for part in np.split(points, 1 + _crossings(points))]
     for before, after in pairwise(parts):
         (lon, lat), (next_lon, next_lat) = before[-1], after[0]

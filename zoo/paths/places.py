@@ -1,4 +1,4 @@
-"""From the fit's plane back to the user's coordinates, and to true lengths and directions."""
+"""Inverse projection: from the fit's plane to the user's coordinates and ground distances."""
 
 from typing import Any
 
@@ -12,9 +12,11 @@ from movezoo.results.fit import Fit
 
 
 class Places:
-    """Undoes `reading.projection`. Each place lies in the step that ends at its `fix`.
+    """Inverts the projection of `reading.positions.projection`.
 
-    With `fixes`, which give the fix of each row of a timeline, `fix` counts those rows.
+    The methods take positions with a `fix` for each, which is the index of the fix that ends the
+    step in which the position lies. If `fixes` gives the fix of each row of a timeline, then `fix`
+    indexes those rows instead.
     """
 
     def __init__(self, fit: Fit, fixes: Any = None) -> None:
@@ -45,7 +47,10 @@ class Places:
         return self._mapped[fix] + self._stretch[fix] * (xy - self._fixes[fix])
 
     def coordinates(self, xy: np.ndarray, fix: np.ndarray) -> dict[str, np.ndarray]:
-        """The user's two columns, from (row, 2) metres. Longitudes keep the range of theirs."""
+        """Convert (row, 2) metres on the plane to the user's two coordinate columns.
+
+        Longitudes keep the convention of the input, either -180 to 180 or 0 to 360.
+        """
         if self.plane is None:
             x, y = (xy / self.record["metres_per_unit"] + self.record["origin"]).T
         else:
@@ -60,9 +65,10 @@ class Places:
         return dict(zip(self.names, (x, y), strict=True))
 
     def to_ground(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
-        """(row, 2, 2) what turns a short vector at each place into true metres east and north.
+        """(row, 2, 2) Jacobians from the plane to metres east and north on the ground.
 
-        The plane keeps angles, so that is a turn and, unless metres are local, a change of scale.
+        The projection is conformal, so each is a rotation and, unless the fit uses local metres, a
+        change of scale.
         """
         if self.plane is None:
             return np.broadcast_to(np.eye(2), (len(xy), 2, 2))

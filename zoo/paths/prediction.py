@@ -33,9 +33,9 @@ def predict(
     seed: int = 0,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Where the animals were and how fast they went, given all their fixes.
+    """Estimate the animals' positions and velocities, given all their fixes.
 
-    Gaps between bursts get no rows. Paths know nothing of land or other barriers.
+    Gaps between bursts get no rows. Paths take no account of land or other barriers.
 
     Args:
         fit: a fit of a model with `IntegratedOU`, or its folder.
@@ -56,7 +56,7 @@ def predict(
 
 
 class Prediction:
-    """A request that has been checked, and whose size is known before any work is done."""
+    """A validated request to `predict`, whose size can be checked before it is computed."""
 
     def __init__(
         self,
@@ -81,11 +81,12 @@ class Prediction:
         self.check_size(max(MOST_ROWS, len(self.schedule.time)), "a table")
 
     def check_size(self, most: int, what: str) -> None:
+        """Raise `InputError` if the output, described by `what`, would exceed `most` rows."""
         if self.every:
             times = float(self.schedule.minutes().sum()) / self.every
         else:
             times = self.data.sizes["id"] if self.distance else self.movement.observed.sum()
-        # An interval of distance takes as much room as the paths that it is made from.
+        # An interval for a distance needs as much memory as the paths that it is computed from.
         if (rows := times * (self.paths or (self._samples() if self.distance else 1))) > most:
             raise InputError(
                 f"That takes about {rows:.3g} rows, and the limit for {what} is {most:,}. Give a "
@@ -109,7 +110,7 @@ class Prediction:
         return table
 
     def _samples(self) -> int:
-        """The paths behind an interval: one for each sequence, if they are enough."""
+        """How many paths give a distance's interval: one per state sequence, with a minimum."""
         return max(self.movement.sequences.shape[1], 2 * LANES)
 
     def _smoothed(self, grid: Grid) -> pd.DataFrame:
@@ -170,7 +171,8 @@ class Prediction:
             table = table.iloc[row].reset_index(drop=True).assign(distance=metres[row, path])
             table.insert(1, "path", path + 1)
             return table
-        # The paths are too few for quantiles. This is where one more would fall.
+        # There are too few paths for empirical quantiles, so this is a Student's t prediction
+        # interval for the log distance of one more path.
         logs = np.log(metres)
         reach = special.stdtrit(count - 1, 0.975) * np.sqrt(1 + 1 / count) * logs.std(1, ddof=1)
         lower, upper = np.exp(logs.mean(axis=1) + np.outer([-1, 1], reach))
@@ -184,7 +186,7 @@ class Prediction:
         )
 
     def _winding_states(self) -> np.ndarray:
-        """The states, from 0, in which the data allow a `tau` of zero and a path of any length."""
+        """The states (from 0) whose `tau` may be zero, so that path length is unbounded."""
         named = self.fit.parameters.query("parameter == 'tau' and lower == 0")["state"]
         tau, interval = np.median(self.movement.tau, axis=0), self.fit.summary["scales"]["interval"]
         winding = np.isin(1 + np.arange(len(tau)), named.dropna()) | named.isna().any()
@@ -201,7 +203,7 @@ class Prediction:
         return np.flatnonzero(winding)
 
     def _in_order(self, fix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each path with each of these rows, sorted by animal, path and row."""
+        """The (path, row) indices of every combination, sorted by animal, path and row."""
         path, row = np.divmod(np.arange(len(fix) * (self.paths or 1)), len(fix))
         animal = self.data["id_index"].values[fix]
         order = np.argsort(animal[row], kind="stable")
@@ -219,7 +221,7 @@ class Prediction:
         ground: np.ndarray,
         states: np.ndarray,
     ) -> pd.DataFrame:
-        """From (row, 2, 2) positions and velocities on the plane."""
+        """Build the output table from (row, 2, 2) positions and velocities on the plane."""
         east, north = np.einsum("nij,nj->in", ground, values[:, 1])
         return pd.DataFrame(
             {

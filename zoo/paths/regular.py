@@ -1,4 +1,7 @@
-"""Regular tracks drawn from a stored fit, for a model that cannot take the fixes' own times."""
+"""Multiple imputation: regularly spaced tracks drawn from a stored continuous-time fit.
+
+They are for models that cannot use the irregular times of the fixes.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -61,7 +64,8 @@ def regular_paths(
         known["time_unit"] = next(name for name, unit in MINUTES.items() if unit == schedule.unit)
     for name in reading.keys() & known.keys() - {"timezone"}:
         raise InputError(f"Paths take their {name} from the fit, so leave that option out.")
-    # The fixes were screened when they were fitted, and the paths have their metres.
+    # The fixes were screened when they were fitted, so the paths are not screened again. They also
+    # use the same kind of projection as the fixes did.
     keep = ["still", "jumps", "copies", *([] if places.local else ["flat-map"])]
     base = read_tracks(mean, **known | {"keep": keep} | reading)
     rows, projection = base.table["row"].to_numpy() - 1, base.record["projection"]

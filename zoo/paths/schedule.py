@@ -1,4 +1,4 @@
-"""The times to predict at, in among the fixes."""
+"""Prediction times: a regular grid merged with the times of the fixes."""
 
 from typing import Any, NamedTuple, Self
 
@@ -11,20 +11,20 @@ from movezoo.results.view import FitView
 
 
 class Grid(NamedTuple):
-    """The fixes and the times of a grid between them, node by node."""
+    """The fixes and the grid times between them, in order. Arrays have one entry per node."""
 
     timeline: Timeline
     time: np.ndarray
     wanted: np.ndarray  # whether the node is on the grid
-    period: np.ndarray  # the number of the grid's interval in which the leg to the node lies
+    period: np.ndarray  # the index of the grid interval that contains the leg ending at the node
 
 
 class Schedule(NamedTuple):
-    """When the fixes are, in microseconds since 1970 if `dated`, and else as in the file."""
+    """The times of the fixes: microseconds since 1970 if `dated`, and else the file's numbers."""
 
     time: np.ndarray
     opens: np.ndarray
-    unit: float  # minutes
+    unit: float  # minutes per unit of `time`
     dated: bool
 
     @classmethod
@@ -41,17 +41,17 @@ class Schedule(NamedTuple):
         return self._replace(time=self.time[fixes], opens=np.r_[True, self.opens[fixes][1:]])
 
     def minutes(self) -> np.ndarray:
-        """The length of the step to each fix."""
+        """The duration in minutes of the step that ends at each fix, or 0 at a burst's start."""
         return np.where(self.opens, 0.0, np.diff(self.time, prepend=0.0)) * self.unit
 
     def grid(self, every: float | None) -> Grid:
-        """The multiples of `every` minutes that lie within bursts or, with None, the fixes."""
+        """Add the multiples of `every` minutes within bursts, or use only the fixes if None."""
         if every is None:
             fix, seen = np.arange(len(self.time)), np.ones(len(self.time), bool)
             return Grid(Timeline(fix, self.minutes(), seen), self.time, seen, np.zeros_like(fix))
         spacing = max(round(every / self.unit), 1) if self.dated else every / self.unit
         tick = self.time / spacing
-        # A decimal such as 0.3 is seldom an exact multiple of 0.1.
+        # In floating point, a decimal such as 0.3 is seldom an exact multiple of 0.1.
         on_grid = np.isclose(tick, tick.round(), rtol=0 if self.dated else 1e-14, atol=0)
         tick = np.where(on_grid, tick.round(), tick)
         first = np.floor(np.roll(tick, 1)) + 1
@@ -64,18 +64,18 @@ class Schedule(NamedTuple):
         return Grid(Timeline(fix, minutes, seen), time, ~seen | on_grid[fix], ticks - 1)
 
     def cut(self, parts: int) -> tuple[Timeline, np.ndarray]:
-        """Every step in so many equal parts, and the time of each node."""
+        """Divide every step into `parts` equal parts. Returns the timeline and nodes' times."""
         counts = np.where(self.opens, 1, parts)
         fix, rank = spread(counts)
         minutes, left = self.minutes()[fix] / parts, counts[fix] - 1 - rank
         return Timeline(fix, minutes, left == 0), self.time[fix] - left * minutes / self.unit
 
     def column(self, time: np.ndarray) -> Any:
-        """Times as `states.csv` has them."""
+        """Convert times to the form that `states.csv` uses."""
         return pd.to_datetime(time.astype(np.int64), unit="us", utc=True) if self.dated else time
 
 
 def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With each item cut into so many parts: each part's item, and its place in that from 0."""
+    """Split item i into `counts[i]` parts. Returns each part's item and its index within that."""
     item = np.repeat(np.arange(len(counts)), counts)
     return item, np.arange(len(item)) - (np.cumsum(counts) - counts)[item]

@@ -1,4 +1,4 @@
-"""What a fit holds of the movement."""
+"""Rebuild the fitted movement process (integrated OU) from a stored fit."""
 
 import math
 from dataclasses import replace
@@ -17,7 +17,10 @@ from movezoo.results.view import FitView
 
 
 def movement_of(fit: FitView) -> Movement:
-    """Arrays with a row for each observation. Those that do not vary are views."""
+    """The fit's `Movement`, whose arrays have a row for each observation.
+
+    Arrays that are the same in every row are broadcast views.
+    """
     summary = fit.summary
     tracks = (summary["data"] or {}).get("kind") == "tracks"
     if tracks and not summary["locations"]:
@@ -69,7 +72,10 @@ def movement_of(fit: FitView) -> Movement:
 
 
 def _process(fit: FitView) -> xr.Dataset | None:
-    """The group `movement` or, if the estimates are known to describe the process, its like."""
+    """The fit's `movement` group, or an equivalent built from the estimates, or None.
+
+    An equivalent is built only if the estimates are known to describe an integrated OU process.
+    """
     if "movement" in fit.tree:
         return fit.tree["movement"].to_dataset()
     summary, estimate = fit.summary, fit.tree["estimate"].to_dataset()
@@ -91,7 +97,10 @@ def _process(fit: FitView) -> xr.Dataset | None:
 
 
 def _is_integrated_ou(fit: FitView, rounding: float) -> bool:
-    """Whether one process at the estimates gives the fit's likelihood. Names alone cannot tell."""
+    """Whether a single integrated OU process at the estimates reproduces the fit's likelihood.
+
+    The names of the parameters alone do not show that the user's model is such a process.
+    """
     values = [fit.tree["estimate"].dataset[name].values for name in ("tau", "sigma", "error")]
     if (xy := _positions(fit)) is None or any(value.ndim for value in values):
         return False
