@@ -1,4 +1,4 @@
-"""The command that turns accelerometer samples into features."""
+"""`movezoo features`: turn accelerometer samples into features."""
 
 from functools import partial
 from pathlib import Path

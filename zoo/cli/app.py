@@ -1,4 +1,4 @@
-"""The command's entry point."""
+"""The entry point of the `movezoo` command."""
 
 import gc
 import os
@@ -33,10 +33,12 @@ app.command()(table)
 
 
 def _settings_for_jax() -> dict[str, object]:
-    """A device for each core, and compiled code kept for the next run."""
+    """Environment variables that give JAX a device per core and a persistent compile cache."""
     settings = compile_cache.settings() | {"JAX_NUM_CPU_DEVICES": cores()}
-    settings["OPENBLAS_THREAD_TIMEOUT"] = 4  # or its idle threads spin on the filter's cores
-    settings["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = 0  # or each operation notes its whole stack
+    # Otherwise OpenBLAS's idle threads busy-wait on the cores that the filter needs.
+    settings["OPENBLAS_THREAD_TIMEOUT"] = 4
+    # Otherwise JAX records a whole stack trace for each operation.
+    settings["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = 0
     return settings
 
 
@@ -44,7 +46,8 @@ def main() -> None:
     """Run the command. Bad input ends with one message and status 2."""
     for name, value in _settings_for_jax().items():
         os.environ.setdefault(name, str(value))
-    gc.set_threshold(100_000, 20, 100)  # importing and tracing make millions of objects that stay
+    # Collect less often, since importing and tracing create millions of long-lived objects.
+    gc.set_threshold(100_000, 20, 100)
     try:
         with compile_cache.repairing():
             app()

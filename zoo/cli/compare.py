@@ -1,4 +1,4 @@
-"""`movezoo compare`."""
+"""`movezoo compare`: rank fits of the same data."""
 
 from pathlib import Path
 from typing import Annotated

@@ -28,7 +28,7 @@ TOO_MANY = (
 
 
 def span(states: Any) -> range | None:
-    """The counts that a text such as "2..4" names. None if it is no range."""
+    """The numbers of states in a range such as "2..4", or None if `states` is not a range."""
     if ".." not in str(states):
         return None
     ends = re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", states)
@@ -40,7 +40,10 @@ def span(states: Any) -> range | None:
 
 
 def fit_each(counts: range, out: Path, resume: bool, fit: Callable[[int, Path], Any]) -> None:
-    """`fit` writes one count's folder. With `resume`, those that are finished are kept."""
+    """Call `fit(count, folder)` for each number of states, then write and print the ranking.
+
+    With `resume`, fits that have already finished are kept.
+    """
     places = {count: out / f"states-{count}" for count in counts}
     folders.check(out, [RANKING])
     for place in places.values():
@@ -55,7 +58,7 @@ def fit_each(counts: range, out: Path, resume: bool, fit: Callable[[int, Path], 
         announce(f"Fitting {count} state(s)")
         try:
             fit(count, place)
-        except Exception as error:  # even a lack of memory must not lose the other counts
+        except Exception as error:  # even after a MemoryError, the other counts should be fitted
             errors[count] = error
     if len(errors) == len(places):
         raise errors[counts[0]]

@@ -1,4 +1,4 @@
-"""The commands that write a fit's folder."""
+"""`movezoo fit`, `decode` and `demo`: the commands that write a fit's folder."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -139,7 +139,7 @@ def fit(
                 return job.assist(files, reading)
         with _writing(out, report_timezone), resuming.until_written(out, resume) as checkpoint:
             result = replace(job, checkpoint=checkpoint).run(source, reading)
-            together.close()  # from here on, a process that is lost costs nothing
+            together.close()  # the fit is done, so losing another process no longer matters
             _finish(result, out, no_locations, report_timezone)
 
 
@@ -151,7 +151,7 @@ def _source(
     every: float | None,
     seed: int,
 ) -> Any:
-    """The files, or paths drawn from the fit that they name."""
+    """The data to fit: `files` or, with --paths or --every, paths drawn from a stored fit."""
     if paths is None and every is None:
         return files
     from movezoo.paths.regular import regular_paths
@@ -202,7 +202,10 @@ def demo(out: flags.OutFolder, seed: flags.Seed = 0) -> None:
 
 @contextmanager
 def _writing(out: Path, timezone: str | None) -> Iterator[None]:
-    """Check what could spoil the writing before the long work, lock the folder, show progress."""
+    """Lock the output folder and show progress within this context.
+
+    The time zone and the folder are checked first, so that a long fit does not fail at its end.
+    """
     from movezoo.messages import showing
     from movezoo.reading.times.zones import time_zone
     from movezoo.results import folders

@@ -35,13 +35,17 @@ AsJson = Annotated[bool, Option("--json", metavar="", help="Print JSON for other
 
 
 def by_name(flag: str, pairs: list[str] | None, **given: Any) -> dict[str, Any]:
-    """NAME=VALUE pairs, with those `given` by flags of their own."""
+    """Parse the NAME=VALUE `pairs` of `flag` into a dict.
+
+    `given` adds the values of options that have their own flags, unless they are None.
+    """
     found = {name: value for name, value in given.items() if value is not None}
     for pair in pairs or []:
         name, _, value = (part.strip() for part in pair.partition("="))
         if not (name and value):
             raise InputError(f"{flag} takes NAME=VALUE, not {pair!r}.")
-        name = name if flag == "--at" else name.replace("-", "_")  # a column keeps its spelling
+        # --at names a column, whose hyphens must be kept.
+        name = name if flag == "--at" else name.replace("-", "_")
         if name in found:
             raise InputError(f"{name} is given twice.")
         found[name] = value

@@ -1,4 +1,4 @@
-"""The commands that take a group as one."""
+"""`movezoo order` and `movezoo leaders`: the commands that analyse a group's movement."""
 
 from pathlib import Path
 from typing import Annotated, Any

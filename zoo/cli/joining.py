@@ -1,4 +1,4 @@
-"""Connect to the other processes of a fit, and stop when one of them does."""
+"""Connect the processes of a distributed fit over TCP, and stop all of them if one fails."""
 
 import os
 import socket
@@ -17,18 +17,21 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.overview import printable
 
 WAIT = 300
-"""Seconds for all the processes to start."""
+"""Seconds to wait for all the processes to connect."""
 
 _LOST = "Process {} has stopped or cannot be reached, so this one stops too. Nothing was written."
-_GREETING = 4096  # bytes at most
-_last_word = threading.Lock()
+_GREETING = 4096  # the most bytes that a process's first message may have
+_exit_lock = threading.Lock()
 
 type Ended = Callable[[int, str | None], None]
 
 
 @contextmanager
 def joined(place: Place) -> Iterator[Team]:
-    """The team, while all of it lives. If a process is lost, this one exits with a message."""
+    """Connect to the other processes and yield the `Team`.
+
+    If another process fails or its connection is lost, this one prints a message and exits.
+    """
     team, leaving, trouble = Team(place.rank, place.processes), threading.Event(), ""
 
     def leave(trouble: str) -> None:
@@ -65,7 +68,7 @@ def _address(place: Place) -> tuple[str, int]:
 
 
 def _connect(place: Place, team: Team, ended: Ended) -> None:
-    """Keep trying until rank 0 listens."""
+    """Connect to rank 0, retrying until it listens or `WAIT` seconds have passed."""
     deadline = time.monotonic() + WAIT
     while (left := deadline - time.monotonic()) > 0:
         try:
@@ -102,14 +105,14 @@ def _accept(place: Place, team: Team, ended: Ended) -> None:
             except Exception:  # some other program, such as a port scanner
                 link.abandon()
                 continue
-            if fault := _misfit(team, rank, size):
+            if fault := _mismatch(team, rank, size):
                 link.close(f"Process 0 stopped. {fault}")
                 raise InputError(fault)
             team.links[rank] = link
             link.listen(partial(ended, rank))
 
 
-def _misfit(team: Team, rank: int, size: int) -> str | None:
+def _mismatch(team: Team, rank: int, size: int) -> str | None:
     if size != team.size:
         counts = f"{team.size} for process 0 and {size} for process {rank}"
         return f"--processes is {counts}. Give each the same."
@@ -126,7 +129,10 @@ def _too_late(place: Place) -> NoReturn:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    """End the process from any thread. Its main one may be deep in compiled code."""
-    with _last_word:
+    """Print `message` and exit at once, from any thread.
+
+    An exception would not do, since the main thread may be blocked in compiled code.
+    """
+    with _exit_lock:
         print("movezoo:", printable(message), file=sys.stderr, flush=True)
         os._exit(status)

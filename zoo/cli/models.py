@@ -1,4 +1,4 @@
-"""The commands that need a model and no data."""
+"""`movezoo models` and `movezoo simulate`: the commands that read no data."""
 
 from pathlib import Path
 from typing import Annotated

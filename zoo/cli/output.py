@@ -1,4 +1,4 @@
-"""What commands print."""
+"""Terminal output of the commands: tables, rankings and the summary of a fit."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ _MOST_ROWS = 60
 
 
 def show(text: str) -> None:
-    """Print text that may hold the user's, whatever the terminal's encoding."""
+    """Print text, escaping control characters and any that the terminal cannot encode."""
     from movezoo.reading.overview import printable
 
     encoding = sys.stdout.encoding or "utf-8"
@@ -25,6 +25,7 @@ def show_table(table: Any) -> None:
 
 
 def show_ranking(table: Any) -> None:
+    """Print the table from `compare`, and say whether the best fit is clearly the best."""
     show(table.to_string(index=False, na_rep="", float_format="{:,.1f}".format))
     if len(table) < 2:
         return
@@ -51,6 +52,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
 
 
 def show_fit(fit: "Fit", folder: Path) -> None:
+    """Print a fit's parameters, notes and convergence, and where its report is."""
     from movezoo.report import gaps
     from movezoo.results.individuals import abridged
 

@@ -1,4 +1,4 @@
-"""The command that says where the animals went."""
+"""`movezoo predict`: write smoothed positions, sampled paths or distances."""
 
 import re
 from pathlib import Path

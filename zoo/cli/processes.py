@@ -1,4 +1,4 @@
-"""The flags that give a process its place among several."""
+"""The flags of a distributed fit: --coordinator, --processes and --rank."""
 
 import ipaddress
 import os
@@ -25,13 +25,15 @@ Rank = Annotated[int | None, _flag("--rank", "R", "Which this is, from 0. Defaul
 
 
 class Place(NamedTuple):
+    """The address of rank 0 as HOST:PORT, the number of processes, and this process's rank."""
+
     coordinator: str
     processes: int
     rank: int
 
 
 def place(coordinator: str | None, processes: int | None, rank: int | None) -> Place | None:
-    """None for a process that works alone."""
+    """Validate the flags, with defaults from Slurm. Returns None if there is only one process."""
     if coordinator is None:
         if processes is None and rank is None:
             return None
@@ -52,12 +54,15 @@ def place(coordinator: str | None, processes: int | None, rank: int | None) -> P
 
 
 def _refuse_loopback(host: str) -> None:
-    """Debian maps a machine's own name to 127.0.1.1, where other machines would wait in vain."""
+    """Raise `InputError` if `host` is a loopback address and other machines may need it.
+
+    Debian maps a machine's own name to 127.0.1.1, which other machines cannot reach.
+    """
     nodes = os.environ.get("SLURM_STEP_NUM_NODES") or os.environ.get("SLURM_NNODES")
     try:
         address = ipaddress.ip_address(socket.gethostbyname(host) if ":" not in host else host)
     except (OSError, ValueError):
-        return  # joining reports an address that cannot be used
+        return  # `joining` reports an address that cannot be used
     meant = host.lower() in ("localhost", str(address))
     if address.is_loopback and not (nodes == "1" if nodes else meant):
         raise InputError(

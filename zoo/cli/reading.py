@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-# The option's name in Python: its type, what it takes and what it does.
+# Each option's name in Python, mapped to its type, metavar and help text.
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "id": (str, "COLUMN", "The column that names the animal, or 'file' for the file's name."),
     "time": (str, "COLUMN", "The column of times, parts as DATE,TIME, or 'row' for even steps."),
@@ -52,7 +52,10 @@ def _parameter(name: str) -> inspect.Parameter:
 def reads_files(
     command: Callable[..., None], names: Collection[str] = _FLAGS
 ) -> Callable[..., None]:
-    """Give a command the reading flags. Its parameter `reading` gets those that the user set."""
+    """Decorate a command with the reading flags in `names`.
+
+    The command's parameter `reading` receives a dict of those that the user set.
+    """
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:

@@ -1,4 +1,4 @@
-"""The commands that take a figure or a table from a stored result."""
+"""`movezoo figure` and `movezoo table`: export a figure or a table from a stored result."""
 
 import contextlib
 import inspect
@@ -88,7 +88,7 @@ def table(
 
 
 def _list(module: ModuleType, result: Any, out: Any) -> None:
-    """Each name that applies, with the first line of its docstring."""
+    """Print the figures or tables that apply to `result`, with their docstrings' first lines."""
     if out:
         raise InputError("Name what to write. Without --out, this command lists the names.")
     width, lines = max(map(len, module.__all__)), []
@@ -103,7 +103,7 @@ def _list(module: ModuleType, result: Any, out: Any) -> None:
 def _chosen(
     module: ModuleType, name: str, timezone: str | None, at: list[str] | None, pairs: Any
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
-    """The function of this name, and the options for it."""
+    """The function called `name` in `module`, and its keyword arguments from the flags."""
     from movezoo.binding.bind import _option
 
     if name.replace("-", "_") not in module.__all__:
