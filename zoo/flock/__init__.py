@@ -1,1 +1,1 @@
-"""A group as one: its order parameter, and who leads it."""
+"""Collective movement: a group's order parameter and leadership."""

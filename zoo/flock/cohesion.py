@@ -1,4 +1,4 @@
-"""Whether the animals can be taken as one group."""
+"""Checks of group cohesion: whether the animals overlap in time and stay close together."""
 
 import numpy as np
 
@@ -8,11 +8,11 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
 
 _FAR = 500  # metres from the group's centre
-_SAMPLE = 2000  # windows
+_SAMPLE = 2000  # about how many windows are used to measure distances
 
 
 def check_group(parts: list[Windows]) -> list[str]:
-    """Refuse animals that are never seen together, and return warnings of lesser faults."""
+    """Raise `InputError` if the animals are never seen together, and else return warnings."""
     if not any(part.enough.any() for part in parts):
         raise InputError(_why_not(parts))
     found, idle = [], [" ".join(p.outing.labels.values()) for p in parts if not p.enough.any()]
@@ -50,7 +50,10 @@ def _why_not(parts: list[Windows]) -> str:
 
 
 def _far_out(part: Windows) -> dict[str, float]:
-    """The animals whose median distance from the centre is over `_FAR` and ten usual steps."""
+    """The median distance in metres from the group's centre, for each outlying animal.
+
+    An animal is outlying if that is over both `_FAR` and ten median step lengths.
+    """
     rows = np.flatnonzero(part.enough)
     rows = rows[:: len(rows) // _SAMPLE + 1]
     places = part.places(rows)

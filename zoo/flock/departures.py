@@ -6,21 +6,25 @@ import numpy as np
 
 from movezoo.flock.steps import Steps
 
-_REST, _MOVE = 3, 2  # windows that must lie before and after a switch for it to be a departure
+# Windows of rest before a switch, and of movement after it, that make it a departure.
+_REST, _MOVE = 3, 2
 _WATCHED = 2  # windows either side of a departure that an animal's record must span
 
 
 class Sampled(NamedTuple):
+    """The steps of a group or an animal, and whether each is moving in sampled sequences."""
+
     steps: Steps
     moving: np.ndarray  # (sequence, step)
 
 
 def onsets(group: Sampled, animals: list[Sampled], width: float) -> np.ndarray:
-    """(sequence, departure, animal) when each set off, in microseconds after the group.
+    """(sequence, departure, animal) each animal's onset, in microseconds after the group's.
 
     It is NaN where a sequence lacks the departure or the animal's switch. An animal takes part if
-    it was watched and switched in most sequences, and a departure counts if two took part, and half
-    of those watched. So one animal's stroll is no departure, however much it raises phi.
+    it was tracked at the time and switched in most sequences. A departure counts if at least two
+    animals, and at least half of those tracked, took part. So one animal moving alone is not a
+    departure, however much it raises phi.
     """
     rested, left, stopped = _departures(group, width)
     together = _switches(group, np.broadcast_to(left, (len(group.moving), len(left))), width)
@@ -40,7 +44,10 @@ def _bouts(steps: Steps, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _departures(group: Sampled, width: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """When the group came to rest, left and stopped again, by most of its sequences."""
+    """For each departure, the times at which the group came to rest, left and stopped again.
+
+    The group counts as moving where it moves in most of the sampled sequences.
+    """
     steps, moving = group.steps, group.moving.mean(axis=0) > 0.5
     (first, last), (rests, _) = _bouts(steps, moving), _bouts(steps, ~moving)
     first, last = first[~steps.opens[first]], last[~steps.opens[first]]
@@ -51,7 +58,10 @@ def _departures(group: Sampled, width: float) -> tuple[np.ndarray, np.ndarray, n
 
 
 def _switches(sampled: Sampled, times: np.ndarray, width: float) -> np.ndarray:
-    """(sequence, departure) the onset of the bout under way just after each time, or the next."""
+    """(sequence, departure) the onset of the moving bout under way just after each time.
+
+    If none is under way, the next one is used. An onset that was not observed is NaN.
+    """
     steps, found = sampled.steps, []
     for moving, after in zip(sampled.moving, times + width / 2, strict=True):
         first, last = _bouts(steps, moving)

@@ -1,4 +1,4 @@
-"""Who sets off first, by how much, and whether chance explains it."""
+"""Initiation of departures: who sets off first, lead times and a permutation test."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 RESOLUTION = 0.25  # of a window: onsets closer than this cannot be told apart
-HANDICAP = 1 / 16  # of a window: what a collar's clock may still gain its wearer
+HANDICAP = 1 / 16  # of a window: the head start that the timing of a collar's fixes may still give
 PERMUTATIONS = 1999
 _RESAMPLES = 1024
 
@@ -41,7 +41,7 @@ def initiations(onsets: np.ndarray, window: float, rng: np.random.Generator) -> 
 
 
 def _credit(onsets: np.ndarray, margin: float) -> np.ndarray:
-    """Each departure is shared equally among those that set off within `margin` of the first."""
+    """Share one unit of credit per departure among the onsets within `margin` of the first."""
     first = onsets <= np.fmin.reduce(onsets, axis=2, keepdims=True) + margin
     return first / first.sum(axis=2, keepdims=True).clip(1)
 
@@ -49,11 +49,12 @@ def _credit(onsets: np.ndarray, margin: float) -> np.ndarray:
 def _test(
     credit: np.ndarray, late: np.ndarray, took_part: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Standard scores of (departure, animal) credit, and p-values against the best by chance.
+    """Each animal's z-score of total credit, and its max-statistic permutation p-value.
 
-    Each permutation deals every departure's credit afresh among those that took part. What is
-    tested is `late`, the credit left to an animal whose onsets are put back by the handicap, so
-    that a smaller bias of its collar gives no evidence however many departures there are.
+    `credit`, `late` and `took_part` are (departure, animal). Each permutation shuffles every
+    departure's credit among the animals that took part. The statistic tested comes from `late`, the
+    credit that an animal keeps when its onsets are delayed by `HANDICAP`. A smaller bias in its
+    collar's timing therefore gives no evidence, however many departures there are.
     """
     animals = credit.shape[1]
     mean, variance, dealt = np.zeros(animals), np.zeros(animals), np.zeros((PERMUTATIONS, animals))
@@ -74,8 +75,9 @@ def _estimate(
 ) -> dict[str, np.ndarray]:
     """Each animal's mean, and a 95% interval from a Bayesian bootstrap within each sequence.
 
-    For a share, the weight `unseen` goes to one more departure: lost for the lower limit and won
-    for the upper. Where the sequences agree, that is the interval of Clopper and Pearson.
+    For a share, one extra departure of weight `unseen` is added. It counts as a failure for the
+    lower limit and as a success for the upper. Where the sequences agree, that gives the
+    Clopper-Pearson interval.
     """
     sequences, departures, _ = values.shape
     weights = rng.exponential(size=(sequences, _RESAMPLES // sequences, departures))

@@ -1,4 +1,4 @@
-"""Who starts a group's moves."""
+"""Leadership analysis: rank a group's animals by how often they initiate its departures."""
 
 import json
 import os
@@ -30,7 +30,9 @@ from movezoo.results.csv_text import csv, from_text
 
 FILES = ("leaders.csv", "network.csv", "report.html")
 SETTINGS = ("dwell", "shared_dwell", "shortest_bout")
-_SLOWEST = 5.5  # usual intervals: a slower collar is left out, and does not set the window
+# A collar whose interval is over this many times the usual one is ignored in choosing the default
+# window, and so is left out.
+_SLOWEST = 5.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +44,7 @@ class Leaders:
     summary: dict[str, Any]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the folder, whole or not at all. An earlier one of this kind is replaced."""
+        """Write the folder atomically. An earlier result of `leaders` there is replaced."""
         folders.check(Path(folder), FILES)
         page = render(self).encode(errors="replace")
         files = dict(zip(FILES, (csv(self.table), csv(self.network), page), strict=True))
@@ -112,7 +114,7 @@ def leaders(
             logger.info(note)
         announce("Matching the departures")
         rankings = rank(parts, fits["group"], fits["animal"], seed)
-        warnings = record.pop("warnings") + _doubts(fits, rankings)
+        warnings = record.pop("warnings") + _fit_warnings(fits, rankings)
         for warning in warnings:
             logger.warning(warning)
 
@@ -144,7 +146,10 @@ def leaders(
 def on_one_footing(
     tracks: Tracks, window: float | None, min_animals: int | None
 ) -> tuple[list[Windows], dict[str, Any]]:
-    """The outings with every collar thinned to one interval, and their record."""
+    """Thin every track to a common interval, and cut the outings into windows.
+
+    Returns the outings that have a window with enough animals, and the record of the data.
+    """
     found = outings(tracks)
     usual, paths = usual_interval(found), [path for outing in found for path in outing.paths]
     width = window_width(window, max(p.interval for p in paths if p.interval <= _SLOWEST * usual))
@@ -166,7 +171,7 @@ def on_one_footing(
     return [part for part in parts if part.enough.any()], record
 
 
-def _doubts(fits: dict[str, Movement], rankings: dict[str, Ranking]) -> list[str]:
+def _fit_warnings(fits: dict[str, Movement], rankings: dict[str, Ranking]) -> list[str]:
     found = []
     for name, fit in fits.items():
         rest, move = np.exp(fit.values["mu"])

@@ -1,6 +1,7 @@
-"""When a group or an animal is on the move: `order-hsmm` with two states, fitted to its speeds.
+"""Classify rest and movement by fitting a two-state `order-hsmm` to speeds.
 
-One animal's speed is the order parameter of a group of one, so the one model serves both.
+One animal's speed is the order parameter of a group of one, so the same model serves for groups and
+for single animals.
 """
 
 from collections.abc import Mapping
@@ -36,15 +37,15 @@ class Movement(NamedTuple):
 
     target: Target
     point: np.ndarray
-    moving: int  # which state
+    moving: int  # the index of the moving state in `target`
     values: dict[str, Any]
-    settled: bool  # whether two starts agreed
-    sizes: Derived  # of the group, in the steps that were fitted
+    settled: bool  # whether two or more starting points reached the best mode
+    sizes: Derived  # the log number of animals in each fitted step, relative to the usual number
 
 
 @jax.enable_x64()
 def fit_movement(series: list[Steps], settings: Mapping[str, Any], seed: int) -> Movement:
-    """The posterior mode, from all the steps or from stretches spread evenly over them."""
+    """Find the posterior mode, from all the steps or, if many, from evenly spread stretches."""
     model, (clock, speed, animals) = find_model(order_hsmm), _joined(series)
     if len(speed) < _FEWEST or not speed.std():
         raise InputError(

@@ -31,8 +31,8 @@ def order(
     Args:
         tracks: what `read_tracks` returns, or anything that it reads.
         window: minutes. By default the usual interval between fixes.
-        min_animals: the fewest that speak for the group in a window. By default two, and half of
-            the collars then at work.
+        min_animals: the fewest animals that give a window a value. By default it takes two, and at
+            least half of the collars that were active at the time.
         progress: whether to say on standard error what was read.
         reading: options for `read_tracks`, such as `group` and `exclude`.
 
@@ -40,7 +40,7 @@ def order(
         A row for each window: the `time` at which it ends; `phi`, the length of the animals' mean
         velocity in m/min; the number of `animals` seen; and `polarisation`, the length of the mean
         heading of those that moved. Both are NaN where there are too few animals. `group` and
-        `burst` follow if they were asked for. `attrs["record"]` says what was read and doubted.
+        `burst` follow if they were asked for. `attrs["record"]` has the reading notes and warnings.
 
     Raises:
         InputError: if there is one animal, or the animals never overlap in time.
@@ -57,6 +57,7 @@ def order(
 
 
 def order_table(tracks: Tracks, window: float | None, min_animals: int | None) -> pd.DataFrame:
+    """The table that `order` returns, from tracks already read and with nothing logged."""
     found = outings(tracks)
     width = window_width(window, usual_interval(found))
     parts, unit = [cut(outing, width, min_animals) for outing in found], unit_of(tracks)
@@ -67,7 +68,7 @@ def order_table(tracks: Tracks, window: float | None, min_animals: int | None) -
 
 
 def group_record(tracks: Tracks, parts: list[Windows]) -> dict[str, Any]:
-    """The tracks' record with the `window` and the group's faults, and with no location."""
+    """The tracks' record, plus `window` in minutes and group warnings, minus the projection."""
     record = {key: value for key, value in tracks.record.items() if key != "projection"}
     warnings = record["warnings"] + check_group(parts)
     return record | {"window": parts[0].width / MINUTE, "warnings": warnings}

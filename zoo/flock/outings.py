@@ -1,4 +1,4 @@
-"""Tracks sorted into the animals that were out together. Times are whole microseconds."""
+"""Outings: sets of animals tracked together on one clock. Times are whole microseconds."""
 
 from typing import Any, NamedTuple
 
@@ -21,18 +21,21 @@ class Path(NamedTuple):
     id: str
     time: np.ndarray
     place: np.ndarray  # metres, as east + 1j * north
-    joined: np.ndarray  # whether each fix ends a step that can be trusted
-    on_map: np.ndarray | None = None  # as `place`, on the map that the animals share
+    joined: np.ndarray  # whether each fix ends a valid step, within a burst and not too fast
+    on_map: np.ndarray | None = None  # like `place`, but on the projection that all animals share
 
     @property
     def interval(self) -> float:
-        """The median step, or 0 if there is none."""
+        """The median duration of a step in microseconds, or 0 if there is none."""
         steps = np.diff(self.time)[self.joined[1:]]
         return float(np.median(steps)) if steps.size else 0.0
 
 
 class Outing(NamedTuple):
-    """Animals on one clock. `labels` has its `group`, and its `burst` if each has its own clock."""
+    """Animals that were tracked on one clock.
+
+    `labels` holds the outing's `group`, if any, and its `burst` if each burst has its own clock.
+    """
 
     labels: dict[str, str]
     paths: list[Path]
@@ -43,7 +46,7 @@ class Outing(NamedTuple):
 
 
 def as_tracks(source: Any, reading: dict[str, Any]) -> Tracks:
-    """Read `source` unless it is read already."""
+    """Read `source` as tracks, unless it is already a `Tracks`."""
     if not isinstance(source, Tracks):
         return read_tracks(source, **reading)
     if reading:
@@ -53,7 +56,7 @@ def as_tracks(source: Any, reading: dict[str, Any]) -> Tracks:
 
 
 def outings(tracks: Tracks) -> list[Outing]:
-    """Each group or, where labelled bursts count their time afresh, each burst of each group."""
+    """One outing for each group, or for each of its labelled bursts if those restart the time."""
     table, record = tracks.table, tracks.record
     if record["animals"] < 2:
         raise InputError(
@@ -110,7 +113,7 @@ def _microseconds(tracks: Tracks) -> np.ndarray:
 
 
 def as_written(microseconds: np.ndarray, unit: str | None) -> Any:
-    """Times in the form that the tracks have."""
+    """Convert microseconds back to the tracks' own times: numbers in `unit`, or UTC dates."""
     if unit:
         return microseconds / _UNITS[unit]
     return pd.DatetimeIndex(microseconds.astype(np.int64).astype("M8[us]"), tz="UTC")

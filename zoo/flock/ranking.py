@@ -1,4 +1,4 @@
-"""The three measures of leadership, side by side for each group."""
+"""Rank each group's animals by three measures: initiations, time in front and heading lead."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Ranking(NamedTuple):
 
 
 def speeds(parts: list[Windows]) -> tuple[list[Steps], list[Steps]]:
-    """The steps of each outing as one, and those of each animal in turn."""
+    """The steps of each outing's group, and those of every animal, outing by outing."""
     groups, animals = [*map(group_steps, parts)], []
     for part, group in zip(parts, groups, strict=True):
         animals += levelled(group, [*map(own_steps, part.outing.paths)])
@@ -76,7 +76,7 @@ def _ranking(
 
 
 def _widened(values: np.ndarray, columns: np.ndarray, animals: int) -> np.ndarray:
-    """With a last axis over all the group's animals, NaN for those not in this outing."""
+    """Expand the last axis to all the group's animals, with NaN for those not in this outing."""
     wide = np.full((*values.shape[:-1], animals), np.nan, values.dtype)
     wide[..., columns] = values
     return wide

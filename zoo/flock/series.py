@@ -1,4 +1,4 @@
-"""The order parameter as a model takes it, from a group's tracks or from a table."""
+"""Read the order parameter as a model's input, from a group's tracks or from a table of phi."""
 
 from typing import Any
 
@@ -18,12 +18,13 @@ from movezoo.reading.series import only_rows, read_series
 
 
 def read_order(source: Any, **reading: Any) -> Order:
-    """A series with a row for every window of each burst, whose record has `order`."""
+    """A series of phi with a row for every window of each burst, and `order` in its record."""
     window = reading.pop("window", None)
     if isinstance(source, Series):
         return source if "order" in source.record else _completed(source, window)
     if not isinstance(source, Tracks) and (defaults := _table_options(source, reading)):
-        reading.pop("keep", None)  # which a decoding takes from its fit
+        # `decode` passes this on from its fit, but it applies only to tracks.
+        reading.pop("keep", None)
         if "group" in reading:
             reading.setdefault("id", reading.pop("group"))
         return _completed(read_series(source, **defaults | reading), window)
@@ -48,7 +49,7 @@ def read_order(source: Any, **reading: Any) -> Order:
 
 
 def _table_options(source: Any, reading: dict[str, Any]) -> dict[str, Any]:
-    """How to read `source` as a table of phi. Empty if it holds tracks."""
+    """The options for reading `source` as a table of phi, or {} if it holds tracks."""
     wanted = reading.get("columns", "phi")
 
     def look(sheet: Sheet) -> dict[str, Any]:
@@ -88,7 +89,8 @@ def _completed(series: Series, asked: float | None, window: float | None = None)
     spans = np.where(opens, 1, (step / window).round().clip(1)).astype(int)
     check_limit("rows", spans.sum(), "The series with its missing windows")
     source = np.repeat(np.arange(len(step)), spans)
-    early = np.cumsum(spans)[source] - 1 - np.arange(len(source))  # windows before the seen one
+    # How many windows each row lies before the observed one.
+    early = np.cumsum(spans)[source] - 1 - np.arange(len(source))
     full, values = table.iloc[source].reset_index(drop=True), np.where(early, np.nan, phi[source])
     if early.any():
         since = table["time"].diff().iloc[source].reset_index(drop=True)
@@ -104,5 +106,5 @@ def _completed(series: Series, asked: float | None, window: float | None = None)
 
 
 def scales_of(clock: Clock, phi: np.ndarray) -> SeriesScales:
-    """From the values that are present. A zero is taken to lie below the least of the others."""
+    """The scales of the observed phi. A zero is censored at the least positive value."""
     return SeriesScales.measure(clock, phi[:, None], phi[phi > 0].min(keepdims=True))

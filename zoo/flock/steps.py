@@ -1,4 +1,4 @@
-"""The speeds of a group and of its members, measured over like spans of time."""
+"""Step speeds of a group and of its members, measured over comparable intervals."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from movezoo.flock.outings import MINUTE, Path
 from movezoo.flock.windows import Windows
 from movezoo.reading.bursts import GAP
 
-_FEWEST = 30  # steps that measure a resting speed
+_FEWEST = 30  # the fewest steps from which a resting speed is estimated
 
 
 class Steps(NamedTuple):
@@ -19,11 +19,11 @@ class Steps(NamedTuple):
     opens: np.ndarray  # whether the step is the first of its burst
     speed: np.ndarray  # m/min
     onset: np.ndarray  # when movement began, if this is the first step of a bout of it
-    animals: np.ndarray  # how many were averaged
+    animals: np.ndarray  # how many animals' velocities were averaged
 
 
 def thinned(path: Path, width: float) -> Path:
-    """The fixes about `width` apart, so that every collar's steps hold the same noise."""
+    """Keep fixes about `width` microseconds apart, so that all collars' steps are equally noisy."""
     time, last = path.time, len(path.time) - 1
     after = np.searchsorted(time, time + width).clip(max=last)
     nearest = after - (time + width - time[after - 1] < time[after] - time - width)
@@ -35,7 +35,7 @@ def thinned(path: Path, width: float) -> Path:
 
 
 def group_steps(part: Windows) -> Steps:
-    """The order parameter. A short run of missing windows joins the step that follows it."""
+    """The order parameter as `Steps`. A short run of missing windows joins the next step."""
     end, speed = part.end[part.enough], abs(part.mean_velocity()[part.enough])
     before = np.r_[-np.inf, end][:-1]
     opens = end - before > GAP * part.width
@@ -44,11 +44,11 @@ def group_steps(part: Windows) -> Steps:
 
 
 def own_steps(path: Path) -> Steps:
-    """An animal's steps, with onsets that do not depend on when its collar ticks.
+    """An animal's steps, with onset times that do not depend on when its fixes were taken.
 
-    A bout begins part-way through its first step, or so late in the step before that the state
-    misses it. The ground gained over those two steps, at the speed that the animal then keeps up,
-    says how long ago it set off.
+    A bout of movement begins part-way through its first step, or so late in the step before that
+    the state misses it. The displacement over those two steps, divided by the speed that the animal
+    then keeps up, gives the time since it set off.
     """
     last = np.flatnonzero(path.joined)
     start, end, opens = path.time[last - 1], path.time[last], ~path.joined[last - 1]
@@ -61,10 +61,13 @@ def own_steps(path: Path) -> Steps:
 
 
 def levelled(group: Steps, animals: list[Steps]) -> list[Steps]:
-    """Give all the animals one resting speed, so that a noisy collar does not seem to stir early.
+    """Rescale the animals' speeds to a common resting speed.
 
-    Each one's speeds below the group's travelling speed are raised to a power, which takes their
-    geometric mean in the group's calmest windows to the median animal's.
+    Otherwise an animal with a noisy collar would seem to set off early.
+
+    Each animal's speeds below the group's travelling speed are raised to a power, relative to that
+    speed. The power makes their geometric mean in the group's slowest windows equal to that of the
+    median animal.
     """
     calm, brisk = np.quantile(group.speed, [0.25, 0.9])
     depths = np.full(len(animals), np.nan)

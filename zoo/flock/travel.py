@@ -1,4 +1,4 @@
-"""Two measures of leadership under way: who is in front, and whose turns the others copy."""
+"""Leadership during travel: time spent in front, and time-lagged correlation of headings."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from scipy import stats
 
 from movezoo.flock.initiations import RESOLUTION
 
-LAGS = 12  # windows
+LAGS = 12  # the longest lag tried, in windows
 ALIGNED = 0.3  # the correlation below which a pair's lag means nothing
 _BLOCKS, _FEWEST = 20, 30
 
@@ -30,7 +30,7 @@ class Network(NamedTuple):
 
 
 def front_shares(travels: list[Travel]) -> np.ndarray:
-    """The share of its moving time that each animal is foremost. NaN if it has none."""
+    """(animal,) the share of its moving windows in which each is foremost, or NaN if none."""
     ahead = np.vstack([(t.places * t.velocity.conj()[:, None]).real for t in travels])
     first = ahead == np.fmax.reduce(ahead, axis=1, keepdims=True)
     seen = (~np.isnan(ahead)).sum(axis=0)
@@ -40,8 +40,8 @@ def front_shares(travels: list[Travel]) -> np.ndarray:
 def heading_network(travels: list[Travel]) -> Network:
     """The lag at which each pair's headings agree best, after Nagy et al. (2010).
 
-    A pair is linked if its lag can be resolved, and if the one follows the other better than the
-    reverse across blocks of time, at a false discovery rate of 5%.
+    A pair is linked if its lag can be resolved and if, across blocks of time, the correlation at
+    that lag is greater than with the roles reversed, at a false discovery rate of 5%.
     """
     animals, windows = travels[0].headings.shape[1], sum(len(t.number) for t in travels)
     total, count, blocks, gains, squares = np.zeros((5, LAGS + 1, animals, animals))

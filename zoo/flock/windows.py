@@ -1,4 +1,4 @@
-"""Every animal's velocity in the same windows of time, whatever its collar's clock."""
+"""Velocities of all the animals in common time windows, whenever their fixes were taken."""
 
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -8,27 +8,29 @@ import numpy as np
 from movezoo.flock.outings import MINUTE, Outing, Path
 from movezoo.models.parts.errors import InputError
 
-BRIDGED = 2.5  # intervals that a step may span, so one dropped fix does no harm
-_EMPTY = 1000  # windows with nobody in them, beyond which a stretch is left out
+BRIDGED = 2.5  # the most intervals that a step may span, which allows for one missed fix
+_EMPTY = 1000  # a gap of more than this many empty windows is left out
 _MOST_CELLS = 50_000_000
-_CANCELLED = 1e-5  # of the mean speed: what is left of opposite velocities is rounding error
+# A sum of velocities below this fraction of the summed speeds is rounding error, and counts as
+# zero.
+_CANCELLED = 1e-5
 
 
 class Windows(NamedTuple):
-    """One outing, cut at the multiples of `width`."""
+    """One outing, cut into windows that end at multiples of `width` microseconds."""
 
     outing: Outing
     width: float
     end: np.ndarray  # (window,)
     velocity: np.ndarray  # (window, animal) complex, in m/min; NaN if the animal was not seen
-    enough: np.ndarray  # (window,) whether enough animals were seen to speak for the group
+    enough: np.ndarray  # (window,) whether enough animals were seen to represent the group
 
     @property
     def seen(self) -> np.ndarray:
         return ~np.isnan(self.velocity)
 
     def mean_velocity(self) -> np.ndarray:
-        """(window,) NaN where too few were seen."""
+        """(window,) the group's mean velocity in m/min, complex. NaN if too few were seen."""
         total = np.nansum(self.velocity, axis=1)
         total[abs(total) < _CANCELLED * np.nansum(abs(self.velocity), axis=1)] = 0
         return np.where(self.enough, total / self.seen.sum(axis=1).clip(1), np.nan)
@@ -39,7 +41,7 @@ class Windows(NamedTuple):
         return velocity / abs(velocity).clip(1e-300)
 
     def places(self, rows: Any) -> np.ndarray:
-        """(row, animal) where each was in the middle of these windows. NaN if it was not seen."""
+        """(row, animal) complex positions at the middle of windows `rows`. NaN if unseen."""
         middle = self.end[rows] - self.width / 2
         places = [
             np.interp(middle, path.time, path.place if path.on_map is None else path.on_map)
@@ -49,7 +51,7 @@ class Windows(NamedTuple):
 
 
 def usual_interval(outings: list[Outing]) -> float:
-    """The middle one of the collars' median intervals, so that a busy collar has one vote."""
+    """The median of the collars' median intervals, in microseconds, so each counts once."""
     intervals = [step for outing in outings for path in outing.paths if (step := path.interval)]
     if not intervals:
         raise InputError("No animal has two fixes in one burst. Give more data, or see --max-gap.")
@@ -57,7 +59,7 @@ def usual_interval(outings: list[Outing]) -> float:
 
 
 def window_width(minutes: Any, default: float) -> float:
-    """The width that the user gave, or else `default` without the clock's jitter."""
+    """The window's width in microseconds: from `minutes`, or else `default` rounded."""
     if minutes is None:
         return round(default, -6) if default > 20e6 else float(f"{default:.3g}")
     if not (isinstance(minutes, Real) and 1e-6 <= float(minutes) < 1e7):
@@ -66,7 +68,11 @@ def window_width(minutes: Any, default: float) -> float:
 
 
 def cut(outing: Outing, width: float, least: int | None) -> Windows:
-    """A window needs `least` animals: by default two, and half of the collars then at work."""
+    """Cut an outing into windows of `width` microseconds, with each animal's velocity.
+
+    A window needs `least` animals. By default it needs two, and at least half of the collars that
+    were active at the time.
+    """
     if not (least is None or (isinstance(least, Integral) and least >= 2)):
         raise InputError(f"--min-animals must be a whole number, 2 or more, not {least!r}.")
     paths = [bridged(path, max(width, path.interval)) for path in outing.paths]
@@ -80,7 +86,7 @@ def cut(outing: Outing, width: float, least: int | None) -> Windows:
 
 
 def bridged(path: Path, interval: float) -> Path:
-    """The path without the steps that are too long to say when the animal moved."""
+    """Mark as not joined the steps of over `BRIDGED` intervals, too long to time a movement."""
     return path._replace(joined=path.joined & (np.diff(path.time, prepend=0) <= BRIDGED * interval))
 
 
@@ -102,7 +108,7 @@ def _ends(paths: list[Path], width: float) -> np.ndarray:
 
 
 def _velocity(path: Path, end: np.ndarray, width: float) -> np.ndarray:
-    """Displacement over time in the part of each window that steps cover, if half or more."""
+    """(window,) velocity in m/min over the part that steps cover, or NaN if under half."""
 
     def within(values: np.ndarray) -> np.ndarray:
         total = np.cumsum(np.diff(values, prepend=values[0]) * path.joined)
