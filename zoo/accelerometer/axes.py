@@ -1,4 +1,4 @@
-"""Tell a tag's axes from its other columns, by their names."""
+"""Identify the sensor axes (x, y, z or surge, sway, heave) among a table's columns by name."""
 
 import re
 
@@ -11,7 +11,7 @@ _ACCELERATION = re.compile(r".*acc.*|a?|raw")  # what is left of a name without 
 
 
 def find_axes(sheet: Sheet) -> list[str]:
-    """Each three columns whose names differ only in the axis, with the accelerometer's first.
+    """The columns that form triples whose names differ only in the axis, accelerometer first.
 
     A sensor that is sampled less often than the first is left out.
     """

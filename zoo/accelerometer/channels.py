@@ -1,11 +1,11 @@
-"""Checks on what each channel holds."""
+"""Accelerometer channel statistics, and checks for stuck sensors, outliers and wrong units."""
 
 import numpy as np
 
 from movezoo.accelerometer.windows import Windows
 from movezoo.models.parts.errors import InputError
 
-_WILD = 50  # times the peak that nine windows in ten stay within
+_WILD = 50  # a peak over this many times the 90th percentile of the windows' peaks is suspect
 
 
 def measure(windows: Windows, warnings: list[str], refuse_constant: bool) -> np.ndarray:
@@ -40,7 +40,12 @@ def measure(windows: Windows, warnings: list[str], refuse_constant: bool) -> np.
 
 
 def doubt_novelty(scaling: np.ndarray, trained: np.ndarray, strange: float) -> list[str]:
-    """Warnings for an encoder on new data, of whose windows a share is `strange` to it."""
+    """Warnings if new data are unlike those that trained the encoder.
+
+    `scaling` and `trained` are the (2, channels) means and standard deviations of the new and the
+    training samples. `strange` is the share of windows with an input over 5 standard deviations
+    from the training mean.
+    """
     ratio = np.linalg.norm(scaling.astype(float)) / np.linalg.norm(trained.astype(float))
     if not 1 / 3 < ratio < 3:
         return [

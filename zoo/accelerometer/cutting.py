@@ -1,4 +1,4 @@
-"""Cut one table after another into windows, whose samples go to a temporary file."""
+"""Cut accelerometer tables into windows, and write their samples to a temporary file."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.files.sheet import Sheet
 from movezoo.reading.options import Account
 
-MOST_FILLED = 0.1  # of a window's samples
+MOST_FILLED = 0.1  # the largest share of a window's samples that may be interpolated
 FEWEST_SAMPLES, MOST_NUMBERS = 4, 100_000  # in a window
 
 
@@ -24,15 +24,15 @@ class _Tail(NamedTuple):
     grid: Grid
     stretch: int
     segment: str
-    due: float  # seconds
+    due: float  # the time in seconds at which the next sample is expected
 
 
 @dataclass
 class Cutter:
-    """Call it on each sheet in turn.
+    """Accumulates windows as it is called on each `Sheet` in turn.
 
     Attributes:
-        spool: gains each window's (samples, channels) as 32-bit floats.
+        spool: the file to which each window's (samples, channels) is appended as 32-bit floats.
         window: seconds.
         rate: samples a second, once that is known.
         channels: the names of the columns, once they are known.
@@ -140,7 +140,7 @@ class Cutter:
 
 
 def _commonest(codes: np.ndarray) -> np.ndarray:
-    """The commonest in each row of (windows, samples) that is not -1. The earliest wins a tie."""
+    """The commonest code other than -1 in each row of (windows, samples). The first wins ties."""
     found = codes[:, 0].copy()
     for mixed in np.flatnonzero((codes != codes[:, :1]).any(axis=1)):
         given = codes[mixed][codes[mixed] >= 0]

@@ -22,14 +22,20 @@ _FORMAT, _BANDS, _WIDTH, _DEPTH, _MOST_BYTES = 1, 16, 64, 2, 100_000_000
 
 
 def bands(length: int) -> np.ndarray:
-    """The band of each frequency above 0. They are narrowest where strides are: the slow end."""
+    """The band index of each non-zero frequency in the cosine transform of `length` samples.
+
+    The bands are narrowest at low frequencies, where stride rates lie.
+    """
     edges = 2 * np.unique(np.round(np.linspace(0, 1, _BANDS + 1)[:-1] ** 1.6 * ((length - 1) // 2)))
     edges = edges[edges <= length - 3]
     return np.searchsorted(edges, np.arange(length - 1), "right") - 1
 
 
 def transform(windows: np.ndarray) -> Spectra:
-    """Scaled (windows, samples, channels) in the cosine basis. `inputs` are not standardised."""
+    """The discrete cosine transform of scaled (windows, samples, channels).
+
+    The result's `inputs` hold each channel's mean and log band powers, not yet standardised.
+    """
     cosines = fft.dct(windows.transpose(0, 2, 1), norm="ortho")
     level, waves = cosines[..., :1] / windows.shape[1] ** 0.5, cosines[..., 1:]
     _, first, count = np.unique(bands(windows.shape[1]), return_index=True, return_counts=True)
@@ -41,6 +47,7 @@ def transform(windows: np.ndarray) -> Spectra:
 def untrained(
     centre: np.ndarray, spread: np.ndarray, length: int, latent: int, key: Any
 ) -> Network:
+    """A network with random weights, for windows of `length` samples and `latent` dimensions."""
     first, second = jax.random.split(key)
     encoder = eqx.nn.MLP(centre.size, 2 * latent, _WIDTH, _DEPTH, jax.nn.silu, key=first)
     decoder = eqx.nn.MLP(latent, centre.size, _WIDTH, _DEPTH, jax.nn.silu, key=second)
@@ -74,7 +81,7 @@ class Encoder:
         return len(self.network.band) + 1
 
     def inputs(self, windows: np.ndarray) -> np.ndarray:
-        """What the network sees of (windows, samples, channels)."""
+        """The network's standardised inputs for raw (windows, samples, channels)."""
         inputs = transform((windows - self.scaling[0]) / self.scaling[1]).inputs
         return (np.asarray(inputs) - self.network.centre) / self.network.spread
 

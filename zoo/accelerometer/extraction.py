@@ -1,4 +1,4 @@
-"""Features of accelerometer windows."""
+"""`features`: extract features from accelerometer windows, by autoencoder or summaries."""
 
 import math
 import os
@@ -81,7 +81,7 @@ def features(
     Returns:
         A row for each window: `id`, the `time` of its first sample (in seconds if there are no
         dates), the features, any `segment` and `label`, and `window_burst`, which `read_series`
-        obeys. `attrs["record"]` says what was read, dropped, doubted and written.
+        obeys. `attrs["record"]` says what was read, dropped and written, with any warnings.
 
     Raises:
         InputError: if a channel is constant, the times do not suit the rate, or no window fits.
@@ -89,7 +89,7 @@ def features(
     account = open_account(reading, _Options, "accelerometer samples")
     _check(rate, window, method, latent, encoder is not None)
     check_seed(seed)
-    paths = {} if out is None else _places(Path(out), method, trains=encoder is None)
+    paths = {} if out is None else _output_paths(Path(out), method, trains=encoder is None)
     with showing(progress), jax.enable_x64(False):
         stored, names = None, list[str]()
         if encoder is not None:
@@ -139,8 +139,8 @@ def _check(rate: Any, window: Any, method: str, latent: Any, stored: bool) -> No
         raise InputError(f"--latent must be a whole number from 1 to {MOST_LATENT}, not {latent}.")
 
 
-def _places(out: Path, method: str, trains: bool) -> dict[str, Path]:
-    """The files to write, each checked before any work is done."""
+def _output_paths(out: Path, method: str, trains: bool) -> dict[str, Path]:
+    """The output paths by role, each checked as writable before any work is done."""
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out takes a file whose name ends in .csv, not {out}.")
     folders.check_file(out, _TABLE_MARK)
@@ -194,7 +194,10 @@ def _say_what_was_cut(record: dict[str, Any], account: Account) -> None:
 def _encoded(
     windows: Windows, model: Encoder, scaling: np.ndarray | None, account: Account
 ) -> pd.DataFrame:
-    """Every window's features. `scaling` is given for data on which `model` was not trained."""
+    """Encode every window.
+
+    `scaling` is given only if `model` was trained on other data, to check that these are similar.
+    """
     parts, strange = [], 0
     for chunk in windows.chunks():
         inputs = model.inputs(chunk)

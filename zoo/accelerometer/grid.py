@@ -1,4 +1,4 @@
-"""Put samples on an even grid, in unbroken stretches."""
+"""Resample accelerometer samples onto an even time grid, in unbroken stretches."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from movezoo.accelerometer.timing import LONGEST_HOLE, Timed
 
-_NEAR = 0.6  # intervals from a point of the grid, within which a sample is taken as it is
+_NEAR = 0.6  # a sample within this many intervals of a grid point is used without interpolation
 
 
 class Grid(NamedTuple):
@@ -30,9 +30,12 @@ class Grid(NamedTuple):
 
 
 def even(timed: Timed, codes: dict[str, int]) -> tuple[Grid, np.ndarray, pd.Categorical] | None:
-    """The grid, the number of points in each stretch, and each one's segment. None if it is empty.
+    """Put samples on an even grid, interpolating short gaps and splitting at longer ones.
 
-    `codes` numbers the labels, and gains any that are new.
+    Returns the grid, the number of points in each stretch and each stretch's segment, or None if no
+    sample has all its channels.
+
+    `codes` maps labels to integers, and new labels are added to it.
     """
     whole = np.flatnonzero(np.isfinite(timed.samples.values).all(axis=1))
     if not whole.size:

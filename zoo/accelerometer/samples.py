@@ -1,4 +1,4 @@
-"""One table of raw samples, as each animal's rows in time order."""
+"""Read a table of raw accelerometer samples as each animal's rows in time order."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ from movezoo.reading.series import read_values
 from movezoo.reading.times.parsing import MINUTES, stated_unit
 from movezoo.reading.times.time_columns import time_columns
 
-LARGEST = 1e15  # whose square a 32-bit float still holds
+LARGEST = 1e15  # the largest reading allowed, so that its square fits in a 32-bit float
 _PACKED = r"(-?[\d.]+ +){12}"  # a whole burst in one cell, as from e-obs tags
 _UNDATED = r"\d\d?(:\d\d){1,2}([.,]\d+)?"
 
@@ -46,7 +46,10 @@ class Samples(NamedTuple):
 
 
 def read_samples(sheet: Sheet, account: Account, names: list[str], rate: float | None) -> Rows:
-    """The table has `id`, `time`, the channels, `burst` (the segment), `label`, any `counter`."""
+    """Parse a sheet of samples into `Rows`.
+
+    Their table has `id`, `time`, the channels, `burst` (the segment), `label` and any `counter`.
+    """
     if WINDOW_BURST in sheet.cells:
         raise NotData(f"{sheet.name} holds features. Give the raw samples that they came from.")
     options = dict(account.options)
@@ -66,14 +69,17 @@ def _doubt_segments(sheet: Sheet, account: Account) -> None:
 
 
 def _time_options(sheet: Sheet, account: Account, rate: float | None) -> dict[str, object]:
-    """The columns of times, and the unit of bare numbers, which are never minutes by default."""
+    """Reading options that name the time columns and, for plain numbers, their unit.
+
+    Unlike in tracks, plain numbers are never taken as minutes by default.
+    """
     given = account.options.get("time")
     if given == "row" and given not in sheet.cells:
         return {}
     if not (columns := time_columns(sheet, given) or sheet.best("clock")):
         return {}
     for column in columns:
-        if sheet.cells[column][~sheet.blank].isna().mean() > 0.5:  # a stamp now and then
+        if sheet.cells[column][~sheet.blank].isna().mean() > 0.5:  # only some rows have a timestamp
             sheet.cells[column] = sheet.cells[column].ffill()
     first = sheet.cells[columns[0]].dropna().iloc[:10_000]
     if len(columns) == 1 and "date_format" not in account.options:
@@ -157,7 +163,7 @@ def _in_order(samples: Samples) -> Iterator[Samples]:
     if (steps >= 0).all():
         yield samples
         return
-    if (steps <= 0).all():  # newest first, also among the rows that share a stamp
+    if (steps <= 0).all():  # newest first, even among the rows that share a timestamp
         samples = samples.take(np.arange(len(samples.clock))[::-1])
     order, codes = np.argsort(samples.clock, kind="stable"), samples.segment.codes
     if np.count_nonzero(np.diff(codes[order])) <= np.count_nonzero(np.diff(codes)):
@@ -169,7 +175,7 @@ def _in_order(samples: Samples) -> Iterator[Samples]:
 
 
 def _counted(samples: Samples, counter: np.ndarray, account: Account) -> Samples:
-    """Let a column that counts the samples show where some are missing, or where it restarts."""
+    """Take the clock from a sample counter, whose jumps show missing samples and restarts."""
     steps = np.diff(np.where(np.isfinite(counter), counter, np.nan))
     if not steps.size or (steps == 1).mean() < 0.8:
         return samples
@@ -178,5 +184,5 @@ def _counted(samples: Samples, counter: np.ndarray, account: Account) -> Samples
         account.notes.append(
             "Jumps in the column that counts samples were taken as gaps; --time row ignores it."
         )
-    pause = 100  # samples, for a restart, which says nothing of the time that passed
+    pause = 100  # the gap in samples assumed at a restart, whose true length is unknown
     return samples._replace(clock=np.r_[0, np.cumsum(np.where(steps < 1, pause, steps))])

@@ -1,14 +1,15 @@
-"""The usual summaries of a window."""
+"""Standard summaries of accelerometer windows: ODBA, pitch, means and variances."""
 
 import numpy as np
 import pandas as pd
 
 
 def summarise(windows: np.ndarray, channels: list[str]) -> pd.DataFrame:
-    """A row for each of (windows, samples, channels), whose first three are surge, sway and heave.
+    """Summarise (windows, samples, channels), whose first channels are surge, sway and heave.
 
-    A window's mean stands for gravity, and the rest for the animal's own acceleration. `odba` comes
-    first, so that a fit numbers its states from the calmest.
+    The result has a row for each window. A window's mean is taken as gravity, and the remainder as
+    the animal's own acceleration. `odba` (overall dynamic body acceleration) comes first, so that a
+    fit numbers its states from the least active.
     """
     windows = windows.astype(float)
     mean = windows.mean(axis=1)

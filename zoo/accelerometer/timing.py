@@ -1,4 +1,4 @@
-"""When each sample was taken, from a clock that may be exact, coarse or absent."""
+"""The time of each accelerometer sample, from timestamps that may be exact, coarse or absent."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,15 @@ from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import Account
 
 LONGEST_HOLE = 3  # samples in a row that may be missing within a burst
-_TOLERANCE = 0.1  # between the stated rate and that of the times
+_TOLERANCE = 0.1  # the relative difference allowed between the stated and the measured rate
 
 
 class Timed(NamedTuple):
-    """Samples whose `clock` is in seconds, and rises.
+    """Samples whose `clock` is in seconds, in increasing order.
 
     Attributes:
         position: (rows,) the time in intervals between samples. Only its differences count.
-        opens: (rows,) whether the clock shows a break before the row that `position` may not.
+        opens: (rows,) whether a break comes before the row, even if `position` shows no gap.
     """
 
     samples: Samples
@@ -26,7 +26,7 @@ class Timed(NamedTuple):
 
 
 def untimed(samples: Samples, rate: float, start: float) -> Timed:
-    """Rows with no times, of which the first is `start` seconds into the animal's record."""
+    """Time rows that have no timestamps, at `rate` Hz from `start` seconds into the record."""
     seconds = start + samples.clock / rate
     return Timed(samples._replace(clock=seconds), samples.clock, np.zeros(len(seconds), bool))
 
@@ -34,7 +34,7 @@ def untimed(samples: Samples, rate: float, start: float) -> Timed:
 def stamped(
     samples: Samples, rate: float | None, name: str, account: Account
 ) -> tuple[Timed, float] | None:
-    """Rows with times, and their rate. None if there are too few to tell a rate."""
+    """Time rows by their timestamps, and give their rate in Hz. None if it cannot be found."""
     tied = np.diff(samples.clock) == 0
     rivals = tied & (np.diff(np.nan_to_num(samples.values), axis=0) != 0).any(axis=1)
     if rivals.sum() <= 0.1 * len(tied):
@@ -57,7 +57,7 @@ def _exact(
         return None
     rate = rate or _measured(1 / _usual(steps), account)
     if steps.size >= 10:
-        # The wider reach suits times that were rounded, and the narrower suits missing rows.
+        # The wider cut-off suits times that were rounded, and the narrower suits missing rows.
         _check_rate([1 / _usual(steps), 1 / _usual(steps, 2.5)], rate, name)
     short = steps[steps * rate < LONGEST_HOLE + 1.5] * rate
     uneven = int((abs(short - short.round().clip(1)) > 0.25).sum())
@@ -73,7 +73,10 @@ def _exact(
 def _coarse(
     samples: Samples, rate: float | None, name: str, account: Account
 ) -> tuple[Timed, float] | None:
-    """Rows share stamps, as with whole seconds, so each stamp's count shows if any are missing."""
+    """Time rows that share timestamps, as when those are whole seconds.
+
+    The number of rows with each timestamp shows whether any samples are missing.
+    """
     stamps, first, count = np.unique(samples.clock, return_index=True, return_counts=True)
     tick = _usual(np.diff(stamps)) if len(stamps) > 1 else np.inf
     follows = np.r_[False, np.diff(stamps) < 1.5 * tick]
@@ -105,7 +108,7 @@ def _coarse(
 
 
 def _usual(steps: np.ndarray, reach: float = 1.75) -> float:
-    """The mean of the steps that span no gap."""
+    """The mean of the steps up to `reach` times their median, which leaves out gaps."""
     return float(steps[steps <= reach * np.quantile(steps, 0.5, method="lower")].mean())
 
 

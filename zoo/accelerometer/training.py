@@ -1,4 +1,4 @@
-"""Train the autoencoder until it stops improving on windows that it never sees."""
+"""Train the variational autoencoder, with early stopping on held-out windows."""
 
 from typing import Any
 
@@ -16,9 +16,11 @@ from movezoo.models.vae import Network, Spectra, guide, vae
 
 FEWEST, ENOUGH, MOST = 10, 200, 20_000  # windows
 _MOST_NUMBERS = 12_000_000
-_BATCH, _STEPS, _PATIENCE, _ROUNDS = 64, 50, 12, 400  # steps in a round; rounds
-_GAIN = 1e-4  # nats a number, below which a round is no better
-_UNUSED = 0.05  # of the prior's variance
+# Windows in a batch, steps in a round, rounds without improvement before stopping, and most rounds.
+_BATCH, _STEPS, _PATIENCE, _ROUNDS = 64, 50, 12, 400
+_GAIN = 1e-4  # the least gain in the ELBO, in nats per value, that counts as an improvement
+# A latent direction whose means vary by less than this share of the prior's is unused.
+_UNUSED = 0.05
 
 
 def train(
@@ -63,7 +65,10 @@ def train(
 
 
 def split(count: int, most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Positions to train on and to hold out. Neighbours are alike, so they go in blocks."""
+    """The indices of windows to train on and to hold out, about `most` at most in all.
+
+    Neighbouring windows are correlated, so they are assigned in blocks.
+    """
     block = np.arange(count) // np.clip(count // 50, 1, 20)
     held = random.permutation(block[-1] + 1)[block] < max(round(0.15 * (block[-1] + 1)), 2)
     seen, held = (np.flatnonzero(part) for part in (~held, held))
@@ -77,8 +82,12 @@ def split(count: int, most: int, random: np.random.Generator) -> tuple[np.ndarra
 def optimise(
     network: Network, seen: Spectra, held: Spectra, key: Any, gain: float
 ) -> tuple[Network, list[float]]:
-    """The best network, and the held-out bound for each window before and after each round."""
-    loss = TraceMeanField_ELBO()  # equation 11: a sampled likelihood and an exact divergence
+    """Train by Adam until the held-out ELBO stops improving by `gain` nats a window.
+
+    Returns the best network, and the held-out ELBO per window at the start and after each round.
+    """
+    # Equation 11 of Dhir et al. (2017): a sampled likelihood and an analytic KL divergence.
+    loss = TraceMeanField_ELBO()
     adam = optax.chain(optax.clip_by_global_norm(100.0 * _BATCH), optax.adam(2e-3))
     svi = SVI(vae, guide, adam, loss, network=network)
     first, judging, batches = jax.random.split(key, 3)
@@ -117,8 +126,9 @@ def optimise(
 def feature_axes(means: np.ndarray, vigour: np.ndarray) -> np.ndarray:
     """(latent, features) orthonormal directions along which the windows' latent `means` vary.
 
-    The prior is the same in any rotation. The first direction follows `vigour`, so that a fit
-    numbers its states from the calmest, and the others are uncorrelated among themselves.
+    The prior is unchanged by rotation, so any axes will do. The first direction follows `vigour`,
+    each window's log total power, so that a fit numbers its states from the least active. The
+    others are uncorrelated among themselves.
     """
     means = means - means.mean(axis=0)
     variance, axes = np.linalg.eigh(means.T @ means / len(means))

@@ -1,4 +1,4 @@
-"""All the windows of some recordings: a table in memory, and their samples on disk."""
+"""Accelerometer windows: a table of them in memory, and their samples in a temporary file."""
 
 import tempfile
 from collections.abc import Iterator
@@ -58,7 +58,10 @@ class Windows:
 def cut(
     source: Source, account: Account, window: float, rate: float | None, channels: list[str]
 ) -> Iterator[Windows]:
-    """Windows of `window` seconds. If `rate` or `channels` is not given, the data tell it."""
+    """Read `source` and yield its windows of `window` seconds.
+
+    A missing `rate` or an empty `channels` is inferred from the data.
+    """
     with tempfile.TemporaryFile() as spool:
         cutter = Cutter(account, spool, window, rate, channels)
         read_each(source, account, cutter)
@@ -86,6 +89,7 @@ def cut(
 
 
 def drops(dropped: dict[str, int]) -> str:
+    """The counts of dropped samples by reason, as text for a message."""
     return ", ".join(f"{n:,} for {why.replace('_', ' ')}" for why, n in dropped.items() if n)
 
 
@@ -116,7 +120,8 @@ def _finished(table: pd.DataFrame, cutter: Cutter, seconds: float) -> pd.DataFra
     table["time"] = (
         (table["time"] * 1e6).round().astype("M8[us]") if dated else table["time"].round(6)
     )
-    own = replace(account, dropped=type(account.dropped)())  # which counts windows
+    # A separate tally, in windows and not samples.
+    own = replace(account, dropped=type(account.dropped)())
     rows = Rows(table, [], {}, None, None if dated else 1 / 60, False, own)
     rows.animal = rows.minutes = np.zeros(len(table))
     trim(rows)
