@@ -1,4 +1,4 @@
-"""Pictures of a fit.
+"""Figures of a fit.
 
 Each function takes a `Fit` and returns a Matplotlib `Figure` that also has a `table` and a `save`
 method, or raises `InputError` with the reason if its picture does not apply to that fit.

@@ -1,4 +1,4 @@
-"""Three views of who leads one group. Each takes what `leaders` returns, and a group's name."""
+"""Leadership figures. Each takes what `leaders` returns, and optionally a group's name."""
 
 from typing import Any
 
@@ -20,11 +20,12 @@ _GREY = "#8A939B"
 
 
 def lead_unit(summary: dict[str, Any]) -> str:
+    """The unit in which lead times are shown: "s" if the window is under a minute, else "min"."""
     return "min" if summary["window"] >= 1 else "s"
 
 
 def of_group(result: Any, group: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A group's ranking and links, with leads in `lead_unit`. By default it is the first."""
+    """The ranking and links of `group`, by default the first, with leads in `lead_unit`."""
     table, links, groups = result.table, result.network, list(result.summary["groups"])
     if group and group not in groups:
         raise InputError(f"There is no group {group!r}. The groups: {', '.join(groups) or 'none'}.")
@@ -102,7 +103,8 @@ def network(result: Any, group: str | None = None) -> Chart:
             "No two animals' headings agree well enough, for long enough, to give a lag."
         )
     figure, (axes,) = panels(1, 1, 4.5 if len(lead) < 20 else 7)
-    golden = (np.arange(len(lead)) * 0.618 + 0.5) % 1  # so that near equals stand far apart
+    # Steps of the golden ratio keep animals with similar leads far apart.
+    golden = (np.arange(len(lead)) * 0.618 + 0.5) % 1
     places = dict(zip(lead.index, zip(golden, lead, strict=True), strict=True))
     axes.scatter(golden, lead, s=70, color=colour(1), zorder=3)
     strongest = links.nlargest(LINKS, "correlation")

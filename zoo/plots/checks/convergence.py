@@ -1,4 +1,4 @@
-"""How a sampler or an optimiser went."""
+"""Convergence figures: Geweke scores of samplers and traces of optimisers."""
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def geweke(fit: FitView) -> Chart:
 
 
 def _scores(fit: FitView, scores: xr.DataArray) -> pd.DataFrame:
-    """Each score with what it is of: a parameter, a fix's state, or an animal's time in a state."""
+    """Tabulate Geweke scores of parameters, of fixes' states or of animals' time in states."""
     table = scores.to_dataframe("score").reset_index()
     if "fix" in table:
         table = fit.states[["id", "time"]].iloc[table["fix"]].assign(score=scores.values)

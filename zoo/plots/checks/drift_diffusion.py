@@ -1,4 +1,4 @@
-"""Drift, diffusion and the stationary density."""
+"""Figures of drift, diffusion and the stationary density."""
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,8 @@ def dynamics(fit: FitView | pd.DataFrame) -> Chart:
 
 def _curves(grid: list[Axes], table: pd.DataFrame, name: str) -> None:
     steps = np.diff(table["value"])
-    unvisited = 1 + np.flatnonzero(steps > 3 * steps.min())  # between two mirrored halves
+    # The gap between the two halves of a symmetric grid.
+    unvisited = 1 + np.flatnonzero(steps > 3 * steps.min())
 
     def broken(column: str) -> np.ndarray:
         return np.insert(table[column].to_numpy(), unvisited, np.nan)

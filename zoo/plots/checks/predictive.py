@@ -1,4 +1,4 @@
-"""The data against what the fitted model makes up."""
+"""Posterior predictive checks: figures of the data against the fitted model's simulations."""
 
 import numpy as np
 import pandas as pd

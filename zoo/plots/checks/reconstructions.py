@@ -1,4 +1,4 @@
-"""Accelerometer windows beside what the autoencoder makes of their features."""
+"""A figure of accelerometer windows beside the autoencoder's reconstructions."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ _WINDOWS, _CHANNELS = 6, 12
 
 
 def examples(first: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Some positions from `among` that span the range of the `first` feature."""
+    """Choose up to six window indices from `among` that span the range of the `first` feature."""
     low, high = np.quantile(first[among], [0.02, 0.98])
     targets = np.linspace(low, high, _WINDOWS)
     return pd.unique(among[abs(first[among, None] - targets).argmin(axis=0)])

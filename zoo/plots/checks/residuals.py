@@ -1,4 +1,4 @@
-"""Whether the one-step errors look as the model says they should."""
+"""Residual checks: a QQ plot and the autocorrelation of the one-step prediction errors."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""Further streams against their fitted densities."""
+"""Histograms of additional data streams against their fitted densities."""
 
 import numpy as np
 import pandas as pd

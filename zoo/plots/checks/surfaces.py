@@ -1,4 +1,4 @@
-"""The posterior's draws, and the emulator that they came from."""
+"""Figures of the posterior draws and of the likelihood emulator's surface."""
 
 import itertools
 
@@ -74,7 +74,10 @@ def emulator(fit: FitView) -> Chart:
 
 
 def _points(found: xr.Dataset) -> pd.DataFrame:
-    """The evaluations, then each slice's cells, in which the other parameters are blank."""
+    """A table of the evaluated points, followed by the cells of each emulated slice.
+
+    In a slice's rows, the parameters that it does not vary are NaN.
+    """
     names, ticks = found["quantity"].values, found["tick"].values
     parts = [(found["reason"].values, found["value"].values, found["value_variance"].values)]
     places = [dict(zip(names, found["point"].values.T, strict=True))]

@@ -1,1 +1,1 @@
-"""What the figures share."""
+"""Code shared by the figures: style, axes, and data taken from a fit."""

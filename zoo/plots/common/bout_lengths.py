@@ -1,4 +1,4 @@
-"""How long the decoded bouts last, and how long the fitted dwell distribution says they do."""
+"""Bout lengths: as decoded, and as the fitted dwell distribution predicts."""
 
 from typing import NamedTuple
 
@@ -41,19 +41,22 @@ def decoded_bouts(fit: FitView) -> list[tuple[Bouts, Bouts]]:
 
 
 def seen_shares(minutes: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The share of bouts in each bin. The first takes every shorter bout too."""
+    """The share of bouts in each bin. The first bin also includes all shorter bouts."""
     return np.histogram(minutes.clip(edges[0]), edges)[0] / max(len(minutes), 1)
 
 
 def fitted_shares(fit: FitView, state: int, edges: np.ndarray) -> np.ndarray:
-    """The same from the fitted survival. No bout is seen as shorter than a step, whence the 1."""
+    """The share of a state's bouts in each bin, from the fitted survival function.
+
+    No bout is observed as shorter than a step, so the survival at the first edge is taken as 1.
+    """
     survival = decoded(fit)["bout_survival"]
     beyond = np.interp(edges[1:], survival["minutes"].values, survival.values[:, state - 1])
     return -np.diff(np.r_[1, beyond])
 
 
 def duration(value: float, unit: str) -> str:
-    """Minutes or steps, as a person would say them."""
+    """Format minutes in a convenient unit, as in "2.5 h", or steps if `unit` is "step"."""
     if unit == "step":
         return f"{round(value, 1):,.12g} step{'' if value == 1 else 's'}"
     sizes = (("days", 1440, 2880), ("h", 60, 120), ("min", 1, 1), ("s", 1 / 60, 0))

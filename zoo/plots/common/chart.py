@@ -1,4 +1,4 @@
-"""A figure that holds the table behind it."""
+"""`Chart`: a Matplotlib figure that also holds a table of the plotted values."""
 
 import io
 import os
@@ -28,7 +28,7 @@ class Chart(Figure):
     table: pd.DataFrame
 
     def of(self, table: pd.DataFrame) -> Self:
-        """This figure, holding `table`."""
+        """Attach `table` to this figure, and return the figure."""
         self.table = table.reset_index(drop=True)
         return self
 

@@ -1,4 +1,7 @@
-"""Who and when a fit's observations are, and the reasons for which a picture may not apply."""
+"""Access to a fit's animals, times and decoded states, for figures and tables.
+
+The functions raise `InputError` with the reason if the fit lacks what is asked for.
+"""
 
 import datetime
 from itertools import pairwise
@@ -16,12 +19,12 @@ _BY_FIX = {"constant_data", "decoded", "observed_data", "movement", "movement_dr
 
 
 class Timing(NamedTuple):
-    """Each row's step, in minutes since 1970 if `dated`, else in the file's own units."""
+    """The start and end of each row's step: minutes since 1970 if `dated`, else file units."""
 
     start: np.ndarray
     end: np.ndarray
     dated: bool
-    name: str  # of an axis that is not dated
+    name: str  # the axis label, if the times are not dated
 
 
 def constants(fit: FitView) -> xr.Dataset:
@@ -29,10 +32,11 @@ def constants(fit: FitView) -> xr.Dataset:
 
 
 def with_unobserved(fit: FitView, ends: bool = True) -> FitView:
-    """The fit with an `observation` for each row of its timeline, whether or not it holds a fix.
+    """A view of the fit with an `observation` for each row of its timeline, observed or not.
 
-    Whatever adds up time or follows bouts reads this, since a step may hold several states.
-    Without `ends`, the failures before a burst's first fix and after its last are left out.
+    Code that adds up time or measures bouts must use this view, since the step between two fixes
+    may hold several states. If `ends` is false, the failed attempts before a burst's first fix and
+    after its last are left out.
     """
     if "timeline" not in fit.tree:
         return fit
@@ -86,7 +90,7 @@ def clock_zone(fit: FitView, timezone: Any = None) -> datetime.tzinfo:
 
 
 def decoded(fit: FitView, least: int = 1) -> xr.Dataset:
-    """The decoded states, if there are at least `least` of them."""
+    """The fit's `decoded` group. Raises `InputError` if it has fewer than `least` states."""
     if "decoded" not in fit.tree:
         raise InputError(f"{fit.summary['model']} has no hidden states to draw.")
     if fit.tree["decoded"].sizes["state"] < least:
@@ -102,7 +106,10 @@ def best_states(fit: FitView) -> tuple[np.ndarray, int]:
 
 
 def given(fit: FitView, kind: str) -> xr.DataArray:
-    """(observation, given_column) the user's own coordinates or values, if of that `kind`."""
+    """The (observation, given_column) coordinates or values as the user gave them.
+
+    Raises `InputError` unless the data are of this `kind`, "tracks" or "series".
+    """
     if (fit.summary["data"] or {}).get("kind") != kind:
         raise InputError(f"This fit has no {kind} to draw: it was made on other data.")
     if "given" not in constants(fit):

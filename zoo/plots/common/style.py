@@ -1,4 +1,4 @@
-"""What the pictures share: colours, panels, and labels that hold the user's text."""
+"""Figure style: colours, panels, legends and safe labels for the user's text."""
 
 from typing import Any
 
@@ -19,17 +19,20 @@ COLOURS = (
     *("#0072B2", "#E69F00", "#882255", "#88CCEE", "#009E73", "#F0E442"),
     *("#332288", "#D55E00", "#BBBBBB", "#000000", "#CC79A7", "#225522"),
 )
-# For any call that is handed a `label`: dollar signs and backslashes stay as they are.
+# Pass these with any text from `label`, so that dollar signs and backslashes are not read as TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def colour(state: int) -> str:
-    """States count from 1, and 0 stands for none."""
+    """The colour of a state, counted from 1. For 0, which means no state, it is `INK`."""
     return COLOURS[(state - 1) % len(COLOURS)] if state else INK
 
 
 def label(text: Any, most: int = 28) -> str:
-    """The user's text, shortened in the middle, with what the font lacks spelt as an escape."""
+    """The user's text as a label of at most `most` characters, shortened in the middle.
+
+    Characters that the font lacks are written as escapes.
+    """
     families = [font_manager.FontProperties(family=[name]) for name in mpl.rcParams["font.family"]]
     fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
     text = "".join(
@@ -52,12 +55,12 @@ def panels(count: int, columns: int, height: float, **grid: Any) -> tuple[Chart,
 
 
 def title(axes: Axes, text: str, size: float = 10) -> None:
-    # A stated height spares Matplotlib from measuring every tick to find one.
+    # With a fixed `y`, Matplotlib need not measure every tick to place the title.
     axes.set_title(text, loc="left", size=size, y=1, **LITERAL)
 
 
 def legend(figure: Figure, handles: list[Any], heading: str | None = None) -> None:
-    """The handles' labels may hold the user's text."""
+    """Add a legend above the panels. Labels are drawn literally, as they may be the user's."""
     texts = [handle.get_label() for handle in handles]
     box = figure.legend(
         handles,

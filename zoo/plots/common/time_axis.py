@@ -10,12 +10,12 @@ from movezoo.plots.common.observations import Timing
 
 
 def positions(times: np.ndarray, timing: Timing) -> np.ndarray:
-    """Where times on the `timing` fall on its axis."""
+    """Convert times in the units of `timing` to axis coordinates (Matplotlib dates if dated)."""
     return times / 1440 + dates.date2num(np.datetime64(0, "s")) if timing.dated else times
 
 
 def mark_times(axes: Axes, timing: Timing, zone: datetime.tzinfo) -> str:
-    """Set the ticks, and return the axis's name."""
+    """Set the ticks of a time axis, and return its label."""
     if not timing.dated:
         return timing.name
     locator = dates.AutoDateLocator(zone, minticks=4, maxticks=10)

@@ -1,4 +1,4 @@
-"""Time spent in each state: in all, by the day, in bins of time, and by the hour of the day."""
+"""Time budgets: the time in each state by animal, day, time bin and hour of the day."""
 
 import datetime
 from typing import NamedTuple
@@ -22,7 +22,7 @@ _CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a m
 
 
 class Budget(NamedTuple):
-    """Shares of some periods, with 95% intervals. NaN where no time was observed."""
+    """The share of time in each state by period, with 95% intervals. NaN if none was observed."""
 
     observed: np.ndarray  # (period,) minutes
     share: np.ndarray  # (period, state)
@@ -31,13 +31,13 @@ class Budget(NamedTuple):
 
 
 def fractions(time: np.ndarray) -> np.ndarray:
-    """Time by state, along the last axis, as shares. NaN where there is none."""
+    """Normalise times along the last (state) axis to shares. NaN where the total is zero."""
     total = time.sum(axis=-1, keepdims=True)
     return time / np.where(total > 0, total, np.nan)
 
 
 def time_budget(fit: FitView) -> Budget:
-    """A row for each animal, and a last for all together."""
+    """The time budget of each animal, with a last row for all the animals together."""
     decoded(fit := with_unobserved(fit))
     step, ends = constants(fit)["step"].values, [0, *(own.stop for own in animals(fit).values())]
     each = sparse.csr_array((step, np.arange(len(step)), ends))
@@ -45,14 +45,19 @@ def time_budget(fit: FitView) -> Budget:
 
 
 def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
-    """Shares of time from the state probabilities, given each (period, row)'s `minutes`."""
+    """The time budget from the state probabilities.
+
+    `minutes` is a (period, row) matrix of the time that each row contributes to each period.
+    """
     found = decoded(fit)
     probability, samples = found["probability"].values, found["sampled_states"].values
     time, states = minutes @ probability, np.eye(probability.shape[1])
     drawn = np.mean([(minutes @ states[each - 1] - time) ** 2 for each in samples], axis=0)
-    # A few sequences may all agree by chance, but doubtful steps add at least their own variances.
+    # A few sampled sequences may all agree by chance, so the variance is kept at or above its value
+    # for independent steps.
     least = minutes.power(2) @ (probability * (1 - probability))
-    # A large fit keeps as few as four sequences, whose quantiles would be far too close together.
+    # A large fit keeps as few as four sequences, whose quantiles would be far too close together,
+    # so the interval uses Student's t.
     margin = special.stdtrit(len(samples), 0.975) * np.sqrt(np.maximum(drawn, least))
     observed, share = time.sum(axis=1), fractions(time)
     margin /= np.where(observed > 0, observed, np.nan)[:, None]
@@ -60,7 +65,7 @@ def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
 
 
 def _gaps(fit: FitView) -> tuple[np.ndarray, ...]:
-    """The animal, start and end of each gap between its bursts, on the clock of `timing`."""
+    """The animal index, start and end of each gap between bursts, in the units of `timing`."""
     data, (start, end, *_) = constants(fit), timing(fit)
     animal = data["id_index"].values
     after = 1 + np.flatnonzero((np.diff(data["burst"].values) != 0) & (np.diff(animal) == 0))
@@ -76,13 +81,16 @@ def unattributed(fit: FitView) -> np.ndarray:
 
 
 def bounds(budget: Budget, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each share of the whole time, if none or all of the `lost` minutes were in that state."""
+    """Lower and upper bounds on each state's share of the whole record, gaps included.
+
+    They assume that none, or all, of the (period,) `lost` minutes were spent in that state.
+    """
     seen = fractions(np.c_[budget.observed, lost])[:, :1]
     return budget.lower * seen, 1 - (1 - budget.upper) * seen
 
 
 def _listed(fit: FitView, periods: pd.DataFrame, budget: Budget, lost: np.ndarray) -> pd.DataFrame:
-    """A row for each state in each of these periods in which any time was observed."""
+    """A budget as a long table, with a row for each state in each period that was observed."""
     period, state = np.nonzero(~np.isnan(budget.share[: len(periods)]))
     name = "observed_minutes" if time_unit(fit) == "min" else "observed_steps"
     columns = {name: budget.observed[period], "state": 1 + state}
@@ -93,11 +101,13 @@ def _listed(fit: FitView, periods: pd.DataFrame, budget: Budget, lost: np.ndarra
 
 
 def by_animal(fit: FitView) -> pd.DataFrame:
+    """The table of `tables.budget`, without state names."""
     budget = time_budget(fit)
     return _listed(fit, pd.DataFrame({"id": list(animals(fit))}), budget, unattributed(fit))
 
 
 def by_day(fit: FitView, zone: datetime.tzinfo) -> pd.DataFrame:
+    """The table of `tables.daily_budget`, without state names."""
     decoded(fit := with_unobserved(fit))
     start, end, dated, _ = timing(fit)
     if not dated:
@@ -127,14 +137,18 @@ def _pieces(start: np.ndarray, end: np.ndarray, edges: np.ndarray) -> tuple[np.n
     row = np.repeat(rows, counts)
     index = np.repeat(first + counts - np.cumsum(counts), counts) + np.arange(counts.sum())
     time = np.minimum(end[row], edges[index + 1]) - np.maximum(start[row], edges[index])
-    kept = time > 1e-6 * np.minimum(end - start, edges[1] - edges[0])[row]  # and no rounding error
+    # Drops pieces that are only rounding error.
+    kept = time > 1e-6 * np.minimum(end - start, edges[1] - edges[0])[row]
     return index[kept], row[kept], time[kept]
 
 
 def spread(
     start: np.ndarray, end: np.ndarray, probability: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:
-    """(bin, state) time, with each step split over the bins it spans. `edges` cover every step."""
+    """(bin, state) expected time, with each step split over the bins that it spans.
+
+    `edges` must cover every step.
+    """
     index, row, time = _pieces(start, end, edges)
     return np.column_stack(
         [np.bincount(index, time * p[row], len(edges) - 1) for p in probability.T]

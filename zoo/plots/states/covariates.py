@@ -1,4 +1,4 @@
-"""How states and movement follow each covariate."""
+"""Figures of covariate effects on switching, parameters and time in each state."""
 
 from typing import Any
 
@@ -36,7 +36,10 @@ def occupancy(fit: FitView, timezone: Any = None) -> Chart:
 
 
 def _along(fit: FitView, timezone: Any) -> pd.DataFrame:
-    """With the time of day on the zone's clock, as it stood in the middle of the data."""
+    """The table of covariate effects, with the hour of day converted to local time.
+
+    The zone's offset from UTC is the one in force at the middle of the data.
+    """
     table = switching.effects(fit).fillna({"state": 0})
     hours = table["covariate"] == HOUR
     if hours.any():

@@ -68,6 +68,7 @@ def bouts(fit: FitView) -> Chart:
 
 
 def length_axis(axes: Axes, edges: np.ndarray, unit: str, most: int) -> None:
+    """Make the x axis a log scale of durations, with at most `most` ticks."""
     ticks = _TICKS[unit][(_TICKS[unit] >= edges[0]) & (_TICKS[unit] <= edges[-1])]
     ticks = ticks[:: max(-(-len(ticks) // most), 1)]
     axes.set(xscale="log", xlim=edges[[0, -1]])

@@ -1,4 +1,4 @@
-"""Estimates with their intervals."""
+"""A figure of parameter estimates with their intervals."""
 
 import re
 
@@ -18,7 +18,9 @@ _PANELS = 18
 
 
 def entries(fit: FitView) -> pd.DataFrame:
-    """The parameter table with 0 for no state, each entry's `name`, and `from_prior`.
+    """The parameter table, with state 0 for none and the columns `name` and `from_prior`.
+
+    `name` labels the entry. `from_prior` is true if the prior's share of its variance is over half.
 
     The rows of individuals are left out.
     """
@@ -64,7 +66,7 @@ def parameters(fit: FitView) -> Chart:
 
 
 def _lines(group: pd.DataFrame) -> int:
-    """The effect of a term on a switch is named in two lines."""
+    """The lines of text in a panel's labels. A covariate's effect on a switch takes two."""
     return len(group) + group["name"].str.contains(": ").sum()
 
 
@@ -81,12 +83,13 @@ def _panel(axes: Axes, group: pd.DataFrame) -> None:
 
 
 def scale_and_title(axes: Axes, group: pd.DataFrame, name: str, size: float = 10) -> None:
-    """A log scale if the rows' intervals span a wide range, and a title with their unit."""
+    """Title a panel with `name` and its unit, and use a log scale if the intervals range widely."""
     axes.margins(x=0.1)
     unit = group["unit"].iloc[0]
     notes = [label(unit)] if unit else []
     low, high = group["lower"].min(), group["upper"].max()
-    if 0 < 50 * low < high and not 1e6 * low < high <= 1:  # a chance that may as well be zero
+    # But not for a probability whose lower limit is practically zero.
+    if 0 < 50 * low < high and not 1e6 * low < high <= 1:
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
         axes.xaxis.set_major_formatter("{x:g}")

@@ -1,4 +1,4 @@
-"""Tracks coloured by state."""
+"""Maps of tracks coloured by state."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -35,7 +35,8 @@ def tracks(fit: FitView) -> Chart:
         path = np.insert(xy[kept], 1 + np.flatnonzero(np.diff(burst[kept])), np.nan, axis=0)
         axes.plot(*path.T, color=FAINT, lw=0.4)
         size = np.clip(45 * side / len(path) ** 0.5, 1.2, 4)
-        for state in np.unique(best[kept])[::-1]:  # the slowest covers least ground, so goes on top
+        # The slowest state covers least ground, so it goes on top.
+        for state in np.unique(best[kept])[::-1]:
             points = xy[kept][best[kept] == state].T
             axes.plot(*points, "o", color=colour(state), ms=size, mew=0)
         frame(axes, xy if shared else xy[own])
@@ -46,7 +47,10 @@ def tracks(fit: FitView) -> Chart:
 
 
 def _metres(fit: FitView) -> np.ndarray:
-    """(row, 2) east and north, projected afresh if the model saw something else of the tracks."""
+    """(row, 2) metres east and north on one map, for drawing.
+
+    The coordinates are projected again if the model observed steps or used local metres.
+    """
     coordinates, data = given(fit, "tracks").values, fit.summary["data"]
     for observed in fit.tree["observed_data"].dataset.data_vars.values():
         if observed.dims == ("observation", "axis") and not is_local(data):
@@ -55,7 +59,7 @@ def _metres(fit: FitView) -> np.ndarray:
 
 
 def frame(axes: Axes, xy: np.ndarray) -> None:
-    """A square around `xy`, with a scale bar in place of ticks."""
+    """Set square axis limits around `xy`, with a scale bar in place of ticks."""
     low, high = xy.min(axis=0), xy.max(axis=0)
     side = 1.2 * ((high - low).max() or 10)
     left, bottom = (low + high - side) / 2 - [0, 0.04 * side]

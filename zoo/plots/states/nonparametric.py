@@ -1,4 +1,4 @@
-"""How many states the draws hold, and how long each state's bouts last."""
+"""Figures for nonparametric models: the number of states and the duration distributions."""
 
 import numpy as np
 import pandas as pd

@@ -19,11 +19,12 @@ from movezoo.plots.common.time_axis import mark_times, positions
 from movezoo.results.view import FitView, state_label, with_state_names
 
 PANELS = 8
-_ROWS = 1100  # that a panel shows well
+_ROWS = 1100  # the rows that one panel shows clearly
 _POINTS = 5000  # in a panel, at most
 
 
 def applies(fit: FitView) -> bool:
+    """Whether this is a fit of a catalogue model to a group's order parameter."""
     return "order" in (fit.summary["data"] or {}) and not fit.summary["own_model"]
 
 
@@ -82,10 +83,11 @@ def order_parameter(fit: FitView, timezone: Any = None) -> Chart:
 
 
 def state_quantiles(fit: FitView, state: int) -> tuple[np.ndarray, np.ndarray]:
-    """Expected and observed phi, by rank, in one state of one sampled sequence.
+    """The points of a QQ plot of phi in one state: expected and observed values, by rank.
 
-    The most probable sequence would trim each state's tail. Zeros take the lowest ranks. Where
-    the number of animals varies, phi is scaled to the usual number.
+    States come from one sampled sequence, since the most probable sequence would trim each state's
+    tail. Zeros take the lowest ranks, and are not returned. Where the number of animals varies, phi
+    is scaled to the usual number.
     """
     phi, estimate = _phi(fit), fit.tree["estimate"].dataset
     if EXPONENT in estimate and ANIMALS in constants(fit):

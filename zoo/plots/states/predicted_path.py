@@ -134,7 +134,7 @@ def _stretch(
 
 
 def _outlines(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """(node, point, 2) the ellipses that hold 95%."""
+    """(node, point, 2) points on the 95% ellipse of each position."""
     values, vectors = np.linalg.eigh(covariance)
     axes = vectors * np.sqrt(stats.chi2.ppf(0.95, 2) * values.clip(0))[:, None]
     angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
@@ -142,7 +142,7 @@ def _outlines(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
 
 
 def _swept(outlines: np.ndarray) -> list[np.ndarray]:
-    """The ground that each ellipse covers on its way to the next."""
+    """The convex hull of each pair of consecutive ellipses. Together they form the 95% band."""
     pairs = np.concatenate([outlines[:-1], outlines[1:]], axis=1)
     hulls = [pair[spatial.ConvexHull(pair, qhull_options="QJ").vertices] for pair in pairs]
     return [outlines[0], *hulls]

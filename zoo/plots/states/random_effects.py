@@ -1,4 +1,4 @@
-"""How animals differ, in a pooled fit."""
+"""A figure of random effects: how animals differ in a pooled fit."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ _PANELS = 12
 
 
 def by_quantity(fit: FitView) -> list[tuple[str, pd.Series, pd.DataFrame]]:
-    """For each pooled number: its name, the population's row, and the rows of the `group`s."""
+    """For each pooled scalar: its label, its population row, and its rows for each `group`."""
     table, found = fit.parameters.fillna({"state": 0}), []
     for name in pooling(fit.summary).get("parameters", []):
         for state, whole in table[table["parameter"] == name].groupby("state"):

@@ -1,4 +1,4 @@
-"""How time is shared among the states: over the study, over the day, and in all."""
+"""Figures of time in each state: the timeline, the daily cycle and the time budget."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ from movezoo.plots.common.time_axis import mark_times, positions
 from movezoo.plots.common.time_use import by_animal, fractions, hourly_time, spread
 from movezoo.results.view import FitView, with_state_names
 
-_BINS, _CELLS = 500, 100_000  # in a strip, and in all of them
+_BINS, _CELLS = 500, 100_000  # the most bins in one animal's strip, and in all the strips
 _NAMED = 70  # animals whose names fit along an axis
 
 
@@ -52,7 +52,10 @@ def timeline(fit: FitView, timezone: Any = None) -> Chart:
 
 
 def _aligned(when: Timing, rows: list[slice]) -> Timing:
-    """Animals tracked at very different times would be slivers, so each then starts at zero."""
+    """Start each animal's time at zero if they were tracked at very different times.
+
+    On a common axis, each animal's strip would be too narrow to read.
+    """
     firsts = [when.start[own].min() for own in rows]
     longest = max(when.end[own].max() - first for own, first in zip(rows, firsts, strict=True))
     if 4 * longest > when.end.max() - min(firsts):
@@ -122,15 +125,15 @@ def budget(fit: FitView) -> Chart:
 
 
 def _height(count: int, each: float) -> float:
-    """Inches for `count` rows: `each` apiece for a few, and no less than a line of text."""
+    """The height in inches of `count` rows: `each` per row if few, and room for their labels."""
     return max(min(each * (count + 0.5), 5), 0.19 * min(count, _NAMED))
 
 
 def _strips(axes: Axes, time: np.ndarray, ids: list[str], left: float, right: float) -> None:
-    """Stack the (animal, bin, state) times in a strip for each animal, with a shape a state."""
+    """Draw (animal, bin, state) times as a stacked strip per animal, one polygon per state."""
     tops = np.nan_to_num(fractions(time)).cumsum(axis=2).repeat(2, axis=1)
     x = np.linspace(left, right, time.shape[1] + 1).repeat(2)
-    for state in range(time.shape[2], 0, -1):  # each hides the foot of the one before
+    for state in range(time.shape[2], 0, -1):  # each state is drawn over the lower part of the last
         y = np.arange(len(ids))[:, None] + 0.42 - 0.84 * np.pad(tops[..., state - 1], [(0,), (1,)])
         corners = np.pad(y[:, 2:] != y[:, :-2], [(0,), (1,)], constant_values=True)
         shapes = [np.c_[x[kept], own[kept]] for own, kept in zip(y, corners, strict=True)]
@@ -140,7 +143,7 @@ def _strips(axes: Axes, time: np.ndarray, ids: list[str], left: float, right: fl
 
 
 def _shares(ids: Sequence[str | None], time: np.ndarray, **bins: Any) -> pd.DataFrame:
-    """The (animal, bin, state) times as shares, where any was observed."""
+    """A long table of shares from (animal, bin, state) times, for the bins that were observed."""
     animal, place, state = np.nonzero(np.broadcast_to(time.any(axis=2, keepdims=True), time.shape))
     columns = {name: each[place] for name, each in bins.items()}
     shares = {"state": 1 + state, "share": fractions(time)[animal, place, state]}

@@ -1,4 +1,4 @@
-"""Measurements coloured by state."""
+"""Figures of series and raw accelerometer signals over time, coloured by state."""
 
 from collections.abc import Callable, Sequence
 from itertools import islice, product
@@ -68,7 +68,10 @@ def signal(fit: FitView, timezone: Any = None) -> Chart:
 def _over_time(
     fit: FitView, timezone: Any, columns: Sequence[str], most: int, draw: Callable
 ) -> Chart:
-    """A panel for each column of each animal. `draw` fills one, and gives the numbers drawn."""
+    """A panel for each column of each animal, thinned to `most` points.
+
+    `draw(axes, times, rows, column)` fills one panel, and returns the values drawn by name.
+    """
     rows, when, zone, tables = animals(fit), timing(fit), clock_zone(fit, timezone), []
     about = fit.states[["id", "time", "burst", *["state"] * bool(best_states(fit)[1])]]
     total = len(rows) * len(columns)
