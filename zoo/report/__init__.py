@@ -1,1 +1,1 @@
-"""The page that presents a fit."""
+"""The HTML report of a fit."""

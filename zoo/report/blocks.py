@@ -1,4 +1,4 @@
-"""What a section of the report is made of. All text is plain, and the page escapes it."""
+"""Building blocks of the report: pictures, tables and sections. The template escapes all text."""
 
 import base64
 import io
@@ -23,9 +23,9 @@ class Picture(NamedTuple):
 class Cell(NamedTuple):
     text: str
     detail: str = ""  # in small print
-    state: int = 0  # whose colour goes before the text
-    mark: str = ""  # a word to draw the eye
-    span: int = 1  # rows that it covers; those below leave it out
+    state: int = 0  # the state whose colour is shown before the text, or 0 for none
+    mark: str = ""  # a highlighted word, such as "fixed"
+    span: int = 1  # the number of rows that it spans; the later ones omit this cell
 
 
 class Table(NamedTuple):
@@ -35,14 +35,14 @@ class Table(NamedTuple):
 
 
 class Section(NamedTuple):
-    """A block that is text is a paragraph, and a list of texts is a bulleted list."""
+    """A titled section. A block that is a string is a paragraph, and a list is a bulleted list."""
 
     title: str
     blocks: Sequence[str | list[str] | Picture | Table]
 
 
 def picture(figure: Figure, alt: str, caption: str) -> Picture:
-    """`alt` says what the picture is, and `caption` how to read it."""
+    """Render a figure as a PNG. `alt` says what the picture is, and `caption` how to read it."""
     figure.set_dpi(_DPI)
     canvas, png = FigureCanvasAgg(figure), io.BytesIO()
     canvas.print_png(png)  # savefig would draw it twice
@@ -51,7 +51,7 @@ def picture(figure: Figure, alt: str, caption: str) -> Picture:
 
 
 def number(value: float, sd: float = 0.0) -> str:
-    """Three significant figures, or as many as it takes to show a difference of `sd`."""
+    """Format with three significant figures, or as many as show a difference of `sd`."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else "unbounded"
     if not 1e-4 <= abs(value) < 1e9:
@@ -63,6 +63,6 @@ def number(value: float, sd: float = 0.0) -> str:
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
-    """As in "a, b and c"."""
+    """Join items as in "a, b and c". Those after the first `most` are only counted."""
     items = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

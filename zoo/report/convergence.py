@@ -1,4 +1,4 @@
-"""The report's section on how the inference went."""
+"""The report's section on convergence diagnostics."""
 
 import contextlib
 from datetime import tzinfo

@@ -30,6 +30,7 @@ def covariates(fit: FitView, zone: tzinfo) -> Section:
 
 
 def differences(fit: FitView, zone: tzinfo) -> Section:
+    """The section on individual differences (random effects) in a pooled fit."""
     quantities, by = by_quantity(fit), pooling(fit.summary)["by"]
     one = "animal" if by == "id" else f"value of {by}"
     text = (

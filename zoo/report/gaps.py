@@ -1,4 +1,4 @@
-"""The time that a budget cannot attribute to any state, and the bounds that it implies."""
+"""Report text on gaps between bursts, and the bounds that they put on the time budget."""
 
 from movezoo.plots.common.bout_lengths import duration
 from movezoo.plots.common.observations import animals, time_unit
@@ -6,7 +6,7 @@ from movezoo.plots.common.time_use import bounds, time_budget, unattributed
 from movezoo.report.blocks import Cell, Table
 from movezoo.results.view import FitView, state_label
 
-_NOTABLE = 0.005  # of the record
+_NOTABLE = 0.005  # the least share of the record in gaps that is worth a sentence
 
 
 def in_words(fit: FitView) -> list[str]:

@@ -1,4 +1,4 @@
-"""The page that says who leads."""
+"""The HTML report of a leadership analysis."""
 
 from typing import Any
 
@@ -13,11 +13,12 @@ from movezoo.report.blocks import Cell, Section, Table, listed, number, picture
 from movezoo.report.page import fill
 from movezoo.report.phrases import counted
 
-FEW = 10  # departures
-_DRAWN = 6  # groups
+FEW = 10  # fewer departures than this are too few to tell who leads
+_DRAWN = 6  # the most groups that get figures
 
 
 def verdict(table: pd.DataFrame, summary: dict[str, Any]) -> str:
+    """The conclusion in words: which animals, if any, set off first more often than by chance."""
     found, count = table[table["p_value"] <= plots.LEVEL], summary["departures"]
     departures, groups = counted(count, "departure"), summary["groups"]
     names = [*(found["id"] + " in group " + found["group"] if groups else found["id"])]

@@ -1,4 +1,4 @@
-"""The report's sections for a model that chooses its states, and for labels that it never saw."""
+"""Report sections on nonparametric fits, the raw signal and agreement with the user's labels."""
 
 from datetime import tzinfo
 

@@ -1,4 +1,4 @@
-"""report.html."""
+"""Render report.html from its sections and the Jinja template."""
 
 import contextlib
 from importlib.resources import files
@@ -26,7 +26,7 @@ def render(fit: FitView, timezone: Any = None) -> str:
 
 
 def fill(head: dict[str, Any], sections: list[Section]) -> str:
-    """The page, with the fields of `record.heading` at its top."""
+    """Fill in the template. `head` has the fields that `record.heading` returns."""
     environment = jinja2.Environment(
         autoescape=True,
         finalize=_shown,

@@ -1,4 +1,7 @@
-"""Words for the names in a fit's record. A name that is not here is printed as it is."""
+"""The report's wording for methods, parameters and reasons for dropping rows.
+
+A name that is not listed here is printed as it is.
+"""
 
 from typing import NamedTuple
 
@@ -35,7 +38,8 @@ METHODS = {
     ),
 }
 
-# By name, or by name and unit where models differ. A user's own model may mean something else.
+# The meaning of each parameter, by name, or by name and unit where models differ. These are not
+# shown for a user's own model, in which a name may mean something else.
 PARAMETERS: dict[str | tuple[str, str], str] = {
     "tau": "how long a speed and heading persist",
     ("sigma", "m/sqrt(min)"): "how fast the position spreads",
@@ -118,4 +122,5 @@ def drop(reason: str) -> str:
 
 
 def counted(count: int, one: str, many: str = "") -> str:
+    """A count with its noun, as in "1 fix" or "2 fixes". `many` is the plural, if irregular."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,4 +1,4 @@
-"""A fit's summary in words: the head of the page, and the methods paragraph."""
+"""The report's heading and methods paragraph, written from a fit's summary."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ type Summary = dict[str, Any]
 
 
 def heading(summary: Summary) -> dict[str, Any]:
-    """What was fitted to what, and whether to trust it."""
+    """The fields at the top of the page: the model, the data, convergence and warnings."""
     data, states = summary["data"], summary["states"]
     subject = _subject(data) if data else counted(summary["observations"], "observation")
     facts = {"Model": summary["model"], "Method": summary["method"]}
@@ -45,9 +45,11 @@ def heading(summary: Summary) -> dict[str, Any]:
 
 
 def methods(summary: Summary) -> str:
+    """The methods paragraph, which describes the data, the model and the estimation."""
     data, versions = summary["data"], summary["versions"]
     sentences = _data_sentences(summary) if data else []
-    unset = (0, "preset") if "state_counts" in summary else ()  # which leave it to the preset
+    # These values mean that the preset's own value is used.
+    unset = (0, "preset") if "state_counts" in summary else ()
     options = [f"{k} = {value}" for k, value in summary["options"].items() if value not in unset]
     if not any(name.startswith("argos") for name in [*summary["priors"], *summary["fixed"]]):
         options = [each for each in options if each != "error_by = argos"]
@@ -90,7 +92,7 @@ def _data_sentences(summary: Summary) -> list[str]:
         found.append("Each step had its geodesic length, and its direction on a stereographic map.")
     elif "+proj=stere" in ((data["projection"] or {}).get("proj") or ""):
         found.append("Positions were projected to metres with a local stereographic projection.")
-    # The scales of a decoding are those of the fit that it came from.
+    # A decoding has the scales of the original fit, so its interval does not describe these data.
     if data["time_unit"] == "min" and "fitted_to" not in summary:
         found.append(f"The median interval was {duration(summary['scales']['interval'], 'min')}.")
     rule = _lower(data["gap_rule"])
@@ -156,7 +158,8 @@ def _verdict(summary: Summary) -> str:
 
 
 def kept_rows(data: Summary) -> str:
-    data = data.get("tracks", data)  # those that an order parameter was made from
+    """A sentence on how many rows were kept, and why the others were dropped."""
+    data = data.get("tracks", data)  # for an order parameter, count the rows of the original tracks
     drops = [f"{count:,} for {phrases.drop(why)}" for why, count in data["dropped"].items()]
     if not drops:
         return f"All {data['rows']:,} rows were kept."
@@ -182,6 +185,7 @@ def file_names(data: Summary, most: int) -> str:
 
 
 def dates(data: Summary) -> str:
+    """The data's range of dates as text, or "" if the times are not dates."""
     if not isinstance(data["first"], str):
         return ""
     return " to ".join(dict.fromkeys(data[end][:10] for end in ("first", "last"))) + " UTC"

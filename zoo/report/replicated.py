@@ -1,4 +1,4 @@
-"""The report's section on whether the fitted model makes data like the real ones."""
+"""The report's section on posterior predictive checks."""
 
 import contextlib
 from datetime import tzinfo

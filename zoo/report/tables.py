@@ -13,7 +13,7 @@ from movezoo.report.blocks import Cell, Table, number
 from movezoo.report.phrases import counted
 from movezoo.results.view import FitView, state_label
 
-_ENTRIES = 144  # of one parameter
+_ENTRIES = 144  # the most entries shown for one parameter
 _TO = "\N{EN DASH}"
 
 
