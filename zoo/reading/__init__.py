@@ -1,1 +1,1 @@
-"""Files and tables in, `Tracks` and `Series` out."""
+"""Read files and DataFrames as `Tracks` and `Series`."""

@@ -1,4 +1,4 @@
-"""Put rows in order, leave one for each time, and split them into bursts."""
+"""Sort rows, drop those with repeated times, and split them into bursts."""
 
 from typing import Any
 
@@ -12,13 +12,17 @@ from movezoo.reading.options import some
 from movezoo.reading.rows import Rows
 from movezoo.reading.schedule import local_interval, recurring
 
-GAP = 10  # intervals after which a new burst starts
-_ARGOS_GAP = 7 * 1440  # minutes
+GAP = 10  # a gap of more than this many usual intervals starts a new burst
+_ARGOS_GAP = 7 * 1440  # the same limit for Argos fixes, in minutes
 _LONGEST_PLANNED = 375  # minutes; a collar that pauses for much over six hours is switched off
 
 
 def order(rows: Rows) -> None:
-    """Sort by animal and time. Groups, and labelled bursts timed by plain numbers, stay apart."""
+    """Sort the rows by animal and time, in place.
+
+    Within an animal, the rows of each group stay together, as do those of each labelled burst if
+    the times are plain numbers.
+    """
     time = rows.table["time"].to_numpy()
     since = time - time.min()
     rows.minutes = since / np.timedelta64(1, "m") if rows.unit is None else since * rows.unit
@@ -30,7 +34,8 @@ def order(rows: Rows) -> None:
         group = start.groupby([rows.animal, start, keys[1]]).ngroup().to_numpy()
     rise = np.diff(group)
     if ((rise < 0) | ((rise == 0) & (np.diff(rows.minutes) < 0))).any():
-        # Twice as fast as one sort by both keys: narrow integers go by radix, then in small parts.
+        # This is twice as fast as one sort on both keys, since NumPy uses radix sort for small
+        # integers, and each group is then sorted alone.
         positions = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
         for part in np.split(positions, np.cumsum(np.bincount(group))):
             part[:] = part[np.argsort(rows.minutes[part])]
@@ -38,13 +43,17 @@ def order(rows: Rows) -> None:
 
 
 def _own_clocks(rows: Rows) -> bool:
-    """Whether an id may repeat a time under another label: in another group, or another trial."""
+    """Whether one id may have the same time twice, in different groups or trials."""
     trials = "burst" in rows.columns and rows.unit is not None
     return "group" in rows.account.options or (trials and bool(rows.columns["time"]))
 
 
 def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None:
-    """Keep one row for each animal and time: the first by `imprecision`, then by its contents."""
+    """Keep one row for each animal and time.
+
+    `imprecision` maps the table to columns of sort keys, and the row with the lowest is kept. Ties
+    are broken by the rows' contents, so that their order does not matter.
+    """
     apart = rows.changes()[1:] if _own_clocks(rows) else rows.animal[1:] != rows.animal[:-1]
     repeats = np.r_[False, ~apart & (rows.minutes[1:] == rows.minutes[:-1])]
     if not repeats.any():
@@ -70,7 +79,7 @@ def drop_repeats(rows: Rows, imprecision: Any = lambda table: table[[]]) -> None
 
 
 def _refuse_coarse_times(rows: Rows, tied: pd.DataFrame, moment: np.ndarray) -> None:
-    """Stop if a third of the rows would be lost, and another column has clocks that part them."""
+    """Raise `InputError` if a third of the rows repeat a time that another column distinguishes."""
     lost = len(tied) - len(np.unique(moment))
     if "time" in rows.account.options or lost < len(rows.table) / 3:
         return
@@ -127,7 +136,7 @@ def _gaps(step: np.ndarray, animal: np.ndarray, argos: np.ndarray) -> np.ndarray
 
 
 def finish(rows: Rows) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The final table and its record."""
+    """Number the bursts, and return the final table with its record of how it was read."""
     rule = split(rows)
     table = rows.table
     span = [table["time"].min(), table["time"].max()]

@@ -1,4 +1,4 @@
-"""From sheets to rows, each with an id, a time and what the reader takes from it."""
+"""Combine sheets into `Rows`, each row with an id, a time, and coordinates or values."""
 
 from collections.abc import Callable
 from typing import Any
@@ -101,7 +101,8 @@ def parse_sheet(
     doubts = len(account.warnings)
     ids, times = _ids_and_times(sheet, id_columns, timed_by, found, account)
     if check_id and (better := _better_id(sheet, id_columns, times, found, burst)) != id_columns:
-        del account.warnings[doubts:]  # they came of reading the times under the wrong ids
+        # Those warnings came from reading the times with the wrong ids.
+        del account.warnings[doubts:]
         id_columns = better
         ids, times = _ids_and_times(sheet, id_columns, timed_by, found, account)
     if not id_columns and "id" not in options:
@@ -165,10 +166,10 @@ def _ids_and_times(
 def _better_id(
     sheet: Sheet, id_columns: list[str], times: Times, found: Content, burst: list[str]
 ) -> list[str]:
-    """The id's column once it has been checked against the tracks that other columns make."""
+    """The id columns, after checking them against the tracks that other columns give."""
     chosen = next(iter(id_columns), None)
     if chosen and (is_movebank(sheet) or WINDOW_BURST in sheet.cells):
-        return id_columns  # a program wrote these, and knew the animals
+        return id_columns  # Movebank's and movezoo's own ids can be trusted
     may_count = chosen is not None and mostly_numbers(sheet.cells[chosen])
     if not (may_count or rival_columns(sheet, chosen, burst)):
         return id_columns

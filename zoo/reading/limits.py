@@ -1,4 +1,4 @@
-"""How much input one call reads."""
+"""Limits on the size of the input that one call reads."""
 
 import io
 from typing import IO
@@ -18,7 +18,7 @@ def check_limit(what: str, count: int, name: str) -> None:
 
 
 def read_whole(stream: IO[bytes], name: str) -> bytes:
-    """All of a stream, which may be unpacking to any size."""
+    """Read a whole stream within the size limit, since a compressed one may expand to any size."""
     whole = io.BytesIO()
     while chunk := stream.read(1 << 20):
         check_limit("bytes once unpacked", whole.tell() + whole.write(chunk), name)

@@ -1,4 +1,4 @@
-"""Column names, however they are spelt, and the roles that `names.toml` gives them."""
+"""Match column names, however they are spelt, to the roles listed in `names.toml`."""
 
 import functools
 import re
@@ -17,11 +17,12 @@ LENGTHS = {
     **dict.fromkeys(("km", "kilometres", "kilometers"), 1e3),
     **{"cm": 1e-2, "mm": 1e-3, "ft": 0.3048, "feet": 0.3048, "mi": 1609.344, "nmi": 1852.0},
 }
-WINDOW_BURST = "window_burst"  # numbers the bursts in a table of features, and marks it as one
-RAW_ENDS = "raw_low_", "raw_high_"  # begin its columns that hold the samples' range
+# The burst column of a table of features, which also identifies such a table.
+WINDOW_BURST = "window_burst"
+RAW_ENDS = "raw_low_", "raw_high_"  # prefixes of its columns for the range of the raw samples
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]\s*$")
 _ABBREVIATIONS = "|".join(sorted({name for listed in ZONES.values() for name in listed}))
-# A time zone, as a header or a cell writes it.
+# A regular expression for a time zone, as written in a header or a cell.
 ZONE = (
     r"(?i:UTC|GMT)(?:[ _]*(?:[-+\u2212\u2013]|plus|minus)[ _]*"
     r"\d\d?(?::?\d\d|[.,]\d\d?)?(?!\d)(?: ?h)?)?"
@@ -64,13 +65,14 @@ def metres_in(name: str) -> float | None:
 def zone_in(name: str) -> str | None:
     """The time zone that a column's name gives: "UTC +2" for "Time (UTC +2)"."""
     found = (
-        re.findall(r"(?i)(?:UTC|GMT)[ ._]*0?[1-9][\d.]*", name)  # R has dropped its sign
+        # As R writes names, without the offset's sign.
+        re.findall(r"(?i)(?:UTC|GMT)[ ._]*0?[1-9][\d.]*", name)
         or _ZONE_WORD.findall(name)
         or re.findall(r"(?i)[(\[](?:UT|Z)? ?([-+] ?\d[\d:.]*) ?h?[)\]]", name)
         or re.findall(r"(?i)UTC|GMT", name)
     )
     seasons = [zone for zone in found if zone.isalpha() and zone.upper() not in ("UTC", "GMT")]
-    if len(seasons) > 1:  # "EST/EDT" is no one offset
+    if len(seasons) > 1:  # "EST/EDT" does not name a single offset
         return "/".join(seasons)
     return found[-1] if found else None
 
@@ -91,6 +93,7 @@ def fills(name: str, role: str) -> bool:
 
 
 def is_local(name: str) -> bool:
+    """Whether a column's name has a word that marks it as local time."""
     return any(is_listed(word, "local") for word in words(name))
 
 
@@ -103,7 +106,7 @@ def qualified(name: str, role: str, columns: list[str]) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)
 def _cores(column: str, role: str) -> frozenset[str]:
-    """What is left of a name as qualifiers are taken from its ends, one after another."""
+    """Every key left by stripping the role's qualifiers from the ends of a name, one at a time."""
     qualifiers = _QUALIFIERS[role]
     name = _BRACKETS.sub("", column)
     name = (_ZONE_WORD if qualifiers is _QUALIFIERS["time"] else _GRID_WORD).sub(" ", name)
@@ -124,7 +127,7 @@ def _cores(column: str, role: str) -> frozenset[str]:
 
 
 def matching(name: str, columns: list[str]) -> list[str]:
-    """The columns that `name` may mean: by its exact spelling, else its key, else with a unit."""
+    """The columns that match `name`: exactly, or else by `key`, or else ignoring their units."""
     wanted = key(name) or None
     return (
         [column for column in columns if column == name]
@@ -134,7 +137,7 @@ def matching(name: str, columns: list[str]) -> list[str]:
 
 
 def spare(name: str, taken: set[str]) -> str:
-    """`name`, numbered if it is among `taken`, which then gains it."""
+    """Make `name` unique among `taken` by numbering it, and add the result to `taken`."""
     result, count = name, 1
     while result in taken:
         count += 1

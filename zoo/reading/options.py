@@ -1,4 +1,4 @@
-"""The options of the readers, and the account that is kept while they read."""
+"""The readers' options, and `Account`, the log of notes, warnings and dropped rows."""
 
 import math
 import os
@@ -82,7 +82,7 @@ KEEPS = ("still", "jumps", "copies", "flat-map")
 
 
 def kept(options: Mapping[str, Any]) -> set[str]:
-    """Which of `KEEPS` the reader is to leave as they are."""
+    """The corrections among `KEEPS` that the option `keep` turns off."""
     given = options.get("keep", [])
     items = given if isinstance(given, list | tuple) else [given]
     names = {name.strip().lower() for item in items for name in str(item).split(",")}
@@ -92,12 +92,13 @@ def kept(options: Mapping[str, Any]) -> set[str]:
 
 
 def flag(option: str) -> str:
+    """The command-line flag for an option, such as "--max-gap" for "max_gap"."""
     return "--" + option.strip("_").replace("_", "-")
 
 
 @dataclass
 class Account:
-    """The options in force, and all that was assumed, doubted or dropped under them."""
+    """The reading options, with a log of the input files, notes, warnings and dropped rows."""
 
     options: dict[str, Any]
     inputs: list[dict[str, str]] = field(default_factory=list)
@@ -106,7 +107,7 @@ class Account:
     dropped: Counter[str] = field(default_factory=Counter)
 
     def record(self) -> dict[str, Any]:
-        """The account as plain JSON values, with nothing said twice."""
+        """The account as plain JSON values, with repeated notes and warnings removed."""
         return {
             "dropped": dict(self.dropped),
             "inputs": self.inputs,
@@ -117,7 +118,10 @@ class Account:
 
 
 def open_account(options: Mapping[str, Any], allowed: type, data: str) -> Account:
-    """Check `options` against those `allowed` for the kind of `data`."""
+    """Validate `options` against the TypedDict `allowed`, and start an `Account`.
+
+    `data` names the kind of data in error messages.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
         if name not in allowed.__annotations__:

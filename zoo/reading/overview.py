@@ -1,4 +1,4 @@
-"""A first look at tracks, before any fit: a line for each animal, and a map."""
+"""An overview of tracks before any fit: a summary of each animal, and a map."""
 
 import contextlib
 import io
@@ -51,7 +51,7 @@ def describe_animals(tracks: Tracks) -> list[dict[str, Any]]:
 
 
 def check_plot_path(path: Path) -> None:
-    """Refuse a name of unknown format, or one that is taken by a file that is not our map."""
+    """Raise `InputError` if `path` has an unknown suffix or is a file movezoo did not draw."""
     if path.suffix.lower() not in _MARK_FIELDS:
         raise InputError(f"--plot {path} must end in {', '.join(_MARK_FIELDS)}.")
     with contextlib.suppress(OSError):
@@ -62,7 +62,7 @@ def check_plot_path(path: Path) -> None:
 
 
 def save_plot(tracks: Tracks, path: Path) -> None:
-    """Write the map whole or not at all."""
+    """Write a map of the tracks to `path` atomically."""
     check_plot_path(path)
     picture, suffix = io.BytesIO(), path.suffix.lower()
     with warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""How coarsely numbers were written."""
+"""Estimate the rounding error of values from the resolution at which they were written."""
 
 import numpy as np
 

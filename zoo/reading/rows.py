@@ -1,4 +1,4 @@
-"""What tracks and series share: rows in order, each one kept or dropped for a reason."""
+"""`Rows`: the working table of both readers, which counts dropped rows by reason."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class Rows:
     Attributes:
         table: `id`, `time`, the `values`, `burst` (the user's label, or 0), `row` and the rest.
         unit: the minutes in one unit of `time`, or None if times are moments in UTC.
-        assumed: whether the times only count steps, whose length nothing gives.
+        assumed: whether the times only count steps of unknown duration.
         animal: (rows,) the rank of each row's id, once the rows are in order.
         minutes: (rows,) the time since the earliest row, once the rows are in order.
         faulty: the `id`, `time` and `reason` of the rows that were dropped as they were read.
@@ -57,6 +57,7 @@ class Rows:
         return "step" if self.assumed else "min"
 
     def take(self, positions: np.ndarray) -> None:
+        """Keep only the rows at `positions`, in that order."""
         # One column at a time, so that each reuses the memory of the last.
         columns = {name: self.table.pop(name).array.take(positions) for name in [*self.table]}
         self.table = pd.DataFrame(columns, copy=False)
@@ -64,6 +65,7 @@ class Rows:
         self.minutes = self.minutes[positions]
 
     def drop(self, bad: Any, reason: str) -> None:
+        """Drop the rows that are `bad`, counted under `reason`. Raises if none remain."""
         if bad.any():
             self.account.dropped[reason] += int(bad.sum())
             self.take(np.flatnonzero(~bad))

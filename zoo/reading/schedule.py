@@ -1,4 +1,4 @@
-"""Recognise a collar's schedule in the steps between its fixes.
+"""Infer a collar's fix schedule from the intervals between its fixes.
 
 `step` is always (row,) minutes since the row before, and NaN at an animal's first row.
 """
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 _AROUND = 5  # steps on each side from which the local interval is taken
-_RUN, _ALIKE = 5, 1.2  # a regular run has so many steps, each within this factor of the last
+_RUN, _ALIKE = 5, 1.2  # a regular run has at least 5 steps, each within a factor of 1.2 of the last
 
 
 def local_interval(step: np.ndarray, track: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def local_interval(step: np.ndarray, track: np.ndarray, rows: np.ndarray) -> np.
 
 
 def recurring(lengths: np.ndarray) -> np.ndarray:
-    """Whether each length is a peak in the histogram of them all, and so a planned interval.
+    """Whether each of `lengths` lies at a peak of their histogram, and so is a planned interval.
 
     Runs of failed fixes grow rarer as they grow longer, so they make no such peak.
     """

@@ -1,4 +1,4 @@
-"""Read measurements."""
+"""`read_series`: read measurements over time."""
 
 import copy
 from collections import Counter
@@ -35,8 +35,8 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
             coordinates; and those of `read_tracks` that do not concern positions.
 
     Returns:
-        The rows, with NaN for each missing value. Its `record` says what was assumed, dropped and
-        doubted.
+        The rows, with NaN for each missing value. Its `record` lists assumptions, dropped rows and
+        warnings.
 
     Raises:
         InputError: if the input is damaged or ambiguous, or a column is constant.
@@ -69,8 +69,8 @@ def read_series(source: Source, **options: Unpack[SeriesOptions]) -> Series:
 def _drop_idle_rows(rows: Rows) -> None:
     """Drop a row with no value unless it stands for a missed observation within a burst.
 
-    Others lie before the first observation or after the last, in a long gap, or between the
-    readings of a sensor that is logged on every so many rows.
+    The rows dropped lie before the first observation or after the last, in a long gap, or between
+    the readings of a sensor that is logged only on every nth row.
     """
     empty = rows.table[rows.values].isna().all(axis="columns").to_numpy()
     if empty.all() or not empty.any():
@@ -89,9 +89,9 @@ def _drop_idle_rows(rows: Rows) -> None:
 
 
 def only_rows(series: Series, keep: np.ndarray, reason: str, note: str | None = None) -> Series:
-    """The series without its other rows, which its record counts as dropped for this reason.
+    """The series with only the rows in `keep`. Its record counts the rest under `reason`.
 
-    The `note` becomes one of the fit's.
+    Any `note` is added to the notes of a fit to the result.
     """
     table, record = series.table[keep].reset_index(drop=True), series.record
     table["burst"] = pd.factorize(table["burst"])[0]
@@ -110,7 +110,7 @@ def only_rows(series: Series, keep: np.ndarray, reason: str, note: str | None = 
 
 
 def _keep_bursts_of_windows(rows: Rows) -> None:
-    """A table of features knows of breaks in the recording that are too short for the gap rule."""
+    """Use a feature table's own bursts, which mark breaks too short for the gap rule to find."""
     if WINDOW_BURST in rows.table and "burst" not in rows.columns:
         labels = rows.table.filter([WINDOW_BURST, "file"])
         rows.table["burst"] = labels.groupby(list(labels), dropna=False).ngroup()
@@ -118,7 +118,10 @@ def _keep_bursts_of_windows(rows: Rows) -> None:
 
 
 def read_values(sheet: Sheet, account: Account, names: list[str]) -> Content:
-    """The first sheet fills `names` with its columns of values, and the others follow it."""
+    """Read a sheet's columns of values.
+
+    If `names` is empty it is filled in, so that later sheets use the same columns as the first.
+    """
     if wanted := names or account.options.get("columns"):
         columns = sheet.named("columns", wanted)
     else:

@@ -1,4 +1,4 @@
-"""Read positions."""
+"""`read_tracks`: read animals' positions over time."""
 
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -31,7 +31,7 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
             `burst`, `group`, `exclude` and `keep`.
 
     Returns:
-        The usable fixes in metres. Its `record` says what was assumed, dropped and doubted.
+        The usable fixes in metres. Its `record` lists assumptions, dropped rows and warnings.
 
     Raises:
         InputError: if the input is damaged or ambiguous, or has no usable fix.
@@ -40,7 +40,7 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
 
 
 def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tracks:
-    """If they are known to be `regular`, fixes need no times."""
+    """`read_tracks`, except that with `regular` the fixes may lack times and be evenly spaced."""
     account = open_account(options, TrackOptions, "tracks")
     rows = gather(source, account, lambda sheet: read_positions(sheet, account, regular))
     trim(rows)

@@ -1,4 +1,4 @@
-"""Drop the rows from when a collar was not on the animal, and of animals that are not wanted."""
+"""Trim rows to a period and to collar deployments, and drop excluded animals."""
 
 import dataclasses
 import operator
@@ -20,7 +20,7 @@ from movezoo.reading.times.parsing import read_moments
 def trim(rows: Rows) -> None:
     """Apply `from_`, `to`, `deployments` and `exclude`.
 
-    A faulty row that they would leave out anyway counts under their reason, and not as a fault.
+    A row already dropped as faulty is counted under one of these reasons instead, if it applies.
     """
     options = rows.account.options
     for option in ("from_", "to"):
@@ -55,7 +55,7 @@ def _recount(rows: Rows, unwanted: Any, reason: str) -> None:
 
 
 def excluded(options: Mapping[str, Any], ids: Collection[str]) -> list[str]:
-    """Each item of `exclude` is an id or, failing that, several joined by commas."""
+    """The ids that `exclude` names. An item that is not itself an id is split at commas."""
     given, names = options.get("exclude", []), []
     for item in map(str, given if isinstance(given, list | tuple | set) else [given]):
         names += [item] if item in ids else [name.strip() for name in item.split(",")]
@@ -72,7 +72,10 @@ def _exclude(rows: Rows) -> None:
 
 
 def bounds(sheet: Sheet, column: str, account: Account, dated: bool, ends: bool) -> pd.Series:
-    """Times to compare with those of the rows. An end that is a bare date includes its day."""
+    """Read a column of start or end times, comparable with the rows' times.
+
+    If these are `ends`, a date with no time of day means the end of that day.
+    """
     cells = sheet.cells[column]
     if not dated:
         return numbers(sheet, cells, strict=True)
@@ -126,7 +129,7 @@ def _deploy(rows: Rows, deployments: pd.DataFrame) -> None:
 
 
 def _wearers(table: pd.DataFrame, deployments: pd.DataFrame) -> np.ndarray:
-    """(row,) the animal that wore each row's collar, if any did. An unlisted id stays."""
+    """(row,) the animal that wore each row's collar, or NaN. An unlisted id is kept as it is."""
     time, positions = table["time"].to_numpy(), table.groupby("id").indices
     animal = table["id"].mask(table["id"].isin(deployments["id"])).to_numpy(object, copy=True)
     for one in deployments[deployments["id"].isin(positions)].itertuples():

@@ -1,1 +1,1 @@
-"""Which rows belong to which animal."""
+"""Animal ids: work out which rows belong to which animal."""

@@ -1,4 +1,4 @@
-"""Which column tells the animals apart."""
+"""Find the column of animal ids, by its name and by the tracks that it gives."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ _RESTARTS = "time starts again where it changes"
 
 
 def find_id(sheet: Sheet, account: Account) -> list[str]:
-    """The columns that their names give as the id, or [] if the sheet's own name is."""
+    """The id columns, from --id or by their names. [] means that the sheet's name is the id."""
     if (given := account.options.get("id")) is not None:
         return [] if given == "file" and given not in sheet.cells else sheet.named("id", given)
     for (column,) in sheet.known("id", "id"):
@@ -38,7 +38,10 @@ def find_id(sheet: Sheet, account: Account) -> list[str]:
 
 
 def ids_in(sheet: Sheet, column: str) -> pd.Series:
-    """Movebank leaves the id empty where a tag was on no animal. Others, where it is as above."""
+    """A column's ids, filled down where each is written only on its first row.
+
+    Movebank files are not filled down, since an empty id there means that the tag was on no animal.
+    """
     return sheet.cells[column] if is_movebank(sheet) else filled_down(sheet.cells[column])
 
 
@@ -57,7 +60,8 @@ def rival_columns(sheet: Sheet, chosen: str | None, bursts: list[str]) -> list[s
     """The other columns that could be the id, with those of known names first."""
     named = [column for (column,) in sheet.known("id") if column not in sheet.used]
     others = [column for column in sheet.cells if column not in sheet.used]
-    # GPS and Argos fixes of one animal do not agree with one another.
+    # A column of fix types would be mistaken for an id, since one animal's GPS and Argos fixes
+    # disagree with each other.
     sensors = [
         c for c in sheet.best("fix_type") if glance(sheet.cells[c]).str.contains("(?i)gps").any()
     ]
@@ -67,9 +71,12 @@ def rival_columns(sheet: Sheet, chosen: str | None, bursts: list[str]) -> list[s
 def reconsider(
     sheet: Sheet, chosen: str | None, fixes: Fixes, bursts: list[str], timed: bool
 ) -> str | None:
-    """The column of ids, or None for one animal, once the tracks that each makes are compared.
+    """Check the id column against the tracks that other columns give, and return the best.
 
-    `chosen` stays unless it numbers fixes or mixes animals, and another column does not.
+    None means that the sheet holds one animal.
+
+    `chosen` is kept unless it only numbers the fixes or it mixes animals, and another column does
+    not.
     """
     if len(fixes.rows) < 6:
         return chosen
@@ -80,7 +87,7 @@ def reconsider(
 
 
 class _Choices:
-    """The labels that each column gives to some fixes. None stands for no column."""
+    """Each candidate id column's integer codes for a sample of fixes. The key None is no column."""
 
     def __init__(self, sheet: Sheet, fixes: Fixes, chosen: str | None, bursts: list[str]):
         self.sheet, self.fixes, self.bursts = sheet, fixes, bursts
@@ -102,6 +109,7 @@ class _Choices:
         ]
 
     def trial(self, *columns: str | None) -> Trial:
+        """Statistics of the tracks made by splitting the fixes by burst and by `columns`."""
         return try_labels(self.fixes, *(self.codes[c] for c in (*self.bursts, *columns)))
 
 
@@ -116,7 +124,7 @@ def _unless_a_counter(choices: _Choices, chosen: str) -> str | None:
         if not (counts or (tiny and rival)):
             continue
         other = choices.trial(rival)
-        # A flock's numbered animals also follow one another in the rows, but all at one time.
+        # Numbered animals in a flock also count up from row to row, but their rows share one time.
         if other.clashes > now.clashes + other.steps / 10 or not (tiny or other.step < now.step):
             continue
         if tiny or choices.trial(chosen, rival).size == 1:
@@ -136,7 +144,8 @@ def _unless_mixed(choices: _Choices, chosen: str | None) -> str | None:
         return chosen
     now = choices.trial(chosen)
     for rival in rivals:
-        # The values of a series do jump to and fro, as its states change.
+        # Jumping to and fro is no evidence in a series, whose values jump whenever its state
+        # changes.
         may_zigzag = fixes.positions and (rival in choices.named or not chosen)
         if sign := _mixed(now, partial(choices.trial, chosen, rival), may_zigzag):
             found[rival] = sign
@@ -146,7 +155,8 @@ def _unless_mixed(choices: _Choices, chosen: str | None) -> str | None:
             found[rival] = _SCHEDULES
     if not found:
         return chosen
-    # Of the columns that mend the tracks, a known name is best, and then the fewest labels.
+    # Among the columns that make the tracks plausible, prefer a known name, then text over numbers,
+    # then the fewest labels.
     numeric = {column: mostly_numbers(choices.cells[column]) for column in found}
     rival = min(found, key=lambda c: (c not in choices.named, numeric[c], choices.codes[c].max()))
     alone = choices.trial(rival)
@@ -171,8 +181,8 @@ def _counts(cells: pd.Series, animal: np.ndarray) -> bool:
 
 
 def _mixed(now: Trial, splitting: Callable[[], Trial], may_zigzag: bool) -> str | None:
-    """The sign that the tracks `now` mix animals which the split ones keep apart, if any."""
-    # A few wild fixes stay wild however the rows are split, so they count for nothing here.
+    """The evidence that the tracks `now` mix animals which `splitting` separates, or None."""
+    # A few outlying fixes remain however the rows are split, so a few clashes are no evidence.
     clashing = now.clashes >= max(4, 0.1 * now.steps)
     if not (clashing or (may_zigzag and now.steps >= 20)):
         return None
@@ -186,18 +196,19 @@ def _mixed(now: Trial, splitting: Callable[[], Trial], may_zigzag: bool) -> str 
 
 
 def _own_schedules(choices: _Choices, now: Trial, column: str) -> bool:
-    """Whether uneven rows are several even schedules, over which the steps are hardly longer."""
+    """Whether `column` splits irregular fixes into regular tracks with hardly longer steps."""
     if now.steps < 20 or now.punctual > 0.6 or mostly_numbers(choices.cells[column]):
         return False
     split = choices.trial(column)
-    daily = split.interval > 20 * 60  # as labels for the times of day would be
+    # Labels for the time of day would also give regular tracks, a day apart.
+    daily = split.interval > 20 * 60
     return not daily and split.punctual > 0.8 and split.step < 1.5 * now.step
 
 
 def _restarts(fixes: Fixes, label: np.ndarray) -> bool:
     """Whether each label has one block of rows in order of time, and the blocks overlap in time.
 
-    Animals that keep together show in no other way.
+    This is the only sign of several animals when they stay close together.
     """
     changes = np.diff(label) != 0
     if changes.sum() != label.max():

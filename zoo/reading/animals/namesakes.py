@@ -1,4 +1,4 @@
-"""Ids that are one animal's though spelt in two ways, or two animals' though spelt alike."""
+"""Merge ids that are two spellings of one animal, and split ids that two animals share."""
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,10 @@ def join_spellings(rows: Rows) -> None:
 
 
 def part_files(rows: Rows, animals: dict[str, str]) -> None:
-    """Tell apart files that give one id to different animals. `animals` are their own names."""
+    """Give separate ids where several files use one id for different animals.
+
+    `animals` maps each file's name to the id that its rows then take.
+    """
     table = rows.table
     held = table[["id", "file"]].drop_duplicates()
     for name in held["id"][held["id"].duplicated()].unique():
@@ -63,12 +66,13 @@ def part_files(rows: Rows, animals: dict[str, str]) -> None:
         file, files = pd.factorize(table["file"].iloc[fixes.rows])
         earlier, later = pairs(fixes, burst)
         crosses = file[earlier] != file[later]
-        if crosses.sum() < max(4, 2 * len(files)):  # one download follows another
+        # Consecutive downloads, whose times do not interleave.
+        if crosses.sum() < max(4, 2 * len(files)):
             continue
         metres, clash = (each[crosses] for each in measure(fixes, earlier, later))
         at_once = fixes.minutes[earlier[crosses]] == fixes.minutes[later[crosses]]
         copies = at_once & (metres <= (_ROUNDING if fixes.fastest < np.inf else 0))
-        if copies.mean() > 0.2:  # the downloads overlap
+        if copies.mean() > 0.2:  # overlapping downloads of one animal
             continue
         merged, apart = try_labels(fixes, burst), try_labels(fixes, burst, file)
         if clash.mean() < 0.2 and apart.length > merged.length / 4:

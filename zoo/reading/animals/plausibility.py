@@ -1,4 +1,4 @@
-"""How well a way of telling the animals apart makes tracks that an animal could have left."""
+"""Plausibility of the tracks that result from assigning rows to animals in a given way."""
 
 from typing import Any, NamedTuple
 
@@ -9,8 +9,8 @@ import pyproj
 _FASTEST = 200 / 0.06  # metres a minute
 _NOISE = 300  # metres that two fixes of one animal may lie apart at one moment
 _METRES_IN_A_DEGREE = 111_000
-SERIES = "series"  # in place of a coordinate system
-_MOST = 20_000  # rows that are looked at
+SERIES = "series"  # stands in for the coordinate system when the data are a series
+_MOST = 20_000  # about the most rows that are examined
 
 
 class Fixes(NamedTuple):
@@ -32,7 +32,7 @@ class Fixes(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """The tracks that one set of labels makes."""
+    """Statistics of the tracks that one set of labels gives."""
 
     size: float  # the median fixes in a track
     steps: int
@@ -40,13 +40,13 @@ class Trial(NamedTuple):
     step: float  # the median length of a step
     interval: float  # the median minutes of a step
     punctual: float  # the share of steps that take that long, within a tenth
-    length: float  # of all steps, of which the longest 2% count as no longer than the next
+    length: float  # the total length, with each step capped at the 98th percentile
 
 
 def some_fixes(
     times: pd.Series, unit: float | None, values: pd.DataFrame, usable: Any, system: Any
 ) -> Fixes:
-    """All the usable rows or, of many, all those in a few short periods."""
+    """The usable rows as `Fixes`. Of a large table, only those in four short periods are taken."""
     time, usable = times.to_numpy(), np.asarray(usable & times.notna())
     if (count := usable.sum()) > _MOST:
         known = np.sort(time[usable][:: count // _MOST])
@@ -71,7 +71,7 @@ def some_fixes(
 
 
 def try_labels(fixes: Fixes, *labels: np.ndarray) -> Trial:
-    """The tracks of the rows that agree in all of `labels`, each of which is (rows,) integers."""
+    """Measure the tracks formed by rows that agree in all of `labels`, each (rows,) integers."""
     earlier, later = pairs(fixes, *labels)
     metres, clash = measure(fixes, earlier, later)
     sizes = pd.DataFrame(np.column_stack(labels)).value_counts()
@@ -87,14 +87,14 @@ def try_labels(fixes: Fixes, *labels: np.ndarray) -> Trial:
 
 
 def pairs(fixes: Fixes, *labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The earlier and the later row of each step of those tracks."""
+    """The indices of the start and end of each step, in tracks of rows that share all `labels`."""
     order = np.lexsort([fixes.minutes, *labels])
     same = np.all([np.diff(label[order]) == 0 for label in labels], axis=0)
     return order[:-1][same], order[1:][same]
 
 
 def measure(fixes: Fixes, earlier: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The length of each step, and whether no animal could have made it."""
+    """The length of each step, and whether it is impossible: too fast, or taking no time."""
     metres = np.linalg.norm(fixes.places[later] - fixes.places[earlier], axis=1)
     minutes = fixes.minutes[later] - fixes.minutes[earlier]
     too_fast = (metres > _NOISE) & (metres / fixes.fastest > minutes)

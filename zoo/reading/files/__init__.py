@@ -1,1 +1,1 @@
-"""From files to sheets of cells, and from cells to numbers and labels."""
+"""File parsing: from files to sheets of cells, and from cells to numbers and labels."""

@@ -1,4 +1,4 @@
-"""Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+"""Read CSV and other text delimited by commas, semicolons, tabs, bars or spaces."""
 
 import codecs
 import contextlib
@@ -20,23 +20,24 @@ from movezoo.reading.files.header import HEAD, find_header
 from movezoo.reading.files.sheet import OVERFULL, NotData, Sheet, are_few, make_sheet
 from movezoo.reading.limits import check_limit
 
-# What Excel and Notepad write. Among all encodings, a few accents are too little to choose by.
+# Detection is limited to what Excel and Notepad write, since a few accented letters are too little
+# evidence to choose among all encodings.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _LOOKED_AT = 8_000_000  # bytes
 _OPEN = "opens a quote that it does not close. Close or remove it."
 
 
 class _Layout(NamedTuple):
-    merit: tuple[int, bool, int]  # known names, whether the rows match the header, its width
+    merit: tuple[int, bool, int]  # a sort key: known names, rows match header, header width
     separator: str
     header: list[str]
-    skip: int  # lines down to the header's last
+    skip: int  # lines to skip, up to and including the header
     width: int  # cells in the longest of the first rows
-    regular: bool  # as Arrow needs: rows of one length, and no spaces to skip before a cell
+    regular: bool  # whether Arrow can parse it: rows of one length, and no spaces before cells
 
 
 def open_text(stream: IO[bytes], options: Mapping[str, Any]) -> io.TextIOWrapper:
-    """In the encoding that the user gave, or else the one that chardet finds."""
+    """Open `stream` as text, in the encoding that the user gave or else that chardet detects."""
     found = chardet.detect(
         stream.read(_LOOKED_AT), max_bytes=_LOOKED_AT, include_encodings=_ENCODINGS
     )
@@ -61,7 +62,7 @@ def read_delimited(
         # With no known names it may be prose, such as the README in a download.
         raise (InputError if layout.merit[0] else NotData)(f"In {name}, {fault}")
     body = body.iloc[:, : len(layout.header)]
-    if overfull.any():  # which of its cells belongs to which column is unknown
+    if overfull.any():  # it is unknown which of such a row's cells belongs to which column
         body = body.mask(pd.Series(overfull), "NA", axis="index")
     sheet = make_sheet(name, animal, layout.header, body)
     sheet.decimal_comma = layout.separator == ";"
@@ -71,7 +72,7 @@ def read_delimited(
 
 
 def _count_lines(stream: IO[bytes], end: bytes, skip: int, name: str) -> int:
-    """Those below the header. A file that is past a limit is refused before it is parsed."""
+    """Count the lines below the header, so that an oversized file is refused before parsing."""
     stream.seek(0)
     lines = -skip
     while chunk := stream.read(1 << 16):
@@ -172,7 +173,7 @@ def _body(text: io.TextIOWrapper, layout: _Layout, name: str) -> pd.DataFrame:
 
 
 def _overfull(body: pd.DataFrame, layout: _Layout) -> np.ndarray:
-    """(rows,) whether each row has cells with no name."""
+    """(rows,) whether each row has non-empty cells beyond the header's last column."""
     overfull = np.zeros(len(body), bool)
     for extra in body.columns[len(layout.header) :]:
         overfull |= body[extra].str.strip().str.len().to_numpy() > 0
@@ -180,7 +181,7 @@ def _overfull(body: pd.DataFrame, layout: _Layout) -> np.ndarray:
 
 
 def _fault(body: pd.DataFrame, layout: _Layout, lines: int, overfull: np.ndarray) -> str | None:
-    """What is wrong if many rows are overfull, or a cell has swallowed whole rows."""
+    """An error message if many rows have extra cells, or an unclosed quote spans whole rows."""
     if not are_few(overfull.sum(), len(body)):
         return f"row {overfull.argmax() + 1} {OVERFULL}"
     row = rf"\n(?:[^\n]*{re.escape(layout.separator)}){{{len(layout.header) - 1}}}"

@@ -1,4 +1,4 @@
-"""The formats that can be read. Each turns an open file into sheets."""
+"""Readers for Parquet, Excel, GPX and DataFrames, and the table of readers by file suffix."""
 
 import datetime
 import io
@@ -21,7 +21,10 @@ from movezoo.reading.names import is_listed
 
 
 def frame_sheet(frame: Any, name: str, animal: str) -> Sheet:
-    """A DataFrame, with any index that has a name or holds times, or a GeoDataFrame of points."""
+    """A sheet from a DataFrame or a GeoDataFrame of points.
+
+    An index that has a name or holds times becomes a column.
+    """
     crs = None
     if hasattr(type(frame), "crs") and frame.active_geometry_name:
         points, crs = frame.geometry, frame.crs
@@ -54,10 +57,11 @@ def read_parquet(
 def read_workbook(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
-    """Every worksheet that has a header. Where there are several, each one's title is its id."""
+    """Yield each worksheet that has a header. If there are several, its title is its default id."""
     with zipfile.ZipFile(stream) as archive:
         check_limit("bytes once unpacked", sum(m.file_size for m in archive.infolist()), name)
-    with warnings.catch_warnings(action="ignore"):  # of styles and other things that are not read
+    # The Excel reader warns of styles and other features that are not needed.
+    with warnings.catch_warnings(action="ignore"):
         book = pd.read_excel(
             stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
@@ -78,7 +82,7 @@ def _cell_text(value: Any) -> str:
 def read_gpx(
     stream: IO[bytes], name: str, animal: str, options: Mapping[str, Any]
 ) -> Iterator[Sheet]:
-    """The points of every track, or else the waypoints."""
+    """Yield one sheet with the points of every GPX track or, if there are none, the waypoints."""
     gpx = gpxpy.parse(open_text(io.BytesIO(read_whole(stream, name)), options).read())
     points: list[tuple[str, int, Any]] = [
         (track_id(track.name, animal), number, point)
@@ -106,7 +110,7 @@ def read_gpx(
 
 
 def track_id(title: str | None, animal: str) -> str:
-    """A track's name, unless it is the one that every such device gives, numbered or dated."""
+    """A track's title as its id, or `animal` if it has none or only a device's default title."""
     default = is_listed(re.sub(r"(?s)[\d:].*", "", title or ""), "default_track")
     return title if title and not default else animal
 

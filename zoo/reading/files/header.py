@@ -19,10 +19,11 @@ _KNOWN = {key(name) for role in _ROLES for entry in ROLES[role] for name in entr
 
 
 def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int, int] | None:
-    """The position of the header among `rows` and how many of its names are known.
+    """The index of the header among `rows` and its number of known names, or None if not found.
 
-    It is the row with most known names, if it has two. Failing that it is a row as full as the
-    data that holds no number or date, and of those the first that has one below it.
+    The header is the row with the most known column names, if that is at least two. Otherwise it is
+    a row that holds no number or date and is as full as the data rows. Among such rows, the first
+    that is followed by a row of values is preferred.
     """
     known = set(_KNOWN)
     for option in ("id", "time", "x", "y", "columns"):
@@ -44,7 +45,8 @@ def find_header(rows: list[list[str]], options: Mapping[str, Any]) -> tuple[int,
         names = len(stems - {""})
         if names > 1 or not has_values[order]:
             full = min(len(cells), usual)
-            wordy = not any(map(_DECIMALS.search, cells))  # unlike a mistyped value: "about 0.25"
+            # False for a data row with a mistyped value, such as "about 0.25".
+            wordy = not any(map(_DECIMALS.search, cells))
             above_data = has_values[order + 1]
             ranks.append((names * (names > 1), full, names, wordy, above_data, -position))
     return (-max(ranks)[-1], max(ranks)[2]) if ranks else None

@@ -20,16 +20,17 @@ MAPS = (".geojson", ".kml", ".kmz", ".gpkg", ".shp")
 SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 WKT = r"(?i)(SRID=\d+;)?\s*POINT\s*(Z|M|ZM)?\s*\(.*\)"
 
-# GDAL knows a format by its contents, and some of the others would have it open further files.
+# GDAL detects a format from the file's contents. Only these are allowed, since some others would
+# make it open further files.
 _DRIVERS = ("GeoJSON", "KML", "LIBKML", "GPKG", "ESRI Shapefile")
-# How Google Earth draws a point, which GDAL gives as columns.
+# Google Earth's display settings, which GDAL returns as columns.
 _STYLE = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet"]
 
 
 def read_map(
     stream: IO[bytes], name: str, animal: str, suffix: str, sidecars: dict[str, bytes]
 ) -> Iterator[Sheet]:
-    """Every layer that has points. Where there are several, each one's title is its id."""
+    """Yield each layer that has points. If there are several, its title is its default id."""
     data = read_whole(stream, name)
     if suffix == ".kmz":
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -62,7 +63,10 @@ def read_map(
 
 
 def wkt_points(cells: pd.Series, name: str) -> tuple[pd.Series, pd.Series, str | None]:
-    """The x and y of text such as "POINT (4.5 50.1)", NaN for the rest, and any system it names."""
+    """Parse WKT such as "POINT (4.5 50.1)" into x, y and the CRS that it names, if any.
+
+    Other text gives NaN.
+    """
     systems = cells.str.extract(r"(?i)^SRID=(\d+);")[0].dropna().unique()
     text = cells.str.replace(r"(?i)^SRID=\d+;", "", regex=True).to_numpy(object, na_value=None)
     shapely = _library("shapely", name)
@@ -89,14 +93,14 @@ def _frame(layer: tuple, name: str) -> pd.DataFrame:
     shapes = shapely.from_wkb(geometry, on_invalid="ignore")
     shapes[shapely.is_empty(shapes)] = None
     single = (shapely.get_num_coordinates(shapes) == 1) & (shapely.get_dimensions(shapes) == 0)
-    points = shapely.get_geometry(shapes, 0)  # also of a multipoint that holds one
+    points = shapely.get_geometry(shapes, 0)  # also unwraps a multipoint with one member
     axes = {"geometry x": shapely.get_x(points), "geometry y": shapely.get_y(points)}
     frame = pd.DataFrame(dict(zip(meta["fields"], fields, strict=True)) | axes)
     return frame[single | shapely.is_missing(shapes)]
 
 
 def _from_kml(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that GDAL adds to every KML file. `id` is that of the XML element."""
+    """Drop the styling and empty columns that GDAL adds to every KML layer."""
     frame = frame.drop(columns=_STYLE, errors="ignore").replace("", None)
     frame = frame.dropna(axis="columns", how="all")
     return frame if "timestamp" in frame else frame.rename(columns={"begin": "timestamp"})

@@ -1,4 +1,4 @@
-"""Numbers and labels from cells."""
+"""Parse numbers and labels from cells of text."""
 
 import unicodedata
 from typing import Any
@@ -19,15 +19,15 @@ _GROUPINGS = [(",", "."), (".", ","), (" ", "."), (" ", ","), ("'", ".")]  # tho
 def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
     """The cells as floats, with NaN for any that is not a number.
 
-    A comma is a decimal mark where commas outnumber points. Unless `decimal_comma`, one of them
-    must show that it is, as in "1,5", since "1,500" alone may be in thousands. Separators of
-    thousands are read where a cell shows what they are, as "1,500.2" and "1 500" do.
+    A comma is the decimal mark if commas outnumber points. If `decimal_comma` is false, some cell
+    must also prove it, as "1,5" does, since "1,500" alone may mean fifteen hundred. Thousands
+    separators are removed if a cell makes them unambiguous, as "1,500.2" and "1 500" do.
     """
     if pd.api.types.is_any_real_numeric_dtype(cells):
         return cells.astype(float)
     text = cells.astype("str")
     try:
-        _floats(text.iloc[:100])  # a cast that fails is slow, so fail on a few
+        _floats(text.iloc[:100])  # a failed cast is slow, so try a few cells first
         return _floats(text)
     except pa.ArrowInvalid:
         text = _ungrouped(_plain_signs(text))
@@ -40,7 +40,7 @@ def attempt_numbers(cells: pd.Series, decimal_comma: bool = True) -> pd.Series:
 
 
 def _plain_signs(text: pd.Series) -> pd.Series:
-    """With ASCII digits, and a leading hyphen where a spreadsheet writes "(1.5)" or "1.5-"."""
+    """Convert to ASCII digits, and to a leading minus where a cell has "(1.5)" or "1.5-"."""
     if not text.str.contains("[\u2212\uff0c-\uff19]|[-)]$").any():
         return text
     text = text.mask(text.str.contains("[\uff0c-\uff19]"), text.str.normalize("NFKC"))
@@ -49,7 +49,8 @@ def _plain_signs(text: pd.Series) -> pd.Series:
 
 
 def _ungrouped(text: pd.Series) -> pd.Series:
-    # "36.850.666" shows nothing: a spreadsheet with decimal commas makes it from 36.850666.
+    # "36.850.666" is no evidence of thousands separators, since a spreadsheet that expects decimal
+    # commas makes it from 36.850666.
     if not text.str.contains(",[0-9]{3}[.]|[.][0-9]{3},|[0-9][ '\xa0\u202f][0-9]{3}").any():
         return text
     text = text.str.replace("[\xa0\u202f]", " ", regex=True)
@@ -63,7 +64,7 @@ def _ungrouped(text: pd.Series) -> pd.Series:
 
 def _floats(text: pd.Series) -> pd.Series:
     values, done = np.empty(len(text)), 0
-    for (cells,) in pa.table([pa.array(text)], [""]).to_batches():  # each stays in the cache
+    for (cells,) in pa.table([pa.array(text)], [""]).to_batches():  # batches fit in the CPU cache
         values[done : done + len(cells)] = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         done += len(cells)
     return pd.Series(values, text.index, name=text.name, copy=False)
@@ -76,14 +77,14 @@ def mostly_numbers(cells: pd.Series) -> bool:
 
 
 def sample(cells: pd.Series) -> pd.Series:
-    """Some cells that hold something, spread through the column."""
+    """Up to 1,000 non-missing cells, spread through the column."""
     if len(cells) <= 1000:
         return cells.dropna()
     stride = len(cells) // 10 + 1
-    # By slices, since Arrow copies a whole column to take from it by position.
+    # Slices are used because Arrow copies a whole column to index it by position.
     parts = [cells.iloc[start : start + 100] for start in range(0, len(cells), stride)]
     few = pd.concat(parts)
-    if few.dtype == "str":  # in one piece, since Arrow compiles a pattern anew for each
+    if few.dtype == "str":  # join the chunks, since Arrow compiles a regex again for each
         few = pd.Series(few.to_numpy(), few.index, dtype="str", name=few.name)
     few = few.dropna()
     return few if len(few) >= 100 else cells.dropna().iloc[:1000]
@@ -92,16 +93,18 @@ def sample(cells: pd.Series) -> pd.Series:
 def numbers(sheet: Sheet, cells: pd.Series, strict: bool = False) -> pd.Series:
     """The cells as floats, NaN where missing or infinite.
 
-    A few cells of other text are NaN too, unless `strict`. Many are refused.
+    A few cells that are not numbers also become NaN. Raises `InputError` if there are many or, with
+    `strict`, any.
     """
     return checked(sheet, cells, attempt_numbers(cells, sheet.decimal_comma), strict)
 
 
 def checked(sheet: Sheet, cells: pd.Series, values: pd.Series, strict: bool = False) -> pd.Series:
-    """As `numbers`, for `values` that have been made from `cells` in some other way."""
+    """Apply the checks of `numbers` to `values` that were parsed from `cells` in another way."""
     mend = "Write plain numbers with one decimal mark, and no units or thousands separators."
     if (bad := values.isna() & cells.notna()).any():
-        # Two such as "1,500" or ">100" are no accident, and to skip them would lose the extremes.
+        # Two or more cells such as "1,500" or ">100" are not typing errors, and treating them as
+        # missing would lose the extreme values.
         extreme = cells[bad].astype("str").str.fullmatch(_LEAD + "([.,][0-9]{3})+|[<>≤≥].*")
         extreme &= extreme.sum() > 1
         sheet.refuse(cells[bad], extreme | strict, f"is not one clear number. {mend}")
@@ -120,14 +123,18 @@ def _points_may_group(sheet: Sheet, cells: pd.Series) -> bool:
 
 
 def glance(cells: pd.Series) -> pd.Series:
-    """The distinct cells of a sample, as text, by which to tell what a column holds."""
+    """The distinct values in a sample of the cells, as text, for guessing what a column holds."""
     few = sample(cells).drop_duplicates()
-    zoned = isinstance(few.dtype, pd.DatetimeTZDtype)  # which cannot be printed in every year
+    # Times with a zone cannot be formatted in all years.
+    zoned = isinstance(few.dtype, pd.DatetimeTZDtype)
     return (few.dt.tz_convert(None) if zoned else few).astype("str")
 
 
 def filled_down(cells: pd.Series) -> pd.Series:
-    """A label or a date that is written only on the first row to which it applies, on them all."""
+    """Forward-fill a column whose labels or dates are written only on the first row of each run.
+
+    Ditto marks are filled too. Any other column is returned unchanged.
+    """
     if cells.dtype == "str" and cells.iloc[:100].isin(_DITTO).any():
         return cells.mask(cells.isin(_DITTO)).ffill()
     if cells.empty or not 0 < cells.count() <= len(cells) / 2:
@@ -138,7 +145,7 @@ def filled_down(cells: pd.Series) -> pd.Series:
 
 
 def labels(cells: pd.Series) -> pd.Series:
-    """The cells as text, with accents composed and whole numbers free of ".0"."""
+    """The cells as text, in Unicode form NFC, and without ".0" after whole numbers."""
     if cells.dtype == "str" and sample(cells).str.fullmatch(r"\d+\.0").all():
         cells = cells.str.removesuffix(".0")
     if cells.dtype == "str" and pc.all(pc.string_is_ascii(pa.array(cells))).as_py():
@@ -153,7 +160,7 @@ def labels(cells: pd.Series) -> pd.Series:
 
 
 def natural(sheet: Sheet, cells: pd.Series, needed: Any = True) -> pd.Series:
-    """A column that is only carried along: numbers if it holds measurements or counts, else text.
+    """Infer the type of an extra column: numbers if it holds measurements or counts, else text.
 
     A few bad cells, and any in rows that are not `needed`, do not turn measurements into text.
     """

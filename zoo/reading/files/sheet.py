@@ -1,4 +1,4 @@
-"""One table of the user's, before its columns have a meaning."""
+"""`Sheet`: one input table, before its columns are assigned roles."""
 
 import itertools
 import re
@@ -29,11 +29,11 @@ OVERFULL = (
 
 
 class NotData(InputError):
-    """A table without the columns sought. It is skipped where it merely lies among the data."""
+    """A table lacks the columns sought. It is skipped if its folder or archive has other data."""
 
 
 def are_few(bad: int, total: int) -> bool:
-    """Whether bad cells are few enough to be accidents, and not a form that is being misread."""
+    """Whether `bad` of `total` cells are few enough to be typing errors, not a misread format."""
     return bad <= min(max(3, total / 20), total / 4)
 
 
@@ -50,7 +50,7 @@ class Sheet:
         crs: the coordinate system that the source itself declares.
         used: the columns that have been given a role.
         timed: whether columns of times have been found.
-        header: the names of all its columns, also of those that have been read and forgotten.
+        header: the names of all its columns, including those that `forget` has removed.
         titles: the lines above the header.
         overfull: the numbers of the rows that have more cells than the header has names.
         notes: what was assumed or passed over in reading it.
@@ -81,7 +81,10 @@ class Sheet:
         return list(dict.fromkeys(filter(None, found)))
 
     def known(self, role: str, option: str = "") -> Iterator[list[str]]:
-        """The columns that `names.toml` lists for a role, best first: one, or a date and clock."""
+        """Yield the sets of columns whose names `names.toml` lists for `role`, best first.
+
+        Each is a single column, or a date column and a time-of-day column.
+        """
         seen = []
         for entry in ROLES[role]:
             found = [self._one(name, option, exact=False) for name in entry.split(" + ")]
@@ -97,7 +100,7 @@ class Sheet:
                     yield seen[-1]
 
     def best(self, role: str, option: str = "") -> list[str]:
-        """The first of `known` that holds anything, or []."""
+        """The first set of columns from `known` in which none is empty, or []."""
         holds = (c for c in self.known(role, option) if self.cells[c].notna().any().all())
         return next(holds, [])
 
@@ -106,7 +109,7 @@ class Sheet:
             raise self.lacks("rows below its header", "Export it again.")
 
     def filled(self) -> pd.DataFrame:
-        """The rows of a further table that are not blank, of which there must be one."""
+        """The non-blank rows of a side table. Raises `InputError` if none, or any is too long."""
         self.require_whole_rows()
         self.require_rows()
         return self.cells[~self.blank]
@@ -118,6 +121,7 @@ class Sheet:
         pa.default_memory_pool().release_unused()
 
     def lacks(self, what: str, mend: str) -> NotData:
+        """An error saying that the sheet has no `what`, with the advice `mend` and its columns."""
         columns = some(list(self.cells), 40)
         return NotData(f"{self.name} has no {what}. {mend} Its columns are {columns}.")
 
@@ -129,7 +133,7 @@ class Sheet:
             raise InputError(f"{self.name}, row {row}, column {cells.name!r}: {value} {reason}")
 
     def tolerate(self, cells: pd.Series, bad: Any, reason: str) -> None:
-        """Note a few `bad` cells, which the caller takes as missing. Many are refused."""
+        """Note a few `bad` cells, which the caller treats as missing. Raises if they are many."""
         if count := int(bad.sum()):
             if not are_few(count, total := cells.count()):
                 self.refuse(cells, bad, f"{reason} {count:,} of {total:,} cells cannot be read.")
@@ -159,7 +163,8 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
     check_limit("columns", body.shape[1], name)
     check_limit("rows", len(body), name)
     header, body = _with_units([*header], body.set_axis(pd.RangeIndex(1, len(body) + 1)))
-    blank, echo = np.ones((2, len(body)), bool)  # an echo is the header again, as in joined files
+    # `echo` marks rows that repeat the header, as in concatenated files.
+    blank, echo = np.ones((2, len(body)), bool)
     cells, taken = {}, set[str]()
     for title, (_, column) in zip(header, body.items(), strict=True):
         if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
@@ -179,7 +184,7 @@ def make_sheet(name: str, animal: str, header: Iterable[Any], body: pd.DataFrame
 
 
 def _with_units(header: list[Any], body: pd.DataFrame) -> tuple[list[Any], pd.DataFrame]:
-    """Move the lengths and zones in a row of units, just below the header, into the names."""
+    """If the row below the header holds units of length or time zones, move them into the names."""
     if len(body) < 2:
         return header, body
     first, second = ([str(cell).strip(" ()[]") for cell in body.iloc[row]] for row in (0, 1))
@@ -205,7 +210,8 @@ def _trimmed(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
         missing = length <= max(map(len, MISSING))
         missing[missing] = pc.is_in(text.filter(missing), marks).to_numpy(zero_copy_only=False)
         text = pc.if_else(missing, None, text) if missing.any() else text
-        # Most text is clean, and a second copy of it costs more time than all the rest.
+        # Most text needs no trimming, and keeping a second copy of it would take longer than all
+        # the rest of this function.
         chunks.append(cells if text is cells or text.equals(cells) else text)
         empty.append(length == 0)
     trimmed = pd.array(pa.chunked_array(chunks, pa.large_string()), dtype="str")

@@ -1,4 +1,4 @@
-"""From files, folders, archives and DataFrames to sheets."""
+"""Read sheets from files, folders, archives and DataFrames."""
 
 import bz2
 import contextlib
@@ -31,8 +31,8 @@ _FOREIGN = {".xls", ".ods", ".rds", ".rda", ".rdata", ".pdf"}
 def read_each[T](source: Source, account: Account, parse: Callable[[Sheet], T]) -> list[T]:
     """`parse` applied to every sheet in `source`.
 
-    A folder, archive or workbook may hold other things beside the data. Those are skipped with a
-    warning, but each thing that the user named must yield something.
+    A folder, archive or workbook may hold other tables beside the data. Those are skipped with a
+    warning, but each item that the user named must yield at least one sheet.
     """
     items = list(source) if isinstance(source, list | tuple) else [source]
     groups = [[item] if isinstance(item, pd.DataFrame) else _files(item) for item in items]
@@ -57,7 +57,7 @@ def read_each[T](source: Source, account: Account, parse: Callable[[Sheet], T]) 
                     skipped.append(error)
         if len(parsed) == before:
             raise InputError(skipped[0] if skipped else f"{name} holds no table with a header.")
-        # Only the first sentence: the rest quotes the file, which may say where it was made.
+        # Keep only the first sentence, since the rest quotes the file and may reveal a location.
         account.warnings += [f"{str(error).split('. ')[0]}, and was skipped." for error in skipped]
     if not parsed:
         raise InputError("No files were given. Name at least one.")
@@ -80,7 +80,10 @@ def _files(item: Any) -> list[Path]:
 
 
 def _tables[P: PurePath](paths: list[P], *others: str) -> list[P]:
-    """Those of a folder's files that may hold data. A map that is named as a table is its copy."""
+    """The files among `paths` that may hold data.
+
+    A GIS file with the same stem as a table is taken to be a copy of it, and is left out.
+    """
     paths = [p for p in paths if not p.name.startswith((".", "~$"))]  # left by macOS and by Excel
     tables = [p for p in paths if p.suffix.lower() in (*FORMATS, *_PACKED, *others)]
     stems = {p.with_suffix("") for p in tables}

@@ -1,1 +1,1 @@
-"""The position of each fix, its error, and its place on a plane."""
+"""Positions: coordinates, location errors and projection to a plane."""

@@ -1,4 +1,4 @@
-"""Coordinates from cells: decimals, degrees and minutes, and signs that are given as letters."""
+"""Parse coordinates from cells: decimal degrees, degrees and minutes, and compass letters."""
 
 import itertools
 import re
@@ -12,7 +12,8 @@ from movezoo.reading import names
 from movezoo.reading.files.numbers import attempt_numbers, checked, glance, labels, numbers
 from movezoo.reading.files.sheet import Sheet
 
-# For each axis, the role of a column of its letters, and its positive and negative directions.
+# For each axis: the role of its column of compass letters, and its positive and negative
+# directions.
 _COMPASS = {"x": ("east_west", "east", "west"), "y": ("north_south", "north", "south")}
 _PART = r"\d+(?:[.,]\d+)?"
 _DEGREE, _MINUTE = r"(?:[°º˚]|deg|d)", r"['\x{2032}\x{2019}\x{b4}]"
@@ -38,6 +39,7 @@ def read_axis(sheet: Sheet, column: str, axis: str) -> tuple[pd.Series, pd.Serie
 
 
 def says_no_fix(cell: str) -> bool:
+    """Whether a cell's text marks a failed fix, as opposed to a mistyped coordinate."""
     words = [] if re.search(r"\d[.,]\d", cell) else names.words(cell)
     return not names.key(cell) or any(names.is_listed(part, "no_fix") for part in (cell, *words))
 
@@ -45,7 +47,8 @@ def says_no_fix(cell: str) -> bool:
 def _angles(text: pd.Series, axis: str) -> pd.Series:
     """Text such as "4.97 w" or "36°49'39"N" in degrees, and NaN for any other."""
     text = text.str.replace("\xa0", " ")
-    text = text.str.replace(r"(\d) ?m ?([\d.,]+) ?s", "\\1'\\2\"", regex=True)  # not south
+    # This "s" is seconds, not south.
+    text = text.str.replace(r"(\d) ?m ?([\d.,]+) ?s", "\\1'\\2\"", regex=True)
     found = pc.extract_regex(pa.array(text), _ANGLE)
     parts = pa.table(found.flatten(), [field.name for field in found.type]).to_pandas()
     parts = parts.set_axis(text.index)
@@ -65,7 +68,7 @@ def _angles(text: pd.Series, axis: str) -> pd.Series:
 
 
 def _with_minutes(sheet: Sheet, column: str, degrees: pd.Series) -> pd.Series:
-    """Whole degrees in "lat_deg", with the minutes in "lat_min" and any seconds in "lat_sec"."""
+    """Add minutes and seconds from columns such as "lat_min" and "lat_sec" to whole degrees."""
     axis = re.sub("(degrees?|deg|d)$", "", names.key(column))
     size = None
     for ending, count in (("(minutes?|mins?|m)", 60), ("(seconds?|secs?|s)", 3600)):
@@ -84,7 +87,8 @@ def _is_geographic(column: str) -> bool:
 def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.Series]:
     """For each axis that has a column of compass letters, whether each row's is west or south.
 
-    Such a column is known by its name, by following its coordinate, or by both axes having one.
+    Such a column is recognised by its name, by coming just after its coordinate, or because both
+    axes have one.
     """
     named, unnamed = dict[str, str](), dict[str, str]()
     following = dict(itertools.pairwise(sheet.cells))
@@ -115,13 +119,13 @@ def compass_letters(sheet: Sheet, coordinates: tuple[str, str]) -> dict[str, pd.
 
 
 def _may_change_sign(cells: pd.Series) -> bool:
-    """Whether a track comes near 0 or 180 degrees. Elsewhere, changing letters are not its sign."""
+    """Whether a coordinate comes near 0 or 180 degrees, and so could change its sign."""
     size = attempt_numbers(glance(cells)).abs()
     return not size.between(2, 178).all()
 
 
 def signed_by_header(values: pd.Series, column: str, other: str, axis: str) -> pd.Series:
-    """Under a name such as "Longitude (W)", positive numbers are west."""
+    """Negate the values if the column's name says west or south, as in "Longitude (W)"."""
     _, positive, negative = _COMPASS[axis]
     said = set(names.words(column)) - set(names.words(other))
     if not _is_geographic(column) or said & {positive, positive[0]}:
@@ -130,13 +134,15 @@ def signed_by_header(values: pd.Series, column: str, other: str, axis: str) -> p
 
 
 def may_be_nmea(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether numbers suit degrees and minutes run together, as 3649.65 is 36 degrees 49.65'."""
+    """Whether the numbers fit NMEA's format, in which 3649.65 means 36 degrees 49.65 minutes."""
     x, y = np.abs(x), np.abs(y)
     suits = (x <= 18_000) & (y <= 9_000) & (x % 100 < 60) & (y % 100 < 60)
-    beyond = (x > 360) | (y > 180) | ((x > 100) & (y > 100))  # of degrees, even if they are swapped
+    # Out of range for degrees, even with the axes swapped.
+    beyond = (x > 360) | (y > 180) | ((x > 100) & (y > 100))
     return bool(len(x) and suits.mean() > 0.95 and beyond.mean() > 0.5)
 
 
 def from_nmea(values: pd.DataFrame) -> pd.DataFrame:
+    """Convert NMEA's degrees and minutes (dddmm.mm) to decimal degrees."""
     degrees = np.trunc(values / 100)
     return degrees + (values - 100 * degrees) / 60

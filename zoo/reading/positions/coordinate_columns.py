@@ -1,4 +1,4 @@
-"""Which of a table's columns are coordinates, and so could give a place away."""
+"""Detect columns that hold coordinates, and so could reveal the animals' location."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,8 @@ import numpy as np
 
 from movezoo.reading.names import ROLES, key, stem
 
-_AXES = {"x": {"x", "east", "xm"}, "y": {"y", "north", "ym"}}  # a sensor has these too
+# Ambiguous, since sensors use these names too.
+_AXES = {"x": {"x", "east", "xm"}, "y": {"y", "north", "ym"}}
 _NAMES = {key(name) for role in ("x", "y", "lon", "lat") for name in ROLES[role]}
 _WORDS = {"longitude", "latitude", "easting", "northing", "utm", "lonlat", "latlon", "latlong"}
 _LON, _LAT = {"lon", "long", "lng"}, {"lat"}
@@ -15,7 +16,7 @@ _GRID = 1e5  # metres: as large as a national grid's coordinates, and larger tha
 
 
 def _own(name: str) -> str:
-    """Without the ending that a column gets when its name is taken."""
+    """A column's name without the suffix that is added when the name is already in use."""
     return re.sub("_(animals|weather|original)$", "", name)
 
 
@@ -28,7 +29,10 @@ def _axis(name: str) -> str:
 
 
 def named_as_coordinates(names: Iterable[str], *, axes: bool) -> list[str]:
-    """Those such as `lat`, `Longitude (deg)` or `dive_start_lat`. With `axes`, x and y too."""
+    """The `names` that look like coordinates, such as `Longitude (deg)` or `dive_start_lat`.
+
+    Plain axis names such as x and y count only if `axes` is true.
+    """
     words = {name: _words(name) for name in names}
     # Alone, "long" may be a length and "lat" a lateral acceleration.
     paired = all(any(each & short for each in words.values()) for short in (_LON, _LAT))
@@ -41,9 +45,10 @@ def named_as_coordinates(names: Iterable[str], *, axes: bool) -> list[str]:
 
 
 def coordinates(columns: Mapping[str, np.ndarray], *, lone_axes: bool) -> list[str]:
-    """Of these columns of numbers. An x and a y count unless a z shows them to be a sensor's.
+    """The names of the numeric `columns` that are coordinates.
 
-    With `lone_axes`, so does an x that has no y, or a y that has no x.
+    Columns x and y count unless a column z shows that they are a sensor's axes. With `lone_axes`,
+    an x with no y, or a y with no x, counts too.
     """
     axes = [name for name in columns if _axis(name)]
     third = [columns[name] for name in columns if stem(name) in ("z", "up", "zm")]
@@ -53,7 +58,10 @@ def coordinates(columns: Mapping[str, np.ndarray], *, lone_axes: bool) -> list[s
 
 
 def _alike(axis: np.ndarray, third: np.ndarray) -> bool:
-    """A sensor's axes change by like amounts, and degrees change far less than a depth does."""
+    """Whether `axis` could belong to the same sensor as `third`, the z column.
+
+    A sensor's axes change by similar amounts, whereas degrees change far less than a depth does.
+    """
     axis, third = (each[np.isfinite(each)] for each in (axis, third))
     steps = [abs(np.diff(each)).sum() / max(len(each), 1) for each in (axis, third)]
     return bool(abs(axis).max(initial=0) < _GRID and 30 * steps[0] >= steps[1])

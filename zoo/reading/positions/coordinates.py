@@ -1,4 +1,4 @@
-"""The positions of a sheet, and whether they are degrees or metres."""
+"""Read a sheet's positions, and infer their coordinate system: degrees or metres."""
 
 from typing import Any
 
@@ -21,13 +21,13 @@ from movezoo.reading.rows import Content, Rows
 type System = pyproj.CRS | float | UnplacedZone | None
 
 _FASTEST = 0.03  # degrees a minute: 200 km/h
-# What loggers write for a coordinate that they do not have, with either sign.
+# Sentinel values that loggers write for a missing coordinate, with either sign.
 _DEGREE_CODES = (0, 1, 9, 90, 99, 99.9, 99.99, 99.999, 99.9999, 180)
 _GRID_CODES = (0, 1, *(10**digits - 1 for digits in range(1, 10)), 2**15, 2**31, 2**31 - 1)
 
 
 def read_positions(sheet: Sheet, account: Account, regular: bool) -> Content:
-    """The coordinates, each fix's error, and the rows that have no usable fix."""
+    """Read the coordinates and each fix's error, and mark the rows that have no usable fix."""
     crs = account.options.get("crs", sheet.crs)
     system = _declared(crs)
     x, y = position_columns(sheet, account, not (system is None or is_degrees(system)))
@@ -49,7 +49,7 @@ def read_positions(sheet: Sheet, account: Account, regular: bool) -> Content:
                 f"Column {x!r} is named as a longitude, but --crs had it read as a length. "
                 "If it holds degrees, leave --crs out."
             )
-    failed = xy["x"].isna() | xy["y"].isna() | _coded(xy)
+    failed = xy["x"].isna() | xy["y"].isna() | _is_sentinel(xy)
     zero = (xy["x"] == 0) & (xy["y"] == 0)
     if is_degrees(system):
         failed |= zero
@@ -117,7 +117,7 @@ def _as_labelled(
 def _in_one_unit(
     xy: pd.DataFrame, columns: tuple[str, str], system: System
 ) -> tuple[pd.DataFrame, System]:
-    """Lengths in the unit of their CRS, or else both in the unit of x."""
+    """Convert both coordinates to the unit of their CRS or, with no CRS, to the unit of x."""
     units = [names.metres_in(column) for column in columns]
     target: float | None
     if isinstance(system, pyproj.CRS):
@@ -125,7 +125,7 @@ def _in_one_unit(
     elif target := units[0] or units[1]:
         system = system or target
     for axis, unit in zip("xy", units, strict=True):
-        # A CRS knows which foot its own is.
+        # The tolerance leaves feet unchanged if the CRS uses a slightly different foot.
         if unit and target and not np.isclose(unit, target, rtol=1e-4):
             xy[axis] = xy[axis] * (unit / target)
     return xy, system
@@ -135,8 +135,8 @@ def _on_globe(x: Any, y: Any) -> Any:
     return (x >= -180) & (x <= 360) & (np.abs(y) <= 90)
 
 
-def _coded(xy: pd.DataFrame) -> np.ndarray:
-    """(rows,) which have a coordinate such as 0, 90 or -9999 that lies far from all the others."""
+def _is_sentinel(xy: pd.DataFrame) -> np.ndarray:
+    """(rows,) whether a coordinate is a sentinel, such as 0 or -9999, far from all the others."""
     few = xy.iloc[:: len(xy) // 1000 + 1].dropna()
     in_degrees = _on_globe(few["x"], few["y"]).mean() > 0.5
     sizes, least = (_DEGREE_CODES, 0.5) if in_degrees else (_GRID_CODES, 1000)
@@ -178,7 +178,10 @@ def is_degrees(system: System) -> bool:
 
 
 def settle_system(rows: Rows) -> pyproj.CRS | float:
-    """The system of rows that are in order. Positions that it rules out are dropped."""
+    """Decide the coordinate system of sorted rows, and drop positions that it makes impossible.
+
+    Returns a CRS, or the metres in one unit of a local grid.
+    """
     x, y = (rows.table[axis].to_numpy() for axis in "xy")
     zero = (x == 0) & (y == 0)
     on_globe = _on_globe(x, y)
@@ -200,7 +203,8 @@ def settle_system(rows: Rows) -> pyproj.CRS | float:
             f"{system.name}. --crs says what they are now: give degrees, or metres on a local grid."
         )
     elif zero.any() and not zero.all():
-        # On a grid 0,0 may be a real place. It is not where the other fixes lie far from it.
+        # On a grid, (0, 0) may be a real place, so it counts as a failed fix only if all the other
+        # fixes are far from it.
         reach = np.hypot(x, y)[~zero]
         if reach.min() > 1000 and reach.min() > 10 * np.hypot(x[~zero].std(), y[~zero].std()):
             rows.drop(zero, "failed_fix")
@@ -219,7 +223,8 @@ def _infer(rows: Rows, x: np.ndarray, y: np.ndarray, on_globe: np.ndarray) -> py
     if (few := np.flatnonzero(moved)[:: len(moved) // 100_000 + 1]).size:
         step, speed = np.median(length[few]), np.median(length[few] / minutes[few])
     if beyond > 0.01 * min(on_globe.sum(), 10_000) + 2 or not on_globe.any():
-        # A minute of arc is a mile, so as metres such numbers would show an animal that crawls.
+        # A minute of arc is a nautical mile, so NMEA values read as metres would make the animal
+        # implausibly slow.
         if 0 < speed < 1 and step < 2 and angles.may_be_nmea(x, y) and (x != x.round(2)).any():
             raise InputError(
                 f"{columns} could be degrees and minutes run together, as in NMEA (--crs nmea), "

@@ -1,4 +1,4 @@
-"""Positions in metres that a neighbouring column places: UTM zones, and Earth-centred axes."""
+"""Positions in UTM zones or Earth-centred (ECEF) axes, recognised from neighbouring columns."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from movezoo.reading.files.sheet import Sheet
 WGS84 = pyproj.CRS("EPSG:4326")
 _ZONE = r"(?i)^(?:UTM)?\s*(?:zone)?\s*0?([1-9]|[1-5]\d|60)\s*([C-X]|north|south)?$"
 _IN_HEADER = r"(?i)(?:UTM|zone)[\s_]*(?:zone)?[\s_]*(\d\d?[C-X]?)(?![a-z\d])"
-_JUMP = 10  # usual steps, beyond which a track does not run on from one zone into the next
+_JUMP = 10  # a step over this many times the usual length is a discontinuity between zones
 
 
 class UnplacedZone(NamedTuple):
@@ -26,7 +26,10 @@ class UnplacedZone(NamedTuple):
 def place_in_zones(
     sheet: Sheet, xy: pd.DataFrame, columns: tuple[str, str], system: Any, south: pd.Series | None
 ) -> tuple[pd.DataFrame, Any]:
-    """Eastings and northings, and their system. Those of several zones become degrees."""
+    """Apply the UTM zone that a column or a header gives. Returns the positions and their system.
+
+    Positions from several zones are converted to degrees.
+    """
     found = _zones(sheet, columns[0])
     given = system.utm_zone if isinstance(system, pyproj.CRS) else None
     if found is None or not (given or system in (None, 1.0)) or not 1e5 < xy["x"].median() < 9e5:
@@ -36,7 +39,7 @@ def place_in_zones(
     if not number[seen].count():
         return xy, system
     number = number.where(seen).ffill().bfill()
-    # "S" is the south to some, and to others a band of latitude in the north.
+    # "S" is ambiguous: it may mean south, or latitude band S, which is in the north.
     southern = letter.isin([*"CDEFGHJKLM", "SOUTH"]).where(letter.notna() & (letter != "S"))
     if south is not None or given:
         southern = southern.fillna(south if south is not None else str(given).endswith("S"))
@@ -53,7 +56,7 @@ def place_in_zones(
     steps = np.hypot(*np.diff(xy[seen].to_numpy(), axis=0).T)
     reach = _JUMP * np.quantile(steps[~crosses], 0.9) if not crosses.all() else 0
     if np.median(steps[crosses]) <= (reach if sure else max(reach, 1e5)):
-        return xy, system  # already on one grid, or the column numbers something else
+        return xy, system  # already on one grid, or the column is not a UTM zone
     if southern.notna().all():
         return _degrees(xy, number, southern), WGS84
     readings = [_degrees(xy, number, pd.Series(side, xy.index)) for side in (0.0, 1.0)]
@@ -72,7 +75,7 @@ def place_in_zones(
 
 
 def _zones(sheet: Sheet, easting: str) -> tuple[pd.Series, pd.Series, bool] | None:
-    """Each row's zone and letter, and whether they surely are UTM's."""
+    """Each row's zone number and letter, and whether they are certainly UTM. None if absent."""
     zones = pd.Series(easting, sheet.cells.index[:1]).str.extract(_IN_HEADER)[0]
     sure = bool(zones.count())
     for (column,) in sheet.known("utm_zone"):
@@ -108,7 +111,7 @@ def _metres(degrees: pd.DataFrame) -> np.ndarray:
 
 
 def from_earth_centred(sheet: Sheet, xy: pd.DataFrame) -> pd.DataFrame | None:
-    """Degrees, if `xy` and a column z are distances from the centre of the Earth."""
+    """Longitude and latitude if `xy` and a column z are Earth-centred coordinates, else None."""
     if not (third := sheet.best("z")):
         return None
     z = attempt_numbers(sheet.cells[third[0]], sheet.decimal_comma)

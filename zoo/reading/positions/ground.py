@@ -1,4 +1,4 @@
-"""Where the fixes are on the Earth, and the true lengths between them."""
+"""Positions on the Earth's surface, and ground distances between them."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from movezoo.models.parts.errors import InputError
 RADIUS = 6_371_000.0
 _EQUATOR, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS84
 _LONGEST_DEGREE = 111_700  # metres
-_PART = 20_000  # rows that stay in the cache
+_PART = 20_000  # rows processed at a time, to fit in the CPU cache
 
 
 class Ground(NamedTuple):
@@ -24,7 +24,7 @@ class Ground(NamedTuple):
         return Ground(self.x[rows], self.y[rows], self.on_globe)
 
     def points(self) -> np.ndarray:
-        """(axis, fix) metres in space, between which straight lines need no map."""
+        """(axis, fix) Cartesian metres: Earth-centred if `on_globe`, and else on the flat grid."""
         if not self.on_globe:
             return np.array([self.x, self.y])
         lon, sine = np.radians(self.x), np.sin(np.radians(self.y))
@@ -34,7 +34,10 @@ class Ground(NamedTuple):
         return np.array([across * np.cos(lon), across * np.sin(lon), north])
 
     def steps_over(self, metres: float) -> tuple[np.ndarray, np.ndarray]:
-        """The fixes that end a longer step, and those steps. Short ones need no trigonometry."""
+        """The indices of the fixes that end a step longer than `metres`, and those lengths.
+
+        A cheap upper bound rules out most steps without trigonometry.
+        """
         bound = np.abs(np.diff(self.x))
         bound += np.abs(np.diff(self.y))
         ends = np.r_[False, bound > metres / (_LONGEST_DEGREE if self.on_globe else 1)]
@@ -55,7 +58,10 @@ class Ground(NamedTuple):
 
 
 def locate(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Ground:
-    """From the user's coordinates, in a CRS or in a flat grid's unit of so many metres."""
+    """Convert the user's coordinates to a `Ground`.
+
+    `system` is a CRS, or the metres in one unit of a flat grid.
+    """
     if not isinstance(system, pyproj.CRS):
         return Ground(x * system, y * system, False)
     unit = system.axis_info[0].unit_conversion_factor  # to metres or radians
@@ -67,5 +73,5 @@ def locate(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float) -> Ground:
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
-    """(n,) from (axis, n)."""
+    """The (n,) Euclidean norms of (axis, n) vectors."""
     return np.sqrt(np.einsum("ij,ij->j", vectors, vectors))

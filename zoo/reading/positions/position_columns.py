@@ -1,4 +1,4 @@
-"""Which columns hold the positions."""
+"""Find the columns that hold the positions."""
 
 from collections.abc import Iterator
 
@@ -15,9 +15,9 @@ _GRAVITY = (1, 9.81, 1000, 1024)  # in the units that accelerometers write
 
 
 def position_columns(sheet: Sheet, account: Account, on_grid: bool) -> tuple[str, str]:
-    """The columns of x and y, which are one and the same for WKT.
+    """The names of the x and y columns. For WKT both are the same column.
 
-    Longitude and latitude come first, unless the coordinates are known to be `on_grid`.
+    Longitude and latitude are preferred, unless the coordinates are known to be `on_grid`.
     """
     given = {a: sheet.named(a, account.options[a])[0] for a in "xy" if a in account.options}
     if "geometry x" in sheet.cells:
@@ -70,7 +70,10 @@ def _pairs(sheet: Sheet, given: dict[str, str], on_grid: bool) -> Iterator[tuple
 def _unless_bettered(
     sheet: Sheet, first: tuple[str, str], others: Iterator[tuple[str, str]]
 ) -> tuple[str, str]:
-    """The first pair, unless it is mostly empty or names one site, and another pair does not."""
+    """Choose the `first` pair of columns, unless it is constant and another pair varies.
+
+    Raises `InputError` if it is mostly empty and another pair is much fuller.
+    """
     filled = sheet.cells[first[0]].count()
     still = all(len(glance(sheet.cells[column])) <= 1 for column in first)
     if not still and filled >= len(sheet.cells) / 2:
@@ -91,7 +94,7 @@ def _unless_bettered(
 
 
 def _is_accelerometer(sheet: Sheet, pair: tuple[str, str]) -> bool:
-    """Whether x, y and z lie about as far from zero as gravity puts them, and leave no trail."""
+    """Whether (x, y, z) has about the magnitude of gravity, and x and y do not form a track."""
     if not (third := sheet.best("z")) or not names.fills(pair[0], "x"):
         return False
     cells = sheet.cells[[*pair, *third]].iloc[:10_000]
@@ -105,7 +108,7 @@ def _is_accelerometer(sheet: Sheet, pair: tuple[str, str]) -> bool:
 
 
 def _scatter(sheet: Sheet, pair: tuple[str, str]) -> float:
-    """The usual step over the usual distance from the centre: 1.4 for noise, less for a track."""
+    """The median step over the median distance from the centre: 1.4 for noise, less for a track."""
     xy = sheet.cells[[*pair]].iloc[:10_000].apply(attempt_numbers).dropna().to_numpy()
     if len(xy) < 10:
         return 0.0
@@ -114,7 +117,7 @@ def _scatter(sheet: Sheet, pair: tuple[str, str]) -> float:
 
 
 def _by_contents(sheet: Sheet) -> tuple[str, str] | None:
-    """A column of WKT, or else the only two that change and have lon and lat in their names."""
+    """Fall back on a WKT column, or on the one varying pair with lon and lat in their names."""
     for column, cells in sheet.cells.items():
         if cells.dtype == "str" and glance(cells).str.fullmatch(WKT).mean() > 0.5:
             return column, column

@@ -1,4 +1,4 @@
-"""What a file says of each fix's quality."""
+"""Read each fix's location error and quality: accuracy, error ellipse, Argos class and DOP."""
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,10 @@ _CODES = {"-1": "A", "-2": "B", "-3": "Z", "-9": "Z"}
 
 
 def read_errors(sheet: Sheet, placed: pd.Series) -> tuple[pd.DataFrame, list[str], pd.Series]:
-    """Those of `ERRORS` that the sheet has, and the columns that they came from.
+    """Read the measures in `ERRORS` that the sheet has.
 
-    Also which rows have an Argos class that cannot be read. Only `placed` rows can be at fault.
+    Returns a table of them, the names of their source columns, and which rows have an unreadable
+    Argos class. Only rows that are `placed`, meaning that they have a position, are checked.
     """
     errors: dict[str, pd.Series] = {}
     sources, unclassed = set(), placed & False
@@ -79,7 +80,8 @@ def _classes(
     if lettered or "semi_major" in errors:
         if (known | satellites).sum() < text[placed].count() / 2:
             return None
-        # A stray count may be a slip, and a kilometre's error must not pass for a GPS fix's.
+        # A few such numbers may be typing errors, and an Argos fix that is a kilometre off must not
+        # be treated as a GPS fix.
         if not are_few(satellites.sum(), text.count()):
             sheet.notes.append(f"Counts of satellites in {column!r} were taken to mark GPS fixes.")
             return text.where(known).mask(satellites, "G")
@@ -93,8 +95,8 @@ def deviations_in_metres(
 ) -> None:
     """Convert `x_sd` and `y_sd` from the coordinates' unit, given the positions `xy` in metres.
 
-    They are in metres already if their names among `sources` gave a unit, or if the coordinates'
-    unit would make them ten times the longer steps.
+    They are taken to be in metres already if their names among `sources` state a unit, or if
+    converting would make them over ten times the 90th percentile of the step lengths.
     """
     stated = any(names.fills(column, "x_sd") and names.metres_in(column) for column in sources)
     if stated or not (axes := table.columns.intersection(["x_sd", "y_sd"])).size or len(xy) < 2:
@@ -112,7 +114,7 @@ def deviations_in_metres(
 
 
 def imprecision(table: pd.DataFrame) -> pd.DataFrame:
-    """Columns by which to sort fixes, in turn, so that the most precise comes first."""
+    """Sort keys, in order of priority, that put the most precise fix first."""
     keys = table[[name for name in ERRORS if name in table and name != "orientation"]]
     if "argos_class" in keys:
         ranks = {name: rank for rank, name in enumerate(_CLASSES)}
@@ -121,7 +123,7 @@ def imprecision(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def marked(sheet: Sheet) -> pd.Series:
-    """Which rows Movebank hides or marks as outliers. Its mark of "valid" overrides the latter."""
+    """Which rows Movebank hides or marks as outliers. A row marked "valid" is not an outlier."""
 
     def says(role: str, *words: str) -> pd.Series:
         result = pd.Series(False, sheet.cells.index)

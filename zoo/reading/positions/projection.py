@@ -1,4 +1,7 @@
-"""From the user's coordinates to metres on one plane, or to local metres where that distorts."""
+"""Map projection: from the user's coordinates to metres on a plane.
+
+Where one plane would distort lengths too much, "local metres" give each step its true length.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -18,16 +21,17 @@ _PART = 8_000
 
 class Plane(NamedTuple):
     xy: np.ndarray  # (fixes, 2) metres
-    distortion: float  # the largest share by which a length on the map is wrong
+    distortion: float  # the largest relative error of a length on the map
     rounding: float  # standard deviation of the coordinates' rounding, metres
     projection: dict[str, Any]  # enough to go back to the user's coordinates
 
 
 def project(x: np.ndarray, y: np.ndarray, system: pyproj.CRS | float, ground: Ground) -> Plane:
-    """Centre a flat grid, or map a CRS by a stereographic projection fitted to the fixes.
+    """Project to metres, by a stereographic projection fitted to the fixes.
 
-    That projection keeps angles, so a step is stretched alike in every direction. A CRS that is
-    already projected is mapped again, because its own metres may be far from true.
+    That projection is conformal, so a step is stretched equally in every direction. A CRS that is
+    already projected is projected again, because its own metres may be far from true. A flat grid
+    is only centred and converted to metres.
     """
     errors = np.array([rounding(x), rounding(y)])
     if not isinstance(system, pyproj.CRS):
@@ -57,7 +61,7 @@ def in_local_metres(plane: Plane, ground: Ground, animal: np.ndarray) -> Plane:
 
 
 def as_read(coordinates: np.ndarray, projection: dict[str, Any], animal: np.ndarray) -> np.ndarray:
-    """(fix, 2) the metres that these coordinates get under a projection that is settled."""
+    """(fix, 2) metres for these coordinates, under the stored `projection` of earlier data."""
     xy = to_map(coordinates, projection)
     if "local" not in projection:
         return xy
@@ -79,14 +83,14 @@ def _stretch(xy: np.ndarray, scale: float) -> np.ndarray:
 
 
 def _end_to_end(xy: np.ndarray, stretch: np.ndarray, animal: np.ndarray) -> np.ndarray:
-    """Each animal starts at its place on the map."""
+    """Accumulate the steps divided by `stretch`, from each animal's first position on the map."""
     path = np.cumsum(np.diff(xy, axis=0, prepend=xy[:1]) / stretch[:, None], axis=0)
     firsts = np.flatnonzero(np.r_[True, animal[1:] != animal[:-1]])
     return path + np.repeat(xy[firsts] - path[firsts], np.diff(firsts, append=len(xy)), axis=0)
 
 
 def _transform(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
-    """In parts that stay in the cache."""
+    """Project to (fix, 2) metres, in chunks that fit in the CPU cache."""
     transform = (len(lon) > _MANY and _polynomial(proj, lon, lat)) or proj
     xy = np.empty((len(lon), 2))
     for start in range(0, len(lon), _PART):
@@ -96,7 +100,10 @@ def _transform(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> np.ndarra
 
 
 def _polynomial(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> Callable[..., Any] | None:
-    """A faster stand-in for `proj`, if one is within 0.01 mm of it all over the fixes' box."""
+    """A fast polynomial approximation to `proj` over the fixes' bounding box.
+
+    Returns None unless it is accurate to 0.01 mm.
+    """
     low, high = np.array([[lon.min(), lat.min()], [lon.max(), lat.max()]])
 
     def powers(*axes: np.ndarray) -> Iterator[np.ndarray]:
@@ -121,15 +128,16 @@ def _polynomial(proj: pyproj.Proj, lon: np.ndarray, lat: np.ndarray) -> Callable
 
 
 def _fit(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float, float]:
-    """The centre and scale that keep most fixes within the tolerance.
+    """The projection's central longitude, latitude and scale that keep most fixes in tolerance.
 
-    The median place suits a home range with a few strays. The middle of the extent, shrunk so
-    that the edges are too long by as much as the centre is too short, suits long trips.
+    Two choices are compared. The median position suits a home range with a few outliers. The middle
+    of the extent suits long trips, with a scale at which lengths at the edge are too long by as
+    much as those at the centre are too short.
     """
     lon, lat = np.radians(lon), np.radians(lat)
     points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
     middle = points.mean(axis=0)
-    for count in range(2, 200):  # approaches the centre of the least circle round the points
+    for count in range(2, 200):  # converges to the centre of the smallest enclosing circle
         middle += (points[np.argmin(points @ middle)] - middle) / count
     choices = []
     for centre, balanced in ((np.median(points, axis=0), False), (middle, True)):

@@ -1,1 +1,1 @@
-"""Fixes that are not an animal's movement."""
+"""Screening of fixes: duplicated tracks, outliers and stationary collars."""

@@ -1,4 +1,4 @@
-"""Set aside the fixes that are not an animal's movement, and say so in one line for each kind."""
+"""Run the screening checks, drop the fixes that fail them, and add a note for each check."""
 
 from collections.abc import Iterator
 
@@ -15,14 +15,19 @@ from movezoo.reading.screening.jumps import JITTER, Track, could_jump, find_wild
 from movezoo.reading.screening.motion import over_speed_limit
 from movezoo.reading.screening.stillness import WHOLE_RECORD, still_from
 
-_MOST_JUMPS = 0.3  # of an animal's steps. With more, its fixes are not one track with errors in it.
-_ERRORS = 5  # times a fix's stated error, by which it may be off
+# If more than this share of an animal's steps are jumps, its fixes are not a single track with
+# outliers.
+_MOST_JUMPS = 0.3
+_ERRORS = 5  # a fix may be off by this many times its stated error
 _STATED = ["semi_major", "x.sd", "y.sd", "x_sd", "y_sd"]
 _NAMED = 5
 
 
 def screen(rows: Rows, ground: Ground) -> Ground:
-    """Drop copies, wild fixes and still collars from `rows`. Returns the ground of what is left."""
+    """Drop duplicated fixes, outliers and stationary collars from `rows`.
+
+    Returns the `Ground` of the rows that remain.
+    """
     options = rows.account.options
     checks = {
         "copies": (_copies, "copied_track"),
@@ -132,7 +137,8 @@ def _still(rows: Rows, ground: Ground) -> np.ndarray:
             continue
         if (start := still_from(ground.take(own), minutes)) is None:
             continue
-        bad[own][start + (start > 0) :] = True  # the step that arrives there is the animal's
+        # Keep the first fix there, since the animal made the step to it.
+        bad[own][start + (start > 0) :] = True
         time = rows.table["time"].iloc[own.start + start]
         days = (minutes[-1] - minutes[start]) / 1440
         since = f"from {f'{time:g}' if rows.unit else iso(time)}" if start else "all its record"

@@ -5,12 +5,12 @@ import pandas as pd
 
 from movezoo.reading.rows import Rows
 
-_RUN = 10  # different places in a row, which no two animals share by chance
-_WHOLE = 3  # the same, if they are all of a track
+_RUN = 10  # distinct consecutive positions in common, which two animals never share by chance
+_WHOLE = 3  # the number that suffices if they make up a whole track
 
 
 def find_copies(rows: Rows) -> dict[tuple[int, int], np.ndarray]:
-    """The copied rows, for each pair of the copy's and the original's animal.
+    """The indices of the copied rows, by the pair (copy's animal, original's animal).
 
     The original is the animal with more fixes, or else the one that comes first in the file.
     """

@@ -1,4 +1,4 @@
-"""Find the fixes of a track that the animal cannot have visited.
+"""Outlier detection: find the "wild" fixes of a track, which the animal cannot have visited.
 
 A jump is a step faster than any animal, or far beyond the animal's own travel. A jump alone does
 not say which of its ends is wrong, and may be a real flight. So a fix is wild only if it lies in a
@@ -13,11 +13,12 @@ from movezoo.reading.positions.ground import lengths
 
 FASTEST = 200_000 / 60  # metres a minute, which is 200 km/h
 JITTER = 100  # metres that any fix may be off
-_BEYOND = 5  # times the animal's own travel, in both speed and length
-_SLOWEST, _SHORTEST = 5_000 / 60, 500  # no step under this speed or length is beyond an animal
-_FEWEST = 25  # steps that show how an animal travels
+_BEYOND = 5  # a jump exceeds the animal's own travel by this factor, in both speed and length
+# Floors on an animal's own limits of speed (m/min) and length (m).
+_SLOWEST, _SHORTEST = 5_000 / 60, 500
+_FEWEST = 25  # the fewest steps from which an animal's own speed is estimated
 _LONGEST_RUN = 10  # wild fixes in a row
-_VISIT = 180  # minutes for which no error stays at one place
+_VISIT = 180  # a stay of this many minutes is a real visit, since no error lasts so long
 
 
 class Track(NamedTuple):
@@ -30,23 +31,25 @@ class Track(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """What one animal can do. Speeds are in metres a minute."""
+    """The limits on one animal's steps. Lengths are in metres, and speeds in metres a minute."""
 
-    fastest: float  # of any animal, or infinite if the unit of time is unknown
-    slack: float  # metres that are added to that
+    fastest: float  # the limit for any animal, or infinite if the unit of time is unknown
+    slack: float  # the distance allowed beyond that, for location error
     own_speed: float
     own_length: float
 
     def impossible(self, metres: np.ndarray, minutes: np.ndarray) -> np.ndarray:
+        """Whether each step is too fast for any animal."""
         return metres - self.slack > self.fastest * minutes
 
     def exceeded(self, metres: np.ndarray, minutes: np.ndarray) -> np.ndarray:
+        """Whether each step is a jump: impossible, or beyond both of this animal's limits."""
         beyond = (metres > self.own_length) & (metres > self.own_speed * minutes)
         return beyond | self.impossible(metres, minutes)
 
 
 def could_jump(metres: np.ndarray, minutes: np.ndarray, timed: bool) -> np.ndarray:
-    """Whether each step is a jump for the least mobile animal."""
+    """Whether each step would be a jump under the strictest limits, as a quick first test."""
     least = Limits(FASTEST if timed else np.inf, JITTER, _SLOWEST * timed, _SHORTEST)
     return least.exceeded(metres, minutes)
 
@@ -57,7 +60,8 @@ def find_wild(track: Track, timed: bool) -> tuple[np.ndarray, np.ndarray]:
     wild = _wild(track, limits)
     kept = np.flatnonzero(~wild)
     if wild.any():
-        # A flight that stays in the track shows that the animal can make others like it.
+        # A fast but possible step that remains in the track shows that the animal can make others
+        # like it, so the search is repeated with a higher limit.
         metres, minutes = _steps(track, kept)
         flown = limits.exceeded(metres, minutes) & ~limits.impossible(metres, minutes)
         if flown.any():
@@ -73,21 +77,24 @@ def find_wild(track: Track, timed: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _steps(track: Track, fixes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Between these fixes: the metres that their errors do not explain, and the minutes."""
+    """The steps between these fixes: their metres, less the stated errors, and their minutes."""
     error, apart = track.error[fixes], np.diff(np.cumsum(track.opens)[fixes]) > 0
     metres = lengths(np.diff(track.points.take(fixes, axis=1))) - error[1:] - error[:-1]
     return np.where(apart, 0.0, metres), np.where(apart, 1.0, np.diff(track.minutes[fixes]))
 
 
 def _onward(moves: np.ndarray) -> np.ndarray:
-    """(step - 1,) whether each step goes on as the last: within 60 degrees and a factor of 4."""
+    """(step - 1,) whether each step is like the last: within 60 degrees and a factor of 4."""
     first, second = lengths(moves[:, :-1]), lengths(moves[:, 1:])
     ahead = np.einsum("ij,ij->j", moves[:, :-1], moves[:, 1:]) > first * second / 2
     return ahead & (first < 4 * second) & (second < 4 * first)
 
 
 def _limits(track: Track, timed: bool) -> Limits:
-    """Travel is the lesser of two steps that do not turn back, which wild fixes seldom make."""
+    """Estimate an animal's limits from pairs of consecutive steps that do not turn back.
+
+    Only the lesser step of each pair counts. Wild fixes seldom make such pairs.
+    """
     middle = np.flatnonzero(~track.opens[1:-1] & ~track.opens[2:]) + 1
     middle = middle[:: len(middle) // 10_000 + 1]
     fastest = FASTEST if timed else np.inf
@@ -104,7 +111,10 @@ def _limits(track: Track, timed: bool) -> Limits:
 
 
 def _wild(track: Track, limits: Limits) -> np.ndarray:
-    """Work outwards from each stretch's longest run with no jump, which is taken to be right."""
+    """(fix,) which fixes are wild.
+
+    In each burst, the longest run with no jump is trusted, and the search works outwards from it.
+    """
     count = len(track.minutes)
     jumps = 1 + np.flatnonzero(limits.exceeded(*_steps(track, np.arange(count))))
     wild, bounds = np.zeros(count, bool), np.r_[np.flatnonzero(track.opens), count]
@@ -125,13 +135,16 @@ def _wild(track: Track, limits: Limits) -> np.ndarray:
 
 
 def _sweep(track: Track, jumps: np.ndarray, limits: Limits, most_at_end: int) -> np.ndarray:
-    """(fix,) the wild ones, given that the first is right. `jumps` are the fixes that end one."""
+    """(fix,) which fixes are wild, given that the first is right.
+
+    `jumps` holds the indices of the fixes that end a jump.
+    """
     count, trusted = len(track.minutes), 0
     wild = np.zeros(count, bool)
     for jump in jumps.tolist():
         if jump <= trusted:
             continue
-        # The way out may hide in a long gap, and then the jump is the way back.
+        # The outward step may be hidden in a long gap, in which case the jump is the return.
         for start in range(jump, max(jump - _LONGEST_RUN, trusted + 1) - 1, -1):
             if stop := _excursion(track, start, jump, limits):
                 break
@@ -146,7 +159,7 @@ def _sweep(track: Track, jumps: np.ndarray, limits: Limits, most_at_end: int) ->
 
 
 def _excursion(track: Track, start: int, jump: int, limits: Limits) -> int:
-    """The fix at which a run from `start` that holds the `jump` is back at the track, or 0."""
+    """The fix at which a run that begins at `start` and includes `jump` rejoins the track, or 0."""
     ahead = slice(start, start + _LONGEST_RUN + 1)
     away = lengths(track.points[:, ahead] - track.points[:, start - 1, None])
     minutes = abs(track.minutes[ahead] - track.minutes[start - 1])
@@ -160,10 +173,10 @@ def _excursion(track: Track, start: int, jump: int, limits: Limits) -> int:
 
 
 def _is_trip(track: Track, start: int, stop: int, limits: Limits) -> bool:
-    """Whether the run could be flown, and looks like a trip.
+    """Whether the run of fixes from `start` to `stop` looks like a real trip and not an error.
 
-    It does if it shows a flight of several steps, a stay of hours, or a way out or back that is
-    not much beyond the animal's own.
+    It does if it includes a flight of several steps, a stay of hours, or an outward or return step
+    that is not far beyond the animal's own limits.
     """
     around = slice(start - 1, stop + 1)
     moves, minutes = np.diff(track.points[:, around]), abs(np.diff(track.minutes[around]))
@@ -171,10 +184,12 @@ def _is_trip(track: Track, start: int, stop: int, limits: Limits) -> bool:
     fast = limits.exceeded(metres, minutes)
     flight = (_onward(moves) & (fast[1:] | fast[:-1])).any()
     if limits.impossible(metres, minutes).any():
-        return bool(flight and not limits.impossible(metres / 2, minutes).any())  # a tailwind
+        # A tailwind may allow up to twice the limit.
+        return bool(flight and not limits.impossible(metres / 2, minutes).any())
     inside = slice(1, stop - start)
     ways = metres[[0, -1 if stop < len(track.minutes) else 0]]
-    margin = 1 if stop - start == 1 and fast.sum() == 2 else 2  # only a lone spike is plain
+    # Only a single-fix spike is clearly an error; other runs get twice the limits.
+    margin = 1 if stop - start == 1 and fast.sum() == 2 else 2
     gradual = ways.min() < margin * limits.own_length
     gradual |= not limits.exceeded(metres / margin, minutes).any()
     return bool(flight or gradual or minutes[inside][~fast[inside]].sum() >= _VISIT)

@@ -11,9 +11,9 @@ _LONGEST_RUN = 5  # wild fixes in a row
 def over_speed_limit(rows: Rows, ground: Ground) -> np.ndarray:
     """(rows,) which fixes to drop so that no step is faster than `max_speed`.
 
-    Fast steps cut a track into runs. A short run goes when it is shorter than a neighbour and
-    longer than neither. A jump between two long runs stays, since neither side is in doubt. The
-    column `too_fast` marks the fix that ends it.
+    Fast steps cut a track into runs. A short run is dropped if it is shorter than one neighbour and
+    no longer than the other. A jump between two long runs is kept, since both sides look sound, and
+    the column `too_fast` marks the fix that ends it.
     """
     limit, track = rows.account.options["max_speed"], np.cumsum(rows.changes())
     kept = np.arange(len(track))

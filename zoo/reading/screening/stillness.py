@@ -1,20 +1,22 @@
-"""Find where a collar began to lie still, so that its fixes show nothing but its own error."""
+"""Detect a stationary collar, such as one that fell off, whose fixes show only location error."""
 
 import numpy as np
 
 from movezoo.reading.positions.ground import Ground, lengths
 
-WHOLE_RECORD, LAST_DAYS = 24 * 60, 36 * 60  # the fewest minutes of each
+# The fewest minutes of stillness: for a record that is still throughout, and for one that ends so.
+WHOLE_RECORD, LAST_DAYS = 24 * 60, 36 * 60
 _FEWEST = 8  # fixes
 _NOISIEST = 30  # metres, the median error of a poor GPS collar
 _FINEST = 0.5  # metres. On a flat grid, a smaller scatter is an animal in an arena.
-_ERROR_MEMORY = 30  # minutes after which a GPS error is a new one
-_TRIP = 200  # metres at which three fixes in a row are no error
-_LONGER = 5  # times the longest earlier stay, at a place that the animal has left before
+_ERROR_MEMORY = 30  # minutes after which GPS errors are independent
+_TRIP = 200  # three fixes in a row at over this many metres away are a real trip
+# At a place that the animal has left before, a stay must be this many times the longest.
+_LONGER = 5
 
 
 def still_from(ground: Ground, minutes: np.ndarray) -> int | None:
-    """The first fix of the stillness that ends one animal's track, if it ends so."""
+    """The index of the fix from which a track is stationary to its end, or None if it is not."""
     if len(minutes) < _FEWEST:
         return None
     count = max(len(minutes) - int(np.searchsorted(minutes, minutes[-1] - WHOLE_RECORD)), _FEWEST)

@@ -1,1 +1,1 @@
-"""Further tables whose columns join the data."""
+"""Side tables joined to the data: animals, weather, features and spans of known states."""

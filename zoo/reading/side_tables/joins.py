@@ -18,7 +18,7 @@ from movezoo.reading.times.parsing import read_moments
 from movezoo.reading.times.time_columns import time_columns
 from movezoo.reading.times.zones import zone_column
 
-LONGEST_GAP = 6  # usual intervals of the weather, across which it is interpolated
+LONGEST_GAP = 6  # the longest gap to interpolate across, in the weather's usual intervals
 _DAY = 1440.0
 
 
@@ -36,7 +36,7 @@ def join(rows: Rows) -> None:
 
 
 def _animals(sheet: Sheet, rows: Rows) -> pd.DataFrame:
-    """Indexed by whichever column holds most of the data's ids."""
+    """Read a table of animals, indexed by the column that best matches the data's ids."""
     cells, ids = sheet.filled(), rows.table["id"].unique()
     named = {name: labels(column) for name, column in cells.items()}
     key = max(named, key=lambda name: named[name].drop_duplicates().isin(ids).sum(), default=None)
@@ -60,7 +60,7 @@ def _by_animal(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
 
 
 def _weather(sheet: Sheet, rows: Rows) -> pd.DataFrame:
-    """Indexed by time, in the data's own kind."""
+    """Read a table of weather, indexed by dates or numbers, whichever the data's times are."""
     sheet.cells = sheet.filled()
     if not (columns := time_columns(sheet)):
         raise sheet.lacks("column of times", "Call it time.")
@@ -83,7 +83,10 @@ def _weather(sheet: Sheet, rows: Rows) -> pd.DataFrame:
 
 
 def _by_time(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-    """Numbers are interpolated. Text, and readings a day apart, hold until the next reading."""
+    """The weather at each row's time.
+
+    Numbers are interpolated. Text and daily readings hold until the next reading.
+    """
     if len(table) < 2 or table.index.has_duplicates:
         raise InputError("--weather needs two or more times, with one reading at each.")
     table, time = table.sort_index(), rows.table["time"].to_numpy()

@@ -1,4 +1,4 @@
-"""A table of spans of time in known states, as a column of the data."""
+"""Label the data's rows from a table of time spans whose states are known."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from movezoo.reading.trimming import bounds
 
 
 def with_spans(data: Data, source: Any) -> tuple[Data, str]:
-    """The data with a column that holds each row's span's state, and that column's name."""
+    """The data with a new column for the state of each row's span, and that column's name."""
     name = "a table of spans" if isinstance(source, pd.DataFrame) else Path(source).name
     kept = data.record["options"].keys() & {"timezone", "date_format", "encoding"}
     account = Account({option: data.record["options"][option] for option in kept})
@@ -46,7 +46,7 @@ def with_spans(data: Data, source: Any) -> tuple[Data, str]:
 
 
 def _read(data: Data, account: Account, sheet: Sheet) -> pd.DataFrame:
-    """The `id`, `start`, `end` and `state` of each span that has a state, and where it stands."""
+    """The `id`, `start`, `end` and `state` of each labelled span, and its place in the sheet."""
     sheet.cells, ids = sheet.filled(), data.table["id"].unique()
     found = {role: sheet.best(role) for role in ("id", "start", "end", "state")}
     if not all(columns or (role == "id" and len(ids) == 1) for role, columns in found.items()):
@@ -72,7 +72,10 @@ def _read(data: Data, account: Account, sheet: Sheet) -> pd.DataFrame:
 
 
 def _owners(table: pd.DataFrame, spans: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
-    """Each row's span or -1, and the spans that hold none. They are in order of their starts."""
+    """The index of each row's span, or -1, and the indices of the spans that hold no row.
+
+    `spans` must be sorted by start.
+    """
     time = table["time"].dt.tz_localize(None) if table["time"].dtype.kind == "M" else table["time"]
     time, start, end = time.to_numpy(), spans["start"].to_numpy(), spans["end"].to_numpy()
     state = pd.factorize(spans["state"].str.casefold())[0]

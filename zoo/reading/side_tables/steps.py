@@ -16,7 +16,7 @@ from movezoo.reading.times.parsing import read_times
 
 
 def read_windows(sheet: Sheet, rows: Rows) -> pd.DataFrame:
-    """The features, indexed by id and time. Times are in the data's own kind and unit."""
+    """Read a table of features, indexed by id and by time in the same form as the data's."""
     cells = sheet.cells = sheet.filled()
     named, timed = sheet.best("id"), sheet.best("time")
     others = {*named, *timed, WINDOW_BURST, "segment", "label"}
@@ -27,7 +27,7 @@ def read_windows(sheet: Sheet, rows: Rows) -> pd.DataFrame:
     if not (named and timed and values):
         raise sheet.lacks("ids, times and features", "Give what 'movezoo features' wrote.")
     ids = labels(cells[named[0]])
-    # The collars' pattern, unit and zone do not describe this file, whose times are in UTC.
+    # The options for the collars' files do not apply to this one, whose times are in UTC.
     account = replace(rows.account, options={})
     times = read_times(sheet, timed, ids, ids.notna(), account)
     if (times.unit is None) != (rows.unit is None) or rows.assumed or not rows.columns["time"]:

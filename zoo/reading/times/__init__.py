@@ -1,1 +1,1 @@
-"""The time of each row, its zone, and the faults of clocks."""
+"""Times: parsing, time zones and the repair of clock faults."""

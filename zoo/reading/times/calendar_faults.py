@@ -1,4 +1,7 @@
-"""Dates that the order of the rows shows to be wrong, before their zone is applied."""
+"""Date errors that the order of the rows reveals, such as swapped days and months.
+
+They are checked in local time, before conversion to UTC.
+"""
 
 import datetime
 
@@ -20,15 +23,15 @@ _LOOKED_AT = 20_000  # rows
 
 
 def _steps(times: pd.Series, ids: pd.Series) -> np.ndarray:
-    """The time from each animal's row to its next, turned so that most steps are forward."""
+    """The time between each animal's consecutive rows, negated if most steps go backwards."""
     steps = times.dropna().groupby(ids, sort=False).diff().dropna().to_numpy()
     return steps if (steps > 0 * _DAY).sum() >= (steps < 0 * _DAY).sum() else -steps
 
 
 def unswapped(sheet: Sheet, times: pd.Series, ids: pd.Series) -> pd.Series:
-    """Undo a spreadsheet's swap of day and month, which befalls only the days up to the 12th.
+    """Undo a spreadsheet's swap of day and month, which affects only the days up to the 12th.
 
-    Where only some of those days are swapped, which ones is unknown, and they are refused.
+    Raises `InputError` if only some of those days are swapped, since it is unknown which.
     """
     values = times.dropna().to_numpy() if times.hasnans else times.to_numpy()
     if len(values) < 3 or np.ptp(values) < _LEAP:
@@ -36,7 +39,8 @@ def unswapped(sheet: Sheet, times: pd.Series, ids: pd.Series) -> pd.Series:
     number = values.astype("datetime64[us]", copy=False).view(np.int64) // 86_400_000_000
     days = pd.DatetimeIndex(np.sort(pd.unique(number)).astype("datetime64[D]"))
     swapped = _swap(days)
-    # Days that follow one another only once they are swapped, and of which one cannot be.
+    # Look for pairs of days that are consecutive only after the swap. A pair is an anchor if one of
+    # its days is after the 12th, and so cannot have been swapped.
     gained = _pairs(swapped).difference(_pairs(days))
     anchors = ((gained.day > 12) | ((gained + _DAY).day > 12)).sum()
     closer = anchors and len(_pairs(swapped)) >= max(2 + len(_pairs(days)), len(days) * 2 / 3)
@@ -50,7 +54,8 @@ def unswapped(sheet: Sheet, times: pd.Series, ids: pd.Series) -> pd.Series:
     step = np.median(np.abs(np.diff(values[:_LOOKED_AT])))
     reach = min(max(3 * step, 12 * _HOUR), 3 * _DAY)
     healed = np.any([abs(end - start) <= reach for start, end in ends], axis=0)
-    # Monthly visits on one day of the month heal too, but they never go back or pass the 12th.
+    # Swapping would also close the gaps between monthly visits on a fixed day, but those never go
+    # back in time or fall after the 12th.
     telling = (before.day > 12) | (after.day > 12) | ((after > before) != (values[-1] > values[0]))
     if not closer and not ((healed & telling).any() and healed.sum() >= max(2, len(leaps) / 2)):
         return times
@@ -77,14 +82,17 @@ def _swap(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
 
 
 def _pairs(days: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    """The days whose morrow is among them too."""
+    """The days whose next day is also in `days`."""
     return days[(days + _DAY).isin(days)]
 
 
 def on_the_clocks_date(
     sheet: Sheet, times: pd.Series, columns: list[str], ids: pd.Series, account: Account
 ) -> pd.Series | None:
-    """Times whose local date is moved to the zone that their clock names. None if it is there."""
+    """Correct times whose date column is local while their clock column names another zone.
+
+    Returns the times in the clock's zone, or None if they need no correction.
+    """
     date, clock = columns[0], columns[-1]
     date_zone, clock_zone = names.zone_in(date), names.zone_in(clock)
     if date_zone and (names.is_local(clock) or clock_zone):
@@ -105,7 +113,7 @@ def on_the_clocks_date(
                 "dates with --timezone."
             )
         return None
-    # The date is that of local time, so the moment is whole days from where it was put.
+    # The date is local, so the combined time may be wrong by a whole day.
     moved = times + (times.dt.normalize() - (utc + offset).dt.normalize())
     if not names.is_local(date) and _false_midnights(moved, ids) >= _false_midnights(times, ids):
         return None
@@ -116,7 +124,7 @@ def on_the_clocks_date(
 def refuse_false_midnights(
     sheet: Sheet, times: pd.Series, columns: list[str], ids: pd.Series
 ) -> None:
-    """Stop if the clock keeps starting again while the date stays the same."""
+    """Raise `InputError` if the time of day keeps wrapping round while the date stays the same."""
     times, ids = times.iloc[:_LOOKED_AT], ids.iloc[:_LOOKED_AT]
     half_days = not (times.dt.hour > 12).any()
     if len(columns) == 1 and not half_days:
@@ -149,7 +157,7 @@ def _false_midnights(times: pd.Series, ids: pd.Series) -> int:
     if not back.any() or back.mean() > 0.3:
         return 0
     usual = np.median(steps[steps > 0 * _DAY])
-    # With the missing day or half day put back, such a step is like any other.
+    # If the missing day or half day is added back, such a step has an ordinary length.
     restored = [steps[back] + hours * _HOUR for hours in (12, 24)]
     return int(np.any([(s > 0 * _DAY) & (s <= 2 * usual) for s in restored], axis=0).sum())
 
@@ -173,8 +181,8 @@ def _local_offsets(
         if column not in columns and glance(cells).str.fullmatch(CLOCK).mean() > 0.5:
             wall = pd.Series(pd.to_timedelta(clock_seconds(cells), "s"), cells.index)
             hours = ((wall - (utc - utc.dt.normalize())) / _HOUR * 4).round() / 4
-            # Two clocks cannot tell +13 from -11. More animals are tracked in New Zealand and in
-            # Hawaii than in Samoa and on Kiritimati.
+            # Two times of day cannot distinguish UTC+13 from UTC-11. The range is chosen because
+            # more animals are tracked in New Zealand and Hawaii than in Samoa and on Kiritimati.
             hours = (hours + 10.5) % 24 - 10.5
             return pd.to_timedelta(hours.ffill().bfill(), "h")
     return None

@@ -1,4 +1,4 @@
-"""Times that are years from an animal's others: a rollover, a reset, or a mistyped year."""
+"""Repair clock jumps of years: GPS week rollovers, clock resets and mistyped years."""
 
 import itertools
 
@@ -13,7 +13,7 @@ from movezoo.reading.rows import Rows
 _DAY = np.timedelta64(1, "D")
 _ROLLOVER = 1024 * 7 * _DAY  # after which a GPS receiver's count of weeks starts again
 _FAR, _NEAR = 300 * _DAY, 30 * _DAY
-# Where clocks start when they have lost the time, also as a two-digit year puts them.
+# The dates from which clocks restart after a reset, including those misread from two-digit years.
 _EPOCHS = np.array(
     [
         *("1900-01-01", "1904-01-01", "1970-01-01", "1980-01-01", "1980-01-06", "1999-08-22"),
@@ -32,7 +32,10 @@ def mend_clock_jumps(rows: Rows) -> None:
 
 
 def _mend_whole_table(rows: Rows) -> None:
-    """A rollover of every row shows only against another column of dates, or against today."""
+    """Undo a rollover of every row, which shows only against another column of dates.
+
+    If there is none, warn of times that lie far in the future.
+    """
     time, now = rows.table["time"].to_numpy(), np.datetime64("now")
     late = time.min() > now + _ROLLOVER / 4
     if not late and time.max() + _ROLLOVER > now:
@@ -55,7 +58,7 @@ def _mend_whole_table(rows: Rows) -> None:
 
 
 def _keeps_pace(cells: pd.Series, times: pd.Series) -> bool:
-    """Whether the cells are dates near `times`, as those on which fixes were received are."""
+    """Whether the cells are dates close to `times`, such as the dates of receiving the fixes."""
     text = cells.astype("str")
     if not text.str.contains(r"\d[-/. ]\w+[-/. ]\d").all():
         return False
@@ -76,7 +79,8 @@ def _mend_each_animal(rows: Rows) -> None:
         if np.ptp(time[own]) > _FAR:
             if (rolled := _rolled_over(time[own])).any():
                 time[own[rolled]] += _ROLLOVER
-                if time[own].min() > np.datetime64("now"):  # then it is the others that were late
+                # Then it was the other times that were wrong.
+                if time[own].min() > np.datetime64("now"):
                     time[own] -= _ROLLOVER
                     rolled = ~rolled
                 rows.account.notes.append(
@@ -103,13 +107,13 @@ def _mend_each_animal(rows: Rows) -> None:
 
 
 def _eras(time: np.ndarray) -> list[np.ndarray]:
-    """The positions of the times in each stretch that lies far from the others, earliest first."""
+    """Split the indices of `time` into stretches over `_FAR` apart, earliest first."""
     order = np.argsort(time, kind="stable")
     return np.split(order, 1 + np.flatnonzero(np.diff(time[order]) > _FAR))
 
 
 def _rolled_over(time: np.ndarray) -> np.ndarray:
-    """Which times meet a later stretch once a rollover is added to them."""
+    """Which times fall next to a later stretch once 1,024 weeks are added to them."""
     rolled, eras = np.zeros(len(time), bool), _eras(time)
     for early, late in itertools.combinations(eras, 2):
         meets = _meet(time[early[[0, -1]]] + _ROLLOVER, time[late[[0, -1]]])
@@ -127,7 +131,7 @@ def _is_reset(start: np.datetime64) -> bool:
 
 
 def _wrong_times(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of an animal's times, as written, count from a reset, and which few others stray."""
+    """Masks of one animal's times, in file order: those after a clock reset, and stray outliers."""
     reset, stray = np.zeros((2, len(time)), bool)
     eras = _eras(time)
     if real := [era for era in eras if not _is_reset(time[era[0]])]:
@@ -138,7 +142,8 @@ def _wrong_times(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 reset[era] = apart > 3 * _FAR or are_few(len(era), len(time))
             elif len(era) <= 3 and len(main) > 20:
                 stray[era] = apart > 3650 * _DAY
-    # In rows that are in order, a jump of a year that is undone within three rows.
+    # In rows that are in order, look for a jump of about a year or more that is undone within three
+    # rows.
     steps = np.diff(time)
     leaps = np.flatnonzero(abs(steps) > _FAR)
     if max((steps >= 0 * _DAY).mean(), (steps <= 0 * _DAY).mean()) > 0.8:
@@ -149,7 +154,10 @@ def _wrong_times(time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _doubt_whole_tracks(rows: Rows, spans: dict[str, tuple]) -> None:
-    """A track that is early throughout may be from an earlier study. Only the user knows."""
+    """Warn of tracks whose times all look rolled over or never set.
+
+    They are not corrected, since they may come from an earlier study.
+    """
     latest = max(end for _, end in spans.values())
     recent = [span for span in spans.values() if latest - span[1] < _ROLLOVER / 2]
     early = [name for name, span in spans.items() if latest - span[1] >= _ROLLOVER / 2]

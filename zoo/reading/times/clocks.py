@@ -1,4 +1,4 @@
-"""A time that is spread over several columns, as one column."""
+"""Combine a date and a time of day, spread over several columns, into one column."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _HAS_DATE = r"\d[-/. ]\w+[-/. ]\d.*\d:\d\d|\d:\d\d.*\d[-/. ]\w+[-/. ]\d"
 
 
 def _packed(values: pd.Series) -> pd.Series:
-    """The seconds in HHMMSS."""
+    """Convert numbers of the form HHMMSS to seconds since midnight, or NaN if invalid."""
     hours, minutes, seconds = values // 10_000, values // 100 % 100, values % 100
     return (3600 * hours + 60 * minutes + seconds).where((minutes < 60) & (seconds < 60))
 
@@ -36,12 +36,13 @@ _FORMS: dict[str, Callable[[pd.Series], pd.Series]] = {
 
 
 def as_text(cells: pd.Series) -> pd.Series:
+    """The cells as text, without ".0" if they are all whole numbers."""
     whole = cells.dtype.kind == "f" and (cells.dropna() % 1 == 0).all()
     return cells.astype("str").str.removesuffix(".0") if whole else cells.astype("str")
 
 
 def joined(sheet: Sheet, columns: list[str], account: Account) -> tuple[pd.Series, list[str]]:
-    """The cells of a date and a clock, or of their parts, as one. Also the columns that it took."""
+    """Join a date and a time of day, or their parts. Returns the cells and the columns used."""
     if len(columns) == 1:
         cells = sheet.cells[columns[0]]
     elif "%" in account.options.get("date_format", ""):
@@ -56,7 +57,7 @@ def joined(sheet: Sheet, columns: list[str], account: Account) -> tuple[pd.Serie
                 return joined(sheet, [column], account)
         if columns[count:]:
             clock = _clock(sheet, columns[count:], day, account)
-        else:  # a day may have decimals
+        else:  # the time of day is the day's fractional part
             last = sheet.cells[columns[-1]]
             clock = _as_clock(86_400 * (attempt_numbers(last) % 1), last, decimals=3)
         cells = day + " " + clock
@@ -66,7 +67,7 @@ def joined(sheet: Sheet, columns: list[str], account: Account) -> tuple[pd.Serie
 
 
 def _lacks_half_day(cells: pd.Series) -> bool:
-    """Whether the text ends in a clock whose hours are those of a 12-hour one."""
+    """Whether the text ends in a time whose hours suggest a 12-hour clock with no AM or PM."""
     if cells.dtype != "str":
         return False
     hours = glance(cells).str.extract(r"(\d+):\d\d(?::[\d.,]+)?$")[0].dropna().astype(int)
@@ -74,7 +75,7 @@ def _lacks_half_day(cells: pd.Series) -> bool:
 
 
 def _date_columns(sheet: Sheet, columns: list[str]) -> int:
-    """How many of the columns make the date: itself, a year and its day, or year, month and day."""
+    """How many columns make the date: 1, 2 (year and day of year) or 3 (year, month and day)."""
     first = glance(as_text(sheet.cells[columns[0]].dropna().iloc[:100]))
     if not first.str.fullmatch(r"(19|20)?\d\d?").mean() > 0.5:
         count = 1
@@ -127,7 +128,7 @@ def _clock(sheet: Sheet, columns: list[str], day: pd.Series, account: Account) -
 
 
 def _as_clock(seconds: pd.Series, cells: pd.Series, decimals: int) -> pd.Series:
-    """Seconds since midnight as text. Any that cannot be are shown as their `cells`."""
+    """Format seconds since midnight as text. An invalid value becomes its cell followed by "?"."""
     codes, distinct = pd.factorize(seconds.where(seconds.between(0, 86_400)).round(decimals))
     text = [f"{s // 3600:02.0f}:{s // 60 % 60:02.0f}:{s % 60:09.6f}" for s in distinct]
     clock = pd.Series(pd.array(text, dtype="str").take(codes, allow_fill=True), cells.index)
@@ -166,7 +167,8 @@ def _form(sheet: Sheet, cells: pd.Series, values: pd.Series, days: int, account:
     if not spans:
         return "hhmmss"  # so that the cells are refused as they are read
     form, *rivals = spans
-    # By chance, 4 in 10 counts of minutes or seconds would not suit a clock's digits.
+    # About 4 in 10 counts of minutes or seconds are not valid as HHMM or HHMMSS, so 20 distinct
+    # values that are all valid are strong evidence.
     by_digits = form.startswith("hh") and len(distinct) >= 20
     fills_days = days > 1 and spans[form] > 6 * 3600
     close = {"hhmm": "min", "hhmmss": "s"}.get(form) in rivals

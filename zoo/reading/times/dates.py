@@ -1,4 +1,4 @@
-"""Dates and clock times from text."""
+"""Parse dates and times of day from text."""
 
 import contextlib
 import re
@@ -32,7 +32,7 @@ _PARTS = (
 )
 _ZONE = rf"(?i)^\s*[(\[]?((?:{ZONE}|Z|[-+]\d\d?(?::\d\d)?)(?![a-z\d]))[)\]]?(?:\s*[(\[].*[)\]])?"
 _CLOCK = r"(?i)(?P<h>\d+):(?P<m>\d\d)(?::(?P<s>[\d.,]+))?\W*(?:(?P<half>[ap])\W*m)?"
-# Clocks that have no colons, and how to give them some: 18.30.05, 18h30, T183005.
+# Patterns for times written without colons (18.30.05, 18h30, T183005), and their replacements.
 _OTHER_CLOCKS = {
     r"(\d[ T,]+\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?(?:[^\d.].*)?)$": r"\1:\2:\3",
     r"(\d[ T,]+\d\d?) ?[hH] ?(\d\d) ?[mM] ?(\d\d)[sS]?": r"\1:\2:\3",
@@ -47,7 +47,10 @@ _WEEKDAY = r"(?i)\b(?:mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs)?(?:day|nesday|urday
 def read_dates(
     sheet: Sheet, text: pd.Series, date_format: str | None, timezone: Any = None
 ) -> tuple[pd.Series, np.ndarray]:
-    """Times with no zone, NaT where unreadable, and which of them an offset has put in UTC."""
+    """Parse text as naive times, with NaT where it is unreadable.
+
+    Also returns which cells named a zone or an offset, and so were converted to UTC.
+    """
     if date_format and date_format not in ORDERS:
         try:
             times = pd.to_datetime(text, format=date_format, utc=True, errors="coerce")
@@ -58,7 +61,7 @@ def read_dates(
     for zone in ("UTC", None):  # ISO 8601 throughout, which is common and fast
         try:
             kind = pa.timestamp("us", zone)
-            cells[:100].cast(kind)  # a cast that fails is slow, so fail on a few
+            cells[:100].cast(kind)  # a failed cast is slow, so try a few cells first
             values = cells.cast(kind).to_numpy(zero_copy_only=False)
             return pd.Series(values, text.index, copy=False), np.full(len(text), zone is not None)
         except pa.ArrowInvalid:
@@ -92,7 +95,7 @@ def read_dates(
 
 
 def _cut_before_clock(text: pd.Series) -> tuple[np.ndarray, pd.Index, np.ndarray, pd.Index]:
-    """The codes and the distinct values of the cells' beginnings, and those of their ends.
+    """Cut each cell before its time of day. Returns the codes and distinct values of each half.
 
     Dates and clocks each repeat, so far fewer cells are parsed if they can be cut at one place.
     """
@@ -113,7 +116,7 @@ def _in_utc(sheet: Sheet, times: pd.Series, name: str, timezone: Any) -> pd.Seri
     if re.search(r"[-+]\d", name) and "/" not in name:
         with contextlib.suppress(InputError):
             return times - time_zone(name).utcoffset(None)
-        return times.where(times.isna())  # an offset that cannot be is a bad cell
+        return times.where(times.isna())  # an impossible offset makes the cell unreadable
     zone = zone_called(name, timezone and time_zone(timezone), f"{sheet.name} has times in")
     times = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     return times.dt.tz_convert(None)
@@ -133,16 +136,16 @@ def clock_seconds(clocks: pd.Series) -> np.ndarray:
 
 
 def _order_in(name: str) -> str | None:
-    """The order that a header such as "Date (dd/mm/yyyy)" gives."""
+    """The date order that a header gives, such as "dmy" for "Date (dd/mm/yyyy)", or None."""
     found = re.search(r"dd?mm?yy|mm?dd?yy|yymm?d", key(name))
     return "".join(dict.fromkeys(found[0])) if found else None
 
 
 def _days(sheet: Sheet, days: pd.Index, order: str | None, stated: str | None) -> pd.Series:
-    """Each distinct date, read in the one order that suits them all.
+    """Parse distinct dates in the one order of day, month and year that suits them all.
 
-    Where several do, the one `stated` in the header decides. It cannot overrule the dates, since a
-    spreadsheet rewrites them and leaves the header.
+    If several orders do, the one `stated` in the header decides. The header cannot overrule the
+    dates, since a spreadsheet may rewrite them and leave the header unchanged.
     """
     plain = days.str.replace(rf"{_WEEKDAY}|(?<=\d)(?:st|nd|rd|th)\b|\bat\b", "", regex=True)
     plain = plain.str.replace(r"(?i)\bsept\b", "Sep", regex=True)
@@ -161,7 +164,7 @@ def _days(sheet: Sheet, days: pd.Index, order: str | None, stated: str | None) -
     }
     spans = {name: reading.max() - reading.min() for name, reading in readings.items()}
     if "ymd" in spans and spans["ymd"] > min(spans.values()) + pd.Timedelta(days=300):
-        del readings["ymd"]  # it would turn the next day into the next year
+        del readings["ymd"]  # it would put consecutive days a year apart
     first, *others = readings.values()
     for other in others:
         if (differ := first.notna() & (first != other)).any():

@@ -1,4 +1,4 @@
-"""The time of each row: a moment in UTC, or a plain number in some unit."""
+"""Read the time of each row, as a UTC timestamp or as a plain number in some unit."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -22,8 +22,10 @@ from movezoo.reading.times.time_columns import half_day_column
 from movezoo.reading.times.zones import to_utc
 
 MINUTES = {"ms": 1 / 60_000, "s": 1 / 60, "min": 1.0, "h": 60.0, "d": 1440.0}
-_EPOCH_RANGES = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # from 1973, up to 50 times that
-# Counts of days: the number of 1 January 1970, and the range of days since then that is credible.
+# The least count since 1970 in each unit (1973); up to 50 times that is accepted.
+_EPOCH_RANGES = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}
+# For each system of day numbers: its number for 1 January 1970, and the credible range of days
+# since then.
 _DAY_COUNTS = {
     "Excel dates": (EXCEL_1970, 0, 47_482),
     "MATLAB dates": (719_529, 0, 47_482),
@@ -39,7 +41,7 @@ class Times(NamedTuple):
     values: pd.Series
     columns: list[str]
     unit: float | None = None
-    assumed: bool = False  # they count steps, whose length nothing gives
+    assumed: bool = False  # whether the values only count steps of unknown duration
     unreadable: Any = False  # which rows have a time that is needed and cannot be read
 
 
@@ -53,7 +55,7 @@ def read_times(
 ) -> Times:
     """Read one column, a date and a clock, or their parts. Times not `needed` may be unreadable.
 
-    `dated` is for a further table, whose times must be moments and which no flag describes.
+    `dated` is for a side table, whose times must be dates and which the flags do not describe.
     """
     cells, columns = joined(sheet, columns, account)
     date_format = account.options.get("date_format")
@@ -73,7 +75,8 @@ def read_times(
         of_windows = names.WINDOW_BURST in sheet.cells
         unit = _unit(values.where(needed), account, "s" if of_windows else None, dated)
         if unit in _DAY_COUNTS:
-            # Few decimals of a day cannot hold a whole second exactly, let alone part of one.
+            # A fraction of a day with few decimals is not exact to the second, so it is rounded to
+            # seconds. Others are rounded to milliseconds.
             tick = 1e6 if values.round(8).equals(values) else 1e3
             days = values - _DAY_COUNTS[unit][0]
             times = _since_1970((days * (86_400e6 / tick)).round() * tick)
@@ -106,7 +109,8 @@ def read_times(
         if not dated and date_format != "ymd" and "%" not in str(date_format):
             wall = unswapped(sheet, wall, ids)
         moved = on_the_clocks_date(sheet, wall, parts, ids, account) if parts[1:] else None
-        if moved is not None:  # any --timezone was the dates', and the clock keeps its own
+        # Any --timezone applied to the dates, and the clock column has its own zone.
+        if moved is not None:
             wall, account = moved, replace(account, options={})
         refuse_false_midnights(sheet, wall, parts, ids)
         times = times.mask(local, to_utc(sheet, wall, parts[-1], ids, account))
@@ -114,7 +118,7 @@ def read_times(
 
 
 def read_moments(sheet: Sheet, columns: list[str], account: Account) -> Times:
-    """Those of a further table. A pattern or unit describes the collars' files, not this one."""
+    """Read a side table's times, ignoring any pattern or unit given for the collars' files."""
     options = {
         name: value
         for name, value in account.options.items()
@@ -152,12 +156,16 @@ def _compact(cells: pd.Series, account: Account) -> bool:
 def stated_unit(column: str, account: Account) -> str | None:
     """The unit that the user, or else the column's name, gives to times that are numbers."""
     given = account.options.get("time_unit")
-    last = "" if "of" in names.words(column) else "".join(names.words(column)[-1:])  # "time of day"
+    # "day" in "time of day" is not a unit.
+    last = "" if "of" in names.words(column) else "".join(names.words(column)[-1:])
     return unit_named(given or names.unit(column) or last)
 
 
 def _unit(values: pd.Series, account: Account, usual: str | None, dated: bool) -> str | None:
-    """What the numbers count: a key of `MINUTES` or `_DAY_COUNTS`, "epoch s", or None for steps."""
+    """The unit of numeric times: a key of `MINUTES` or `_DAY_COUNTS`, or such as "epoch s".
+
+    None means that they count steps.
+    """
     name = str(values.name)
     unit = stated_unit(name, account) or usual
     low, high = sample(values).quantile([0.05, 0.75], interpolation="nearest")
@@ -171,7 +179,8 @@ def _unit(values: pd.Series, account: Account, usual: str | None, dated: bool) -
     for count, (origin, first, last) in _DAY_COUNTS.items():
         if not first < low - origin <= high - origin < last:
             continue
-        fine = not values.round(3).equals(values)  # as seconds since midnight would not be
+        # Seconds since midnight would not have so many decimals.
+        fine = not values.round(3).equals(values)
         if dated or (origin and fine) or (origin == EXCEL_1970 and "stamp" in names.key(name)):
             account.notes.append(
                 f"The numbers in {name!r} were read as {count}; --time-unit changes that."

@@ -1,4 +1,4 @@
-"""Which columns hold the times, and which of their neighbours complete them."""
+"""Find the columns that hold the times: a timestamp, or a date and time of day, or their parts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +20,7 @@ _NUMERIC_DATE = r"\d{8}|\d{5,6}"
 def time_columns(sheet: Sheet, given: Any = None) -> list[str]:
     """The columns of times, or [] if there are none or the rows are said to be evenly spaced.
 
-    They are the best known ones that hold a date and a clock, or else the best that hold any time.
+    Among the columns with known names, those that give both a date and a time of day are preferred.
     """
     if given is not None:
         return [] if given == "row" and given not in sheet.cells else sheet.named("time", given)
@@ -40,7 +40,7 @@ def time_columns(sheet: Sheet, given: Any = None) -> list[str]:
 
 
 def refuse_sparse_times(sheet: Sheet, columns: list[str], needed: pd.Series) -> None:
-    """Stop if the chosen times would lose most of the rows, and other columns would not."""
+    """Raise `InputError` if `columns` lack most rows' times, and other columns have them."""
 
     def count(columns: list[str]) -> int:
         return int((sheet.cells[columns[-1]].notna() & needed).sum())
@@ -69,11 +69,11 @@ def _candidates(sheet: Sheet) -> Iterator[list[str]]:
 
 
 def _clock_parts(sheet: Sheet) -> list[str]:
-    """The hour, and as many of the finer parts as have columns."""
+    """The numeric columns of hours, minutes, seconds and milliseconds, up to the first missing."""
     parts: list[str] = []
     for role in _CLOCK_PARTS:
         found = sheet.best(role)
-        if found and found == sheet.best("month"):  # "MM" and "mm"
+        if found and found == sheet.best("month"):  # "MM" and "mm" differ only in case
             found = [column for column in sheet.cells if names.fills(column, role)][1:][-1:]
         if not found or not mostly_numbers(sheet.cells[found[0]]):
             break
@@ -89,9 +89,10 @@ def _is_bare_hour(sheet: Sheet, columns: list[str]) -> bool:
 
 
 def _completes(sheet: Sheet, column: str) -> bool:
-    """Whether a column is the clock for a date in parts.
+    """Whether a column is the time of day for a date that is given in parts.
 
-    Numbers must follow any column of hours, as a temperature `T` or a time to fix does not.
+    A numeric column must correlate with any column of hours, which rules out a temperature `T` or a
+    time to fix.
     """
     if not mostly_numbers(sheet.cells[column]):
         return _is_clock(sheet, column)
@@ -110,7 +111,10 @@ def _is_clock(sheet: Sheet, column: str) -> bool:
 
 
 def _flaw(sheet: Sheet, columns: list[str]) -> int:
-    """0 for whole times, 1 for bare numbers, 2 for dates alone, 3 for clocks alone, 4 for none."""
+    """How poorly the columns serve as times, from 0 (best) to 4 (not times).
+
+    Dates with times score 0, plain numbers 1, dates alone 2, and times of day alone 3.
+    """
     first = sheet.cells[columns[0]]
     if first.dtype.kind == "m" and len(columns) == 1:
         return 0

@@ -1,4 +1,4 @@
-"""From the clock on the wall to UTC."""
+"""Time zones: convert local times to UTC."""
 
 import contextlib
 import datetime
@@ -29,7 +29,7 @@ _GIVE = "Give --timezone a name such as Europe/Madrid, or an offset such as +02:
 def to_utc(
     sheet: Sheet, local: pd.Series, column: str, ids: pd.Series, account: Account
 ) -> pd.Series:
-    """Times whose cells name no zone, in UTC. `column` is that of their clock."""
+    """Convert to UTC the times whose cells name no zone. `column` holds their time of day."""
     given = account.options.get("timezone")
     if is_movebank_time(sheet, column):
         if given:
@@ -72,7 +72,7 @@ def _has_local_twin(sheet: Sheet, column: str) -> bool:
 def _by_row(
     sheet: Sheet, local: pd.Series, zones: pd.Series, ids: pd.Series, account: Account
 ) -> pd.Series:
-    """Each time in its row's zone. --timezone overrules a column that has one zone throughout."""
+    """Convert each time from its row's zone. --timezone overrules a column with only one zone."""
     sheet.refuse(local, local.notna() & zones.isna(), f"has no zone beside it. {_GIVE}")
     codes, distinct = pd.factorize(zones)
     column = zone_column(sheet)
@@ -117,7 +117,8 @@ def zone_column(sheet: Sheet) -> str | None:
     """The column of each row's zone or offset, which is known by its name or by what it holds."""
     for column in sheet.best("time_zone"):
         cells = sheet.cells[column]
-        if not (mostly_numbers(cells) and len(glance(cells)) > 24):  # as a sensor's `tz` has
+        # So many distinct numbers are a sensor's `tz` axis.
+        if not (mostly_numbers(cells) and len(glance(cells)) > 24):
             return column
     for column in sheet.cells:
         if not (_is_offset(sheet, column) or {"utc", "gmt"} & {*names.words(column)}):
@@ -150,7 +151,7 @@ def _is_offset(sheet: Sheet, column: str) -> bool:
 
 
 def row_zones(sheet: Sheet, account: Account) -> pd.Series | None:
-    """Each row's zone by a column of them, with --timezone for the rows where that is unclear."""
+    """Each row's zone from a column of zones, or None. --timezone fills in unclear cells."""
     if not (column := zone_column(sheet)):
         return None
     cells, given = sheet.cells[column], account.options.get("timezone")
@@ -185,7 +186,7 @@ def _numeric_offsets(cells: pd.Series) -> pd.Series:
     elif unit == "min" or not (size % 100).isin([0, 30, 45]).all():
         minutes = values
     else:
-        minutes = values * np.nan  # 600 is six hours to some and ten to others
+        minutes = values * np.nan  # ambiguous: 600 may be 06:00, or 600 minutes
     text = {
         m: f"{'-+'[m >= 0]}{abs(m) // 60:02.0f}:{abs(m) % 60:02.0f}"
         for m in minutes[minutes % 15 == 0].unique().tolist()
@@ -194,7 +195,7 @@ def _numeric_offsets(cells: pd.Series) -> pd.Series:
 
 
 def zone_called(name: str, given: datetime.tzinfo | None, where: str) -> datetime.tzinfo:
-    """The zone that a file calls `name`. The user's own settles what an abbreviation means."""
+    """The zone that a file calls `name`. The user's zone, `given`, resolves an ambiguous one."""
     meanings = [offset for offset, listed in names.ZONES.items() if name.upper() in listed]
     if given and meanings and (own := _offset_called(name, given)):
         return own
@@ -211,7 +212,7 @@ def zone_called(name: str, given: datetime.tzinfo | None, where: str) -> datetim
 
 
 def _offset_called(name: str, zone: datetime.tzinfo) -> datetime.tzinfo | None:
-    """The winter or summer time of `zone` that goes by this abbreviation, if one does."""
+    """The fixed offset of `zone`'s standard or summer time, if `name` is its abbreviation."""
     for month in (1, 7):
         season = datetime.datetime(2020, month, 15, tzinfo=zone)
         if season.tzname() == name.upper() and name.upper() not in ("UTC", "GMT"):
@@ -241,7 +242,10 @@ def _localised(
 
 
 def _settle_repeated_hour(times: pd.Series, local: pd.Series, ids: pd.Series) -> None:
-    """Fill the gaps in `times` where an animal's rows run in order and the clock steps back."""
+    """Resolve, in place, the ambiguous times in the hour that repeats when the clocks go back.
+
+    That is possible only where an animal's rows are in order.
+    """
     for _, clock in local.dropna().groupby(ids):
         clock = clock if clock.iloc[0] <= clock.iloc[-1] else clock[::-1]
         if times[clock.index].dropna().is_monotonic_increasing:
