@@ -19,6 +19,7 @@ from movezoo.inference.execution.serialisation import pack, unpack
 SILENCE = 30.0
 """Seconds with no message or heartbeat, after which the other process counts as lost."""
 _CHUNK = 2**20  # bytes sent or read at once, since a socket's timeout covers one whole call
+_GREETING = 4096  # bytes at most
 _GOODBYE = "goodbye"
 
 
@@ -42,12 +43,18 @@ class Link:
         del self._inboxes[subject]
         return value
 
-    def read(self, limit: int | None = None) -> tuple[str | int, Any]:
-        """The next message, before `listen` is called. One over `limit` bytes is an error."""
+    def greeting(self) -> Any:
+        """The first message's value. It must be short and prompt, as any program can connect."""
+        self._socket.settimeout(SILENCE / 10)
+        if not 0 < (size := int.from_bytes(self._read(8))) <= _GREETING:
+            raise ConnectionError("This is no greeting.")
+        _, value = unpack(io.BytesIO(self._read(size)), "message")
+        self._socket.settimeout(SILENCE)
+        return value
+
+    def _message(self) -> tuple[str | int, Any]:
         while not (size := int.from_bytes(self._read(8))):
-            pass
-        if limit and size > limit:
-            raise ConnectionError("The message is too long.")
+            pass  # a heartbeat
         return unpack(io.BytesIO(self._read(size)), "message")
 
     def listen(self, ended: Callable[[str | None], None]) -> None:
@@ -59,7 +66,7 @@ class Link:
         def deliver() -> None:
             reason = None
             with contextlib.suppress(Exception):  # any failure to read counts as a lost process
-                while (message := self.read())[0] != _GOODBYE:
+                while (message := self._message())[0] != _GOODBYE:
                     self._inboxes.setdefault(message[0], SimpleQueue()).put(message[1])
                 reason = message[1]
             self.abandon()

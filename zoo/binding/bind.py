@@ -1,6 +1,5 @@
 """Bind a model to its data and to the user's options, fixed values and priors."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from jax import Array
 from numpyro.distributions import Distribution
 
 from movezoo.binding import knowledge, thinning, usable_rows
+from movezoo.binding.options import finite_numbers, typed_option
 from movezoo.binding.prior_text import parse_prior
 from movezoo.catalogue import Model, blame
 from movezoo.inference.locality import is_local
@@ -37,7 +37,6 @@ _AXES = (
     "state",
     "switch",
 )
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def bind(
@@ -64,7 +63,7 @@ def bind(
     if every is not None:
         if not simulated:
             raise InputError(f"{THIN} is for a simulator's model of a series, such as spp-fpe.")
-        if not isinstance(every := _option(THIN, 1, every), int) or every < 1:
+        if not isinstance(every := typed_option(THIN, 1, every), int) or every < 1:
             raise InputError(f"{THIN} must be a whole number, 1 or more, not {settings[THIN]!r}.")
     steps: list[Callable[[Series, Target], Series]] = []
     if simulated or (read and model.own):
@@ -87,7 +86,9 @@ def _bind(
     if memories is None:  # a stored fit's settings never open a file
         data, settings = knowledge.with_known_spans(model, data, settings)
     settings = knowledge.with_state_count(model, settings)
-    options = {name: _option(name, d, settings.get(name, d)) for name, d in model.defaults.items()}
+    options = {
+        name: typed_option(name, d, settings.get(name, d)) for name, d in model.defaults.items()
+    }
     states = options.get("states", 1)
     if not (isinstance(states, int) and 1 <= states <= MOST_STATES):
         raise InputError(f"The number of states must be from 1 to {MOST_STATES}, not {states}.")
@@ -129,7 +130,7 @@ def _bind(
         return _with_locality(model, target)
     target = replace(
         target,
-        fixed={name: _numbers(name, value) for name, value in fixed.items()},
+        fixed={name: finite_numbers(name, value) for name, value in fixed.items()},
         priors={name: parse_prior(name, prior) for name, prior in priors.items()},
     )
     _checked_structure(model, target)
@@ -178,10 +179,10 @@ def _extras(
 
 
 def _extra(name: str, value: Any) -> Any:
-    """As `_option`, but the items of a list stay text where the setting is text."""
+    """As `typed_option`, but the items of a list stay text where the setting is text."""
     if isinstance(extras.DEFAULTS[name], str) and isinstance(value, list | tuple | np.ndarray):
         return tuple(map(str, value))
-    return _option(name, extras.DEFAULTS[name], value)
+    return typed_option(name, extras.DEFAULTS[name], value)
 
 
 def _is_formula(value: Any) -> bool:
@@ -247,49 +248,6 @@ def _checked_structure(model: Model, target: Target) -> Structure:
     if structure.hidden and not isinstance(target.data, Tracks | Series):
         raise InputError("A model with hidden states takes what read_tracks or read_series gives.")
     return structure
-
-
-def _option(name: str, default: Any, value: Any) -> Any:
-    """Convert an option's value, which may be command-line text, to the type of its default."""
-    if value is inspect.Parameter.empty:
-        raise InputError(f"The option {name} has no default. Give it with --set {name}=VALUE.")
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    try:
-        if isinstance(default, bool):
-            return _TRUTH[str(value).strip().lower()]
-        if isinstance(default, int) and float(value).is_integer():
-            return int(float(value))
-        if isinstance(default, int | float):
-            return float(value)
-    except (KeyError, TypeError, ValueError):
-        kind = "true or false" if isinstance(default, bool) else "a number"
-        raise InputError(f"{name} must be {kind}, not {value!r}.") from None
-    if isinstance(value, list | tuple):
-        return tuple(_option(name, None, item) for item in value)
-    if isinstance(value, str) and not isinstance(default, str):
-        try:
-            numbers = [int(x) if x.is_integer() else x for x in _numbers(name, value).tolist()]
-            return tuple(numbers) if "," in value else numbers[0]
-        except InputError:
-            return _TRUTH.get(value.lower(), value)
-    if not isinstance(value, str | int | float | None):
-        raise InputError(
-            f"The option {name} must be a number, text or a list of them, so that it can be stored "
-            "with the fit. Define anything else inside the model."
-        )
-    return value
-
-
-def _numbers(name: str, value: Any) -> np.ndarray:
-    try:
-        items = [x.strip("[]() ") for x in value.split(",")] if isinstance(value, str) else value
-        numbers = np.asarray(items, dtype=float)
-        if numbers.size and np.isfinite(numbers).all():
-            return numbers
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"{name} takes a number, or one for each state as in 5,20, not {value!r}.")
 
 
 @jax.jit

@@ -20,7 +20,6 @@ WAIT = 300
 """Seconds to wait for all the processes to connect."""
 
 _LOST = "Process {} has stopped or cannot be reached, so this one stops too. Nothing was written."
-_GREETING = 4096  # the most bytes that a process's first message may have
 _exit_lock = threading.Lock()
 
 type Ended = Callable[[int, str | None], None]
@@ -101,7 +100,7 @@ def _accept(place: Place, team: Team, ended: Ended) -> None:
             except TimeoutError:
                 _too_late(place)
             try:
-                _, (rank, size) = link.read(_GREETING)
+                rank, size = link.greeting()
             except Exception:  # some other program, such as a port scanner
                 link.abandon()
                 continue

@@ -104,7 +104,7 @@ def _chosen(
     module: ModuleType, name: str, timezone: str | None, at: list[str] | None, pairs: Any
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function called `name` in `module`, and its keyword arguments from the flags."""
-    from movezoo.binding.bind import _option
+    from movezoo.binding.options import typed_option
 
     if name.replace("-", "_") not in module.__all__:
         raise InputError(f"{name!r} is not among {', '.join(module.__all__)}.")
@@ -124,5 +124,5 @@ def _chosen(
                 f"{flag(option) if own.get(option) else f'--set {option}'}."
             )
         if option not in own and defaults[option] is not None:
-            options[option] = _option(option, defaults[option], value)
+            options[option] = typed_option(option, defaults[option], value)
     return make, options
