@@ -106,6 +106,7 @@ def stand_in(stored, monkeypatch):
         return stored
 
     monkeypatch.setattr("movezoo.fitting.methods.run_method", stop)
+    monkeypatch.setattr("movezoo.binding.trial_fits._trial", stop)
     monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: False)
     monkeypatch.setattr("movezoo.results.export.render", lambda *_: "")
     monkeypatch.setattr("movezoo.accelerometer.training._ROUNDS", 2)

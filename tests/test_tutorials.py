@@ -51,7 +51,7 @@ def recovers(fit, **truth):
 def check_1_activity_budget(ran):
     assert ran.fine.converged and ran.coarse.converged
     assert rows(ran.fine, "dwell_mean")["estimate"].iloc[1] == pytest.approx(25, abs=4)
-    assert "switch together" in " ".join(ran.fine.warnings)
+    assert "allow for dependence" in " ".join(ran.fine.summary["notes"])
     out = pd.concat(ran.sheep)["truly_out"].to_numpy()
     assert ((ran.coarse.states["state"] == 2) == out).mean() > 0.97
     assert (movezoo.tables.bouts(ran.coarse)["state"] == 2).sum() == 3 * 3 * 2

@@ -50,12 +50,17 @@ class _Ascent:
     history: list[tuple[Any, float]] = field(default_factory=list)
 
 
+def find_guide(name: str) -> tuple[Callable[..., Any], bool, int]:
+    if name not in GUIDES:
+        raise InputError(f"There is no guide {name!r}. Choose {', '.join(GUIDES)}.")
+    return GUIDES[name]
+
+
 def svi(
     target: Target, seed: int, *, guide: str = "full-rank", checkpoint: Checkpoint = NOWHERE
 ) -> Estimate:
     """Maximise the evidence lower bound, in coordinates scaled by the mode's curvature."""
-    if guide not in GUIDES:
-        raise InputError(f"There is no guide {guide!r}. Choose {', '.join(GUIDES)}.")
+    kind, correlated, steps = find_guide(guide)
     if guide == "flow" and target.structure.free == 1:
         raise InputError("The flow guide needs two or more parameters. Choose full-rank.")
     start = checkpoint.estimate(
@@ -63,7 +68,7 @@ def svi(
     )
     if not len(start.point):
         return start
-    start, (kind, correlated, steps) = whitened(start), GUIDES[guide]
+    start = whitened(start)
     axes = np.linalg.cholesky(start.spread)
     axes = axes if correlated else np.diag(np.diag(np.linalg.inv(start.spread)) ** -0.5)
     batches = _minibatches(objective_for(start.target, use_prior=True), start.point)

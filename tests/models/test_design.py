@@ -159,7 +159,11 @@ def with_fifth(value, others):
         ("~ np.cumsum(depth)", {}, "depends on other rows"),
         ("~ I(depth - depth.groupby(id).transform('mean'))", {}, "depends on other rows"),
         ("~ C(np.argsort(depth) % 3)", {}, "depends on other rows"),
-        ("~ w", {"w": with_fifth("err", range(ROWS))}, "Row 5 ('a') has 'err' among the numbers"),
+        (
+            "~ w",
+            {"w": with_fifth("err", range(ROWS))[:8] * 6},
+            "Row 5 ('a') has 'err' among the numbers",
+        ),
         ("~ np.log(w)", {"w": with_fifth(0, range(1, 49))}, "Row 5 ('a') makes np.log(w) not"),
         ("~ w", {"w": with_fifth("F", "fm" * 24)}, "Row 5 ('a') has 'F' for the covariate 'w'"),
         ("~ w", {"w": 3}, "Every row has 3 for the covariate 'w'"),

@@ -84,7 +84,7 @@ def test_speed_is_the_mean_over_very_short_steps():
 
 
 def test_refuses_an_unknown_velocity_and_use_with_no_clock():
-    with pytest.raises(InputError, match="reset or carry"):
+    with pytest.raises(InputError, match="reset, redraw or carry"):
         IntegratedOU(1.0, 1.0, 1.0, velocity="keep")
     with pytest.raises(InputError, match="needs a clock"):
         IntegratedOU(1.0, 1.0, 1.0).log_prob(np.zeros((3, 2)))

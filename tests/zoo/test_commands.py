@@ -57,15 +57,18 @@ def run(tmp_path, monkeypatch, capsys):
         ("fit hsmm-iou half.csv", "--y"),
         ("fit hsmm tracks.csv", "no model 'hsmm'"),
         ("fit hsmm-iou few.csv", "Too few observations"),
-        ("fit hsmm-iou still.csv", "No animal ever moves"),
+        ("fit hsmm-iou still.csv", "every collar lies still"),
+        ("fit hsmm-iou still.csv --keep still", "No animal ever moves"),
         ("fit hsmm-iou tracks.csv --states 0", "from 1 to 12"),
         ("fit hsmm-iou tracks.csv --states 5000", "from 1 to 12"),
         ("fit hsmm-iou tracks.csv --states 12", "fewer states"),
         ("fit hsmm-iou tracks.csv --method em", "no method 'em'"),
+        ("fit step-angle-hmm tracks.csv --method surrogate", "--set. Use one of mle, laplace"),
+        ("fit idhmm tracks.csv --columns x --method nuts", "Use gibbs or smc."),
         ("fit hsmm-iou tracks.csv --seed -1", "seed"),
         ("fit hsmm-iou tracks.csv --set colour=red", "no option or parameter 'colour'"),
         ("fit hsmm-iou tracks.csv --set velocity", "NAME=VALUE"),
-        ("fit hsmm-iou tracks.csv --set velocity=keep", "reset or carry"),
+        ("fit hsmm-iou tracks.csv --set velocity=keep", "reset, redraw or carry"),
         ("fit hsmm-iou tracks.csv --set dwell=pareto", "gamma, lognormal"),
         ("fit hsmm-iou tracks.csv --set shared_dwell=maybe", "true or false"),
         ("fit hsmm-iou tracks.csv --set shortest_bout=1h", "a number"),
@@ -88,8 +91,11 @@ def run(tmp_path, monkeypatch, capsys):
         ("fit hsmm-iou tracks.csv --columns x", "does not apply"),
         ("fit absent.py:steps tracks.csv", "does not exist"),
         ("fit own.py:absent tracks.csv", "no function 'absent'"),
-        ("fit own.py:broken tracks.csv", "ZeroDivisionError: division by zero (line 11)"),
-        ("fit own.py:discrete tracks.csv", "'k' is discrete"),
+        (
+            "fit own.py:broken tracks.csv --columns x",
+            "ZeroDivisionError: division by zero (line 11)",
+        ),
+        ("fit own.py:discrete tracks.csv --columns x", "'k' is discrete"),
         ("decode . tracks.csv", "no fit"),
         ("simulate hsmm-iou --fixes 1", "2 or more"),
     ],
@@ -99,6 +105,7 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, tmp_path, command, c
     status, out, errors = run(f"{command} --out out")
     (message,) = [line for line in errors.splitlines() if not line.startswith("[")]
     assert (status, out) == (2, "")
+    assert "Checking the location errors" not in errors  # it was refused before any trial fit
     assert cause in message
     assert set(tmp_path.iterdir()) == before
 

@@ -33,9 +33,17 @@ _CLEAR_GAIN = 3.0  # the gain in log likelihood, in nats, that counts as clearly
 
 
 def bound(
-    model: Model, data: Any, settings: Mapping[str, Any], priors: Any, seed: int | None = None
+    model: Model,
+    data: Any,
+    settings: Mapping[str, Any],
+    priors: Any,
+    seed: int | None = None,
+    check: Callable[[Target], Any] = refuse_unfit_data,
 ) -> Target:
-    """`bind`, with any rows that `fill_gaps` adds. Trial fits are only made with a `seed`."""
+    """`bind`, with any rows that `fill_gaps` adds.
+
+    Trial fits are only made with a `seed`, and only once `check` has raised no error.
+    """
     data, settings = knowledge.with_known_spans(model, data, settings)
     chooses = not model.own and {**model.defaults, **settings}.get("errors") == "auto"
     if chooses and _names_wild(settings, priors):
@@ -43,14 +51,10 @@ def bound(
     binding = partial(bind, model, settings=settings, priors=priors)
     data, finer = candidates(model, data, settings)
     target = binding(data)
-    structure = target.structure
-    if (
-        seed is None
-        or model.own
-        or not (structure.hidden and structure.hidden.recursive and structure.free)
-    ):
+    hidden, free = target.structure.hidden, target.structure.free
+    if seed is None or model.own or not (hidden and hidden.recursive and free):
         return target
-    refuse_unfit_data(target)
+    check(target)
     tested = target.data.derived.get(WILD_FIXES)
     if tested and not tested.labels and _errors_are_heavy(target, binding, seed):
         target, finer = binding(with_wild_fixes(data)), finer and with_wild_fixes(finer)

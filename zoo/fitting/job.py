@@ -174,9 +174,14 @@ class Job:
         settings = {name: value for name, value in self.settings.items() if name not in ours}
         if as_given:
             return bind(self.model, data, settings, self.priors)
-        return trial_fits.bound(
-            self.model, data, settings, self.priors, self.seed if trial else None
-        )
+        seed = self.seed if trial else None
+        return trial_fits.bound(self.model, data, settings, self.priors, seed, self._check_early)
+
+    def _check_early(self, target: Target) -> None:
+        """Refuse before any trial fit what would be refused after it."""
+        method, _ = self._checked(target)
+        self._checked_data(target)
+        methods.check_able(method, target.structure)
 
     def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
         """The method and its options, checked. With no target yet, a default method is ""."""

@@ -8,7 +8,9 @@ import numpy as np
 
 from movezoo.catalogue import DEFAULT_METHODS, METHODS
 from movezoo.fitting import reruns
+from movezoo.inference.backends.svi import find_guide
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
+from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.progress import announce
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
@@ -50,6 +52,10 @@ def check_method(method: str, options: Mapping[str, Any]) -> None:
                 raise InputError(f"--{name} must be from {low} to {high:,}, not {value!r}.")
         if name not in _FOR_ALL and name not in METHODS[method].defaults:
             raise InputError(f"--{name} is for {taking(name)}, not {method}. Change --method.")
+    if "kernel" in options:
+        find_kernel(options["kernel"])
+    if "guide" in options:
+        find_guide(options["guide"])
     asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
     if "draws" not in METHODS[method].defaults and asked > CHAINS * DRAWS:
         raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")

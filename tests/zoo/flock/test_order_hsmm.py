@@ -38,7 +38,7 @@ def test_missing_windows_pass_time_and_zeros_are_censored(x64):
 
 def test_the_number_of_animals_scales_phi_in_each_state(x64):
     rng, animals = np.random.default_rng(0), np.resize([2, 8, 8, 32, np.nan], 30)
-    table = pd.DataFrame({"time": 5 * np.arange(30), "phi": rng.lognormal(size=30)})
+    table = pd.DataFrame({"time (min)": 5 * np.arange(30), "phi": rng.lognormal(size=30)})
     model, settings = find_model("order-hsmm"), {"dwell": "markov", "mu": [0, 2], "sigma": [1, 0.5]}
 
     def bound(table, memories=None, **more):
