@@ -14,7 +14,7 @@ import pandas as pd
 
 import movezoo
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 import collars
 
 SEEDS, DAY = range(100, 110), 1440

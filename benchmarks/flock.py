@@ -13,7 +13,7 @@ import command
 import numpy as np
 import pandas as pd
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from flocks import chapter_six, flock
 
 EARLY = [0, 1.5, 1.5, 1.5, 1.5, 1.5]

@@ -25,7 +25,7 @@ from movezoo.binding.inputs import data_for
 from movezoo.catalogue import OPEN_ENDED, find_model
 from movezoo.inference.conjugate import sequential
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from appendix import CHANCES, LENGTHS, MEANS, TRANSITION, VARIANCES, hamming, synthetic
 
 SEEDS = range(10)

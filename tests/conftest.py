@@ -8,18 +8,6 @@ import pytest
 RARE_COLLECTION = 100_000, 20, 100
 
 
-def shorten_fits(patch):
-    """Fit from half the starts, check with the fewest draws, and trust the filter's short cuts."""
-    patch.setattr("movezoo.inference.posterior.importance._BUDGET", 0)
-    patch.setattr("movezoo.inference.optimise.starts._BATCH", 2)
-    patch.setattr("movezoo.inference.optimise.starts._ENOUGH", 2)
-    patch.setattr("movezoo.inference.cutoffs.truncates", lambda _: False)
-
-
-def skip_replicates(patch):
-    patch.setattr("movezoo.groups.finish.replicate", lambda *_: lambda *_: None)
-
-
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests that are marked full")
 
@@ -76,13 +64,6 @@ def brief_checks(monkeypatch):
 
 
 @pytest.fixture
-def brisk(request, monkeypatch):
-    """Shorten the fits, unless the run is --full."""
-    if not request.config.getoption("--full"):
-        shorten_fits(monkeypatch)
-
-
-@pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run a command in an empty folder, and give its status and all that it printed."""
     from movezoo.cli.app import main
@@ -95,21 +76,6 @@ def cli(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     return run
-
-
-@pytest.fixture(scope="session", autouse=True)
-def no_replicates():
-    """Spare each fit the compiling of its simulations, unless its test asks for `replicates`."""
-    with pytest.MonkeyPatch.context() as patch:
-        skip_replicates(patch)
-        yield
-
-
-@pytest.fixture
-def replicates(monkeypatch):
-    from movezoo.groups.replicates import replicate
-
-    monkeypatch.setattr("movezoo.groups.finish.replicate", replicate)
 
 
 @pytest.fixture(scope="session")

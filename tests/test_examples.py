@@ -21,7 +21,6 @@ import movezoo
 from movezoo.cli.app import app
 from movezoo.fitting.job import Job
 
-pytestmark = pytest.mark.xdist_group("hsmm-iou")
 ROOT, COMMAND = Path(__file__).parents[1], typer.main.get_command(app)
 EXAMPLE = re.compile(r"(?m)^```python\n((?s:.*?))```|^(?: {4,}|\$ )movezoo ((?:.*\\\n)*.*)")
 # These need other machines, or the real fit that they follow, so only their flags are checked.
@@ -117,7 +116,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_examples_run(page, files, brisk, request, tmp_path, monkeypatch):
+def test_examples_run(page, files, brief_checks, request, tmp_path, monkeypatch):
     found = list(examples(page.read_text("utf-8")))
     for _, words in found:
         if words:

@@ -41,8 +41,10 @@ def test_no_backend_names_a_model():
     assert [file.name for file in files if re.search(names, file.read_text("utf-8"))] == []
 
 
-def test_no_folder_of_the_source_has_more_than_16_files():
-    files = (f for top in ("zoo", "inference", "models") for f in (ROOT / top).rglob("*.*"))
+def test_no_folder_of_code_has_more_than_16_files():
+    files = (
+        f for top in ("zoo", "inference", "models", "tests") for f in (ROOT / top).rglob("*.*")
+    )
     sizes = Counter(file.parent for file in files if file.suffix != ".pyc")
     assert len(sizes) > 30 and {folder: n for folder, n in sizes.items() if n > 16} == {}
 

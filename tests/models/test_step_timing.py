@@ -169,7 +169,7 @@ def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
     assert minutes.max() > 300 and (early > -1e-6).all() and (early < data.clock.step[scored]).all()
 
 
-def test_with_missed_fixes_the_outputs_and_the_simulations_are_by_fix(replicates):
+def test_with_missed_fixes_the_outputs_and_the_simulations_are_by_fix():
     table = rest_and_travel([5] * 1500, np.random.default_rng(2), fix_chance=(0.02, 0.9))
     tracks = read_tracks(table)
     known = {"step_mean": [50, 200], "step_sd": [50, 60], "step_power": [0, 1], "angle_slope": 0}

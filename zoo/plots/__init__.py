@@ -11,7 +11,7 @@ To add one, list it in `__all__`, which is all that `movezoo figure` needs, and:
 - Give every option a default. `--timezone` gives `timezone`, `--at` gives `at` as a dict of texts,
   and `--set` gives the others: as text if the default is None, and else in the default's type.
 - Make the docstring's first line say what it shows, since the command lists that.
-- If no fit in `EXAMPLES` in tests/zoo/test_figures.py has your picture, add one that does.
+- If no fit in `EXAMPLES` in tests/zoo/results/test_figures.py has your picture, add one that does.
 """
 
 from movezoo.plots.checks.convergence import geweke, paths

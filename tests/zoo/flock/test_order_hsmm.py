@@ -61,7 +61,7 @@ def test_the_number_of_animals_scales_phi_in_each_state(x64):
 
 
 @pytest.mark.full
-def test_collars_that_die_do_not_pass_for_a_state(tmp_path, replicates):
+def test_collars_that_die_do_not_pass_for_a_state(tmp_path):
     """40 animals mill about or drift together, and after half of the time only 3 are seen."""
     rng, moving = np.random.default_rng(0), np.arange(1200) // 30 % 2
     velocity = rng.normal(0, 4, (1200, 40, 2)) + moving[:, None, None] * [12, 0]

@@ -135,7 +135,7 @@ def test_simulate_replaces_only_its_own_file(run, tmp_path, quick_compiling):
 
 
 def test_own_model_is_fitted_compared_and_passed_again_to_decode(
-    run, brief_checks, replicates, request, tmp_path
+    run, brief_checks, request, tmp_path
 ):
     """The contract test has compiled this fit, and what follows it runs only a few times."""
     shutil.copy(small_data.__file__, "mine.py")

@@ -108,9 +108,7 @@ def traces(folder, *secrets):
         ),
     ],
 )
-def test_no_file_holds_the_place(model, settings, tmp_path, brisk, request):
-    if request.config.getoption("--full"):
-        request.getfixturevalue("replicates")
+def test_no_file_holds_the_place(model, settings, tmp_path, brief_checks):
     table = simulated("hsmm-iou").drop(columns="state")
     table["depth"] = np.random.default_rng(0).gamma(4, 10, len(table))
     east, north = 8_765_432.0, 7_654_321.0  # too large to be met by chance

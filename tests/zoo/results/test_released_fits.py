@@ -9,7 +9,7 @@ from small_data import counts
 
 import movezoo
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 # Each file's model, its first parameter, its rows, and a figure of its own.
 KINDS = {
     "format_1": (None, "tau", 120, "tracks"),

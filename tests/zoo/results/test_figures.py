@@ -184,6 +184,7 @@ def test_the_tables_hold_what_is_drawn():
 
 def test_no_table_gives_a_position_away_once_locations_are_removed():
     fit = without_locations(EXAMPLES[0]())
+    made = set()
     for module in (plots, movezoo.tables):
         for name in module.__all__:
             try:
@@ -191,6 +192,8 @@ def test_no_table_gives_a_position_away_once_locations_are_removed():
             except InputError:
                 continue
             assert not {"x", "y", "east", "north"} & {*getattr(found, "table", found).columns}
+            made.add(name)
+    assert made >= {"timeline", "budget", "daily_cycle", "bouts", "parameters", "daily_budget"}
 
 
 @pytest.fixture

@@ -150,7 +150,7 @@ def test_particles_score_the_values_present_and_draw_the_others():
         ("idhmm", {"most_states": 4, "chains": 2, "draws": 40, "method": "smc", "particles": 50}),
     ],
 )
-def test_fits_of_a_series_with_gaps(model, settings, tmp_path, replicates):
+def test_fits_of_a_series_with_gaps(model, settings, tmp_path):
     rng = np.random.default_rng(0)
     state = np.cumsum(rng.random(600) < 0.04) % 2
     values = 1000 + 6 * state[:, None] + rng.normal(size=(600, 3))
