@@ -18,6 +18,7 @@ import pyproj
 import movezoo
 from movezoo.inference.smoothing.tracks import LANES, Lanes, Timeline, smooth
 from movezoo.paths.stored import movement_of
+from movezoo.plots.common.observations import with_unobserved
 
 rng = np.random.default_rng(0)
 
@@ -37,7 +38,7 @@ def cover(folder, file, folds="1"):
         assert thinned.states["time"].tolist() == table["time"][~out].tolist()
         plane = pyproj.Proj(thinned.summary["data"]["projection"]["proj"])
         xy = np.column_stack(plane(table["lon"], table["lat"]))
-        found.append(judge(movement_of(thinned), whole, xy, out))
+        found.append(judge(with_unobserved(thinned, ends=False), table, whole, xy, out))
     found = pd.concat(found)
     print(f"{len(found):,} fixes were left out.")
     for name in ("ellipse", "mixture"):
@@ -46,15 +47,27 @@ def cover(folder, file, folds="1"):
     print("Metres from the fix", found[["smoothed", "straight"]].agg(["median", "mean"]), sep="\n")
 
 
-def judge(movement, whole, xy, out):
+def with_left_out(thinned, fixes):
+    """The fit's rows, which may divide long steps, with a node for each fix that was left out."""
+    data = thinned.tree["constant_data"].to_dataset()
+    rows = pd.DataFrame({"id": data["id"].values[data["id_index"]], "time": data["time"].values})
+    extra = fixes[["id"]].assign(time=fixes["time"].dt.tz_localize(None), seen=False)
+    nodes = pd.concat([rows.assign(seen=True), extra]).sort_values(["id", "time", "seen"])
+    seen = nodes["seen"].to_numpy()
+    row = np.cumsum(seen) - seen
+    minutes = nodes["time"].diff() / pd.Timedelta("1min")
+    return Timeline(row, np.where(data["step"].values[row] > 0, minutes, 0.0), seen), ~seen
+
+
+def judge(thinned, table, whole, xy, out):
     """The least band that holds each fix, as the table's ellipse and as the mixture behind it."""
-    timeline = Timeline(np.cumsum(~out) - ~out, whole.step, ~out)
-    mean, covariance = (each[:, 0] for each in smooth(movement, timeline, out, 0))
+    movement, (timeline, left) = movement_of(thinned), with_left_out(thinned, table[out])
+    mean, covariance = (each[:, 0] for each in smooth(movement, timeline, left, 0))
     means, covariances = [], []
     for number in range(-(-movement.sequences.shape[1] // LANES)):
         blocks = list(Lanes(movement, number, [0]).moments(timeline))[::-1]
-        means.append(np.concatenate([m[out[rows], :2] for rows, m, _ in blocks]))
-        covariances.append(np.concatenate([c[out[rows], :2, :2] for rows, _, c in blocks]))
+        means.append(np.concatenate([m[left[rows], :2] for rows, m, _ in blocks]))
+        covariances.append(np.concatenate([c[left[rows], :2, :2] for rows, _, c in blocks]))
     means, covariances = (np.moveaxis(np.concatenate(x, -1), -1, 1) for x in (means, covariances))
     rows = []
     for k, fix in enumerate(np.flatnonzero(out)):
