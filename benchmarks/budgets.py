@@ -31,7 +31,7 @@ rows = []
 for kind, sigma in SIGMAS.items():
     for seed in range(SETS):
         table = movezoo.simulate("cthmm", sigma=sigma, seed=seed, **SIZE, **TRUTH)
-        fit = movezoo.fit("cthmm", table, method="mle", seed=seed, progress=False)
+        fit = movezoo.fit("cthmm", table, method="mle", cluster="none", seed=seed, progress=False)
         right = (fit.states["state"] == table["state"]).mean()
         rows += [(kind, *found, right) for found in covered(fit, table)]
 labels = ["states", "table", "sequences"]

@@ -75,7 +75,7 @@ def bouts(fit: FitView) -> pd.DataFrame:
 def budget(fit: FitView) -> pd.DataFrame:
     """The share of each animal's observed time in each state, with a 95% interval.
 
-    The interval covers uncertainty in both the state sequence and the parameters.
+    The interval covers uncertainty in the state sequence, the parameters and the times of switches.
 
     Returns:
         `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`; then

@@ -23,7 +23,7 @@ _NEED_SET_STATES = "single_step_bouts", "uncertain_state", "autocorrelated_resid
 
 
 def notes_on_switches(decoded: xr.Dataset, clock: Clock) -> list[str]:
-    """For step-and-angle models, a note on the time that may be wrongly given to faster states.
+    """A note on the time that may be wrongly given to faster states.
 
     A step that contains a switch tends to be assigned wholly to the faster state.
     """
@@ -33,7 +33,7 @@ def notes_on_switches(decoded: xr.Dataset, clock: Clock) -> list[str]:
     return [
         "A step that holds a switch tends to count wholly as the faster state. Bouts last only a "
         f"few steps here, so up to about {share:.0%} of the time may be put in too fast a state. "
-        "The budget's intervals do not include that."
+        "The budget's intervals allow for that."
     ] * bool(share >= 0.03)
 
 

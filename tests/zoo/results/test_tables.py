@@ -1,3 +1,4 @@
+import collars
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,3 +81,21 @@ def test_sequences_that_agree_by_chance_still_leave_an_interval():
     assert (lower, upper) == pytest.approx(
         (0.99 - 2.7764 * np.sqrt(0.99 * 0.01 / 100), 1), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("fast", [1, 2])
+@pytest.mark.parametrize("unseen", [0, 10])
+def test_the_interval_holds_the_truth_when_a_little_movement_hides_much_rest(fast, unseen):
+    """A half-hour step is called moving if more than `unseen` of its minutes were."""
+    inside, widths = [], []
+    for seed in range(20):
+        moving = collars.animal(np.random.default_rng(seed), 20)["truth"].to_numpy()[1:] == 2
+        seen = np.r_[False, moving.reshape(-1, 30).sum(axis=1) > unseen]
+        fit = fit_of(fixes(30 * np.arange(len(seen))), np.where(seen, fast, 3 - fast))
+        fit.tree["decoded/speed_rank"] = "state", np.array([1, 0] if fast == 1 else [0, 1])
+        found = tables.budget(fit).set_index("state")
+        inside.append(found["lower"][fast] < moving.mean() < found["upper"][fast])
+        widths.append(found["upper"][fast] - found["lower"][fast])
+        assert found["lower"][fast] == pytest.approx(1 - found["upper"][3 - fast])
+        assert found["share"][fast] > moving.mean()
+    assert np.mean(inside) >= 0.9 and max(widths) < 0.06

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy import sparse, special
 
 from movezoo.models.parts.errors import InputError
@@ -56,12 +57,36 @@ def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
     # A few sampled sequences may all agree by chance, so the variance is kept at or above its value
     # for independent steps.
     least = minutes.power(2) @ (probability * (1 - probability))
+    leaves, arrives = _time_at_switches(found, constants(fit)["step"].values)
+    # A switch falls anywhere in its step, and a uniform time has a twelfth of its span squared as
+    # its variance. Each switch counts a half in `leaves` and `arrives`.
+    variance = np.maximum(drawn, least) + minutes.power(2) @ (leaves + arrives) / 6
     # A large fit keeps as few as four sequences, whose quantiles would be far too close together,
     # so the interval uses Student's t.
-    margin = special.stdtrit(len(samples), 0.975) * np.sqrt(np.maximum(drawn, least))
-    observed, share = time.sum(axis=1), fractions(time)
-    margin /= np.where(observed > 0, observed, np.nan)[:, None]
-    return Budget(observed, share, (share - margin).clip(0), (share + margin).clip(0, 1))
+    margin = special.stdtrit(len(samples), 0.975) * np.sqrt(variance)
+    observed = time.sum(axis=1)
+    total = np.where(observed > 0, observed, np.nan)[:, None]
+    lower, upper = time - margin - minutes @ leaves, time + margin + minutes @ arrives
+    return Budget(observed, fractions(time), (lower / total).clip(0), (upper / total).clip(0, 1))
+
+
+def _time_at_switches(found: xr.Dataset, step: np.ndarray) -> np.ndarray:
+    """(2, row, state) the share of each step that a state may wrongly hold, and may wrongly lack.
+
+    A step that holds a switch tends to be decoded as the faster of its two states, since a little
+    movement hides much rest. At worst that gives the faster state half a step for each switch.
+    """
+    shares = np.zeros((2, *found["probability"].shape))
+    if "speed_rank" not in found:
+        return shares
+    rank, samples = found["speed_rank"].values, found["sampled_states"].values[:8] - 1
+    for states in samples:
+        after = 1 + np.flatnonzero((states[1:] != states[:-1]) & (step[1:] > 0) & (step[:-1] > 0))
+        speeds_up = rank[states[after]] > rank[states[after - 1]]
+        faster, slower = after - ~speeds_up, after - speeds_up
+        np.add.at(shares[0], (faster, states[faster]), 0.5 / len(samples))
+        np.add.at(shares[1], (faster, states[slower]), 0.5 / len(samples))
+    return shares
 
 
 def _gaps(fit: FitView) -> tuple[np.ndarray, ...]:
