@@ -1,4 +1,4 @@
-"""The whole command on real sheep, first with nothing compiled and then again with another seed.
+"""The thesis's model on real sheep, first with nothing compiled and then again with another seed.
 
 uv run python benchmarks/sheep.py sheep_serrato.csv [MORE ARGUMENTS OF THE COMMAND]
 """
@@ -11,7 +11,8 @@ import command
 
 import movezoo
 
-# With the default options, from a separate implementation of the filter.
+THESIS = "--set", "errors=normal", "--set", "velocity=reset", "--keep", "all"
+# From a separate implementation of the filter.
 KNOWN = {
     "tau": [1.70, 5.42],
     "sigma": [1.84, 56.0],
@@ -24,7 +25,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         cache, out = Path(scratch) / "cache", Path(scratch) / "out"
         for seed in (0, 1):
-            cost = command.fit("hsmm-iou", *sys.argv[1:], "--seed", seed, "--out", out, cache=cache)
+            words = *sys.argv[1:], *THESIS, "--seed", seed, "--out", out
+            cost = command.fit("hsmm-iou", *words, cache=cache)
             fit = movezoo.load(out)
             switches = (fit.states.groupby("burst")["state"].diff().fillna(0) != 0).sum()
             days = float(fit.tree["constant_data"]["step"].sum()) / 1440

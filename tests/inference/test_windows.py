@@ -135,7 +135,7 @@ def test_a_fit_guided_by_a_sample_has_the_mode_and_curvature_of_the_whole(odd, m
     if odd:  # a sample that is unlike the rest must be found out
         real = subsampling.weighted_subsample
         monkeypatch.setattr(
-            subsampling, "stand_in", lambda *given: replace(real(*given), weight=9.0)
+            subsampling, "weighted_subsample", lambda *given: replace(real(*given), weight=9.0)
         )
     found = mode.laplace_approximation(target, 0, use_prior=True)
     sd = expected.draws.std(axis=(0, 1))

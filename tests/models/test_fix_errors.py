@@ -10,6 +10,7 @@ from short_tracks import SIGMA, TAU, bursts, chain_for, chain_prior, observed, q
 
 from movezoo.inference.filters import forward
 from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.choice import filter_for
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.emissions.switching import Switching
@@ -17,7 +18,9 @@ from movezoo.models.parts.emissions.switching import Switching
 pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
 TIMES, XY = track(0)
 STATES = np.array([1, 1, 1, 0, 0, 1, 1, 0])
-log_likelihood = quick_jit(forward.log_likelihood, static_argnums=1)
+log_likelihood = quick_jit(
+    lambda hidden, cutoffs: filter_for(hidden, cutoffs).log_likelihood(), static_argnums=1
+)
 
 
 def varied(velocity, ellipses, rows=8):

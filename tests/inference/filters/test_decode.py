@@ -1,5 +1,7 @@
 """Decoding against enumeration. Tracks are repeated as bursts, so that one straddles two blocks."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import numpyro.distributions as dist
@@ -8,7 +10,6 @@ import pytest
 from scipy import stats
 from short_tracks import TRANSITION, bursts, case, hidden_for, observed, quick_jit, track
 
-from movezoo.inference.filters import semi_markov
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.filters.forward import BLOCK
@@ -21,7 +22,11 @@ pytestmark = pytest.mark.usefixtures("x64")
 FIXES = 7
 COPIES = BLOCK // FIXES + 2
 THINNED = Cutoffs(16, 4, 4)
-sequences = quick_jit(semi_markov.sequences, static_argnums=(1, 3))
+
+
+@partial(quick_jit, static_argnums=(1, 3))
+def sequences(hidden, cutoffs, key, draws, best=False):
+    return filter_for(hidden, cutoffs).sample(key, draws, best)[:2]
 
 
 def _smooth(hidden, cutoffs):
@@ -54,7 +59,7 @@ def test_smoothed_probabilities(repeated):
 
 def test_one_step_terms_sum_to_the_likelihood(repeated):
     hidden, answer = repeated
-    terms = np.asarray(quick_jit(semi_markov.one_step_terms, static_argnums=1)(hidden, Cutoffs()))
+    terms = np.asarray(quick_jit(lambda x: filter_for(x, Cutoffs()).one_step_terms())(hidden))
     np.testing.assert_allclose(
         terms.reshape(COPIES, -1).sum(axis=1), answer.log_likelihood, atol=1e-7
     )

@@ -36,7 +36,9 @@ from movezoo.models.parts.emissions.switching import Switching
 from movezoo.reading.tracks import read_tracks
 
 pytestmark = pytest.mark.usefixtures("x64")
-_compiled = quick_jit(forward.log_likelihood, static_argnums=1)
+_compiled = quick_jit(
+    lambda hidden, cutoffs: filter_for(hidden, cutoffs).log_likelihood(), static_argnums=1
+)
 
 
 def log_likelihood(hidden, *cutoffs):
@@ -149,6 +151,8 @@ def test_default_short_cuts_hold_on_real_sheep(real_data):
     tau, sigma = np.array([1.725, 5.41]), np.array([1.839, 55.9])
     emission = IntegratedOU(tau, sigma, 10.32, rounding=tracks.scales.rounding)
     hidden = observed(chain, emission, tracks.xy)
-    optimised = jax.jit(forward.log_likelihood, static_argnums=1)
+    optimised = jax.jit(
+        lambda hidden, cutoffs: filter_for(hidden, cutoffs).log_likelihood(), static_argnums=1
+    )
     default, full = (float(optimised(hidden, c)) for c in (Cutoffs(), Cutoffs(1024, 1024, 256)))
     assert default == pytest.approx(full, abs=0.1)
