@@ -43,7 +43,7 @@ def present():
             if callable(each := getattr(module, name)):
                 plain = each is not movezoo.InputError
                 found[f"{module.__name__}.{name}"] = [*_arguments(each)] if plain else []
-    found["movezoo's Fit"] = [name for name in vars(movezoo.Fit) if name[0] != "_"]
+    found["movezoo's Fit"] = [name for name in dir(movezoo.Fit) if name[0] != "_"]
     found["movezoo.Fit.save"] = [*_arguments(movezoo.Fit.save)]
     for name, command in typer.main.get_command(app).commands.items():
         flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]

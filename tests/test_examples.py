@@ -21,6 +21,8 @@ import movezoo
 from movezoo.cli.app import app
 from movezoo.fitting.job import Job
 
+pytestmark = pytest.mark.slow
+
 ROOT, COMMAND = Path(__file__).parents[1], typer.main.get_command(app)
 EXAMPLE = re.compile(r"(?m)^```python\n((?s:.*?))```|^(?: {4,}|\$ )movezoo ((?:.*\\\n)*.*)")
 # These need other machines, or the real fit that they follow, so only their flags are checked.

@@ -12,6 +12,8 @@ import pytest
 
 import movezoo
 
+pytestmark = pytest.mark.slow
+
 # Two days, and the two states that other tests have compiled.
 BRIEF = """
 import movezoo, movezoo.demonstration as demo

@@ -28,6 +28,7 @@ GROUPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [pytest.param(n, marks=pytest.mark.xdist_group(GROUPS.get(n, "tutorials"))) for n in NAMES],

@@ -28,7 +28,7 @@ from movezoo.models.parts.conjugate.lengths import family_lengths
 from movezoo.models.parts.conjugate.presets import preset_called
 from movezoo.models.parts.data import Derived, SeriesScales
 
-pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64", "quick_compiling")]
 CLOCK = Clock(np.ones(urn.ROWS), np.isin(np.arange(urn.ROWS), urn.FIRST_ROWS))
 MODELS = [pytest.param(name, marks=[pytest.mark.full] * (name != "idhmm")) for name in OPEN_ENDED]
 

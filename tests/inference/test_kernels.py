@@ -23,7 +23,7 @@ from movezoo.inference.kernels.posterior import Posterior
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64")]
 
 ROWS, COPIES = 6, 300
 LEVEL = 1e-4

@@ -26,7 +26,7 @@ from movezoo.inference.execution.checkpoints import Checkpoint
 from movezoo.inference.pointwise import log_prior
 from movezoo.inference.target import Target
 
-pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("spp")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64"), pytest.mark.xdist_group("spp")]
 USUAL = {"noise": 0.3, "limit": 2.0, "width": 0.04, "pull": 1.0, "branch": 0.0}
 
 

@@ -26,7 +26,7 @@ from movezoo.inference.optimise.objective import no_evidence
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import SeriesScales
 
-pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64", "quick_compiling")]
 POINT = np.array([-3.0, 1.5])
 SHAPES = {"one track": [9000], "uneven": [1, 3839, 1, 2, 4000, *[1] * 600, *range(2, 40)]}
 

@@ -77,6 +77,7 @@ def test_refuses_bad_dwell_options(options, message):
         bouts(TRACKS, 2, **options)
 
 
+@pytest.mark.slow
 def test_the_public_parts_have_the_priors_of_the_catalogues_models():
     def priors(model):
         table = pd.DataFrame(

@@ -139,6 +139,7 @@ def test_simulated_steps_grow_with_their_time():
     np.testing.assert_allclose(means, [30, 30, 120, 720], rtol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("minutes", "fix_chance", "within"),
     [(np.tile(np.repeat([5, 40], [24, 12]), 40), (1, 1), 0.03), ([5] * 4000, (0.02, 0.9), 0.01)],
@@ -169,6 +170,7 @@ def test_a_step_across_missed_fixes_is_scored_once_at_its_midpoint():
     assert minutes.max() > 300 and (early > -1e-6).all() and (early < data.clock.step[scored]).all()
 
 
+@pytest.mark.slow
 def test_with_missed_fixes_the_outputs_and_the_simulations_are_by_fix():
     table = rest_and_travel([5] * 1500, np.random.default_rng(2), fix_chance=(0.02, 0.9))
     tracks = read_tracks(table)

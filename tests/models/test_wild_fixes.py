@@ -50,6 +50,7 @@ def test_deviations_of_degrees_may_be_in_degrees_or_metres(unit):
     np.testing.assert_allclose(tracks.table[["x_sd", "y_sd"]].median(), [40, 25], rtol=0.01)
 
 
+@pytest.mark.slow
 def test_gps_and_argos_fixes_get_separate_errors():
     rng = np.random.default_rng(4)
     table = collars.every(rng, collars.animal(rng, 5), 60)

@@ -99,6 +99,7 @@ def test_memoryless_streams_skip_their_missing_rows():
     assert log_likelihood(Hidden(chain, streams)) == pytest.approx(expected, abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chain", "velocity"), [("gamma", "reset"), ("markov", "carry")])
 def test_gradient_equals_finite_differences(chain, velocity):
     """Two blocks, thinned cells, several bursts and a second stream with missing rows."""

@@ -55,6 +55,7 @@ def test_windows_that_cannot_be_placed_are_refused(windows, message):
         movezoo.read_tracks(FIXES, features=windows)
 
 
+@pytest.mark.slow
 def test_a_joint_fit_tells_states_that_the_fixes_cannot(cli, quick_compiling, brief_checks):
     random = np.random.default_rng(0)
     state = np.repeat(np.arange(24) % 2, random.integers(6, 20, 24))

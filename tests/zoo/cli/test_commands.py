@@ -134,6 +134,7 @@ def test_simulate_replaces_only_its_own_file(run, tmp_path, quick_compiling):
     assert (tmp_path / "own.py").read_text() == OWN
 
 
+@pytest.mark.slow
 def test_own_model_is_fitted_compared_and_passed_again_to_decode(
     run, brief_checks, request, tmp_path
 ):

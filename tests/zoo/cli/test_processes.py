@@ -17,6 +17,8 @@ from movezoo.cli.app import main
 from movezoo.cli.processes import place
 from movezoo.inference.execution.windows import Share
 
+pytestmark = pytest.mark.slow
+
 OWN = """
 import numpy as np
 import numpyro

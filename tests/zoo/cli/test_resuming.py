@@ -19,6 +19,8 @@ from movezoo.fitting import identity, job
 from movezoo.fitting.resuming import NAME
 from movezoo.inference.optimise import starts
 
+pytestmark = pytest.mark.slow
+
 OWN = """
 import numpyro
 import numpyro.distributions as dist
@@ -34,7 +36,7 @@ FIT = "fit own.py:level y.csv --out out --method nuts --chains 2 --draws 40 --pr
 KILLED = """
 import os, signal
 from movezoo.cli.app import main
-from movezoo.inference import checkpoints
+from movezoo.inference.execution import checkpoints
 
 def fsync(file, calls=[]):
     calls.append(file)

@@ -1,4 +1,4 @@
-"""Every model on every method that claims it, or without --full one model on them all."""
+"""Every model on every method that claims it. One small model is enough for the quick tests."""
 
 import arviz as az
 import jax
@@ -14,8 +14,6 @@ from movezoo.inference.pointwise import log_posterior
 LISTED = movezoo.list_models()[["model", "methods"]].to_numpy()
 CLAIMS = {k: [m for m in each if m != "surrogate"] for k, each in LISTED if "laplace" in each}
 CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
-# The tutorials and other tests fit these, and no backend can tell them from `counts`.
-FITTED_ELSEWHERE = "order-hsmm", "gaussian-hsmm", "step-angle-hmm", "cthmm", "hsmm-iou"
 # Semi-Markov bouts take longest to compile, so hsmm-iou alone has them.
 OPTIONS = {
     "gaussian-hsmm": {"dwell": "markov"},
@@ -34,7 +32,7 @@ def laplace_evidence(mode):
 
 def own_worker(model):
     name = getattr(model, "__name__", model)
-    marks = [pytest.mark.full] * (name in FITTED_ELSEWHERE)
+    marks = [pytest.mark.slow] * (model is not counts)
     return pytest.param(model, id=name, marks=[pytest.mark.xdist_group(name), *marks])
 
 

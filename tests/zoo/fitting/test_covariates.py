@@ -15,6 +15,8 @@ from movezoo.catalogue import find_model
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.results.export import without_locations
 
+pytestmark = pytest.mark.slow
+
 FORMULAS = {"switching": "~ warmth", "mu": "~ warmth + pen"}
 LEAVING, ON_MU = np.array([0.08, -0.05]), np.array([[0.02, 0.0], [0.1, 1.0]])
 

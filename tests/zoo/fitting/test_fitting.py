@@ -12,7 +12,11 @@ from small_data import simulated
 
 import movezoo
 
-pytestmark = [pytest.mark.xdist_group("hsmm-iou"), pytest.mark.usefixtures("brief_checks")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("hsmm-iou"),
+    pytest.mark.usefixtures("brief_checks"),
+]
 
 
 def fitted(table, **settings):

@@ -158,6 +158,7 @@ def den():
     return table, fit
 
 
+@pytest.mark.slow
 def test_the_budget_holds_all_the_time_from_the_first_attempt_to_the_last(den):
     table, fit = den
     moving = movezoo.tables.budget(fit).iloc[1]
@@ -168,6 +169,7 @@ def test_the_budget_holds_all_the_time_from_the_first_attempt_to_the_last(den):
     assert len(movezoo.tables.bouts(fit)) == 1 + np.count_nonzero(np.diff(table["truth"]))
 
 
+@pytest.mark.slow
 def test_results_by_fix_leave_out_the_added_rows(den, tmp_path):
     table, fit = den
     fit.save(tmp_path / "fit")
@@ -182,6 +184,7 @@ def test_results_by_fix_leave_out_the_added_rows(den, tmp_path):
     assert (hourly["state"] == hourly["truth"]).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_predictive_data_start_at_the_first_fix_and_labels_are_scored_at_fixes(den):
     table, fit = den
     real = fit.tree["observed_data"]["position"].values

@@ -14,6 +14,8 @@ from movezoo.binding.inputs import data_for
 from movezoo.catalogue import METHODS, OPEN_ENDED, find_model
 from movezoo.inference.backends.smc import _log_prior_mass
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"most_states": 6, "chains": 2, "draws": 40, "progress": False}
 ROWS = 600
 

@@ -14,7 +14,7 @@ import movezoo
 from movezoo.binding.bind import bind
 from movezoo.catalogue import METHODS, find_model
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiling")]
 
 RNG = np.random.default_rng(0)
 X = np.c_[np.ones(80), RNG.normal(1.0, 1.0, 80)]

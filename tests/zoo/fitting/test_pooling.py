@@ -67,6 +67,7 @@ def most_likely(spread=0.6, seed=0):
     return movezoo.fit("gaussian-hsmm", levels(spread, seed), method="mle", **LEVELS)
 
 
+@pytest.mark.slow
 def test_mle_maximises_the_closed_form_marginal_likelihood():
     fit = most_likely()
     best = optimize.minimize(lambda x: -marginal(levels(), *x), [5.0, 1.0, 0.5])

@@ -22,7 +22,7 @@ from movezoo.inference.execution import batches
 from movezoo.inference.target import Target
 from movezoo.results.parameters import Parameters
 
-pytestmark = pytest.mark.xdist_group("spp")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("spp")]
 SETTINGS = {"particles": 20, "eta": 0.25, "density": "direct"}
 TRUTH = special.logit([0.03, 0.2])
 

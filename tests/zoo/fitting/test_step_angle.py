@@ -13,7 +13,7 @@ from movezoo.inference.optimise.mode import objective_for
 from movezoo.inference.posterior import circles, relabelling
 from movezoo.results.export import without_locations
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiling")]
 
 
 @pytest.fixture

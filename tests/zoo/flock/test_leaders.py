@@ -14,7 +14,7 @@ from movezoo.flock.leadership import on_one_footing
 from movezoo.flock.movement import fit_movement
 from movezoo.flock.ranking import rank, speeds
 
-pytestmark = pytest.mark.xdist_group("order-hsmm")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("order-hsmm")]
 
 
 def cut(table):

@@ -17,7 +17,7 @@ from movezoo.fitting.decoding import rebind
 from movezoo.flock.series import read_order
 from movezoo.plots.states.order import state_quantiles
 
-pytestmark = pytest.mark.xdist_group("order-hsmm")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("order-hsmm")]
 
 
 def test_missing_windows_pass_time_and_zeros_are_censored(x64):

@@ -90,6 +90,7 @@ def traces(folder, *secrets):
     return found + [k for k, x in arrays.items() if (abs(x[:, None] / numbers - 1) < 0.002).any()]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("hsmm-iou")
 @pytest.mark.parametrize(
     ("model", "settings"),

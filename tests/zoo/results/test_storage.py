@@ -74,7 +74,7 @@ def test_a_failure_at_any_step_leaves_the_earlier_result(folder, monkeypatch, ca
 
 KILL = """
 import os, sys, pathlib
-from movezoo import folders
+from movezoo.results import folders
 real, calls = os.replace, iter(range(100))
 os.replace = lambda *paths: os._exit(9) if next(calls) == int(sys.argv[2]) else real(*paths)
 names = "fit.nc", "parameters.csv", "states.csv", "report.html"
@@ -145,7 +145,7 @@ def test_writers_that_race_leave_one_whole_result_and_no_litter(tmp_path):
 
 HOLD = """
 import pathlib, sys
-from movezoo import folders
+from movezoo.results import folders
 with folders.locked(pathlib.Path(sys.argv[1])):
     print(flush=True)
     input()
