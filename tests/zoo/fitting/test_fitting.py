@@ -50,7 +50,8 @@ def test_parameters_are_recovered_in_order(table, fit):
 
 
 @pytest.mark.full
-def test_shuffled_rows_and_another_origin_change_nothing(table, fit):
+def test_shuffled_rows_and_another_origin_change_nothing(table):
+    fit = fitted(table)  # the fixture is made before `brief_checks`, so it has other draws
     moved = table.assign(x=table["x"] + 123_456, y=table["y"] - 2e6).sample(frac=1, random_state=0)
     other = fitted(moved.assign(time=moved["time"] + pd.Timedelta(days=400)))
     pd.testing.assert_frame_equal(other.parameters, fit.parameters, rtol=1e-3)
