@@ -34,7 +34,7 @@ def repairing() -> Iterator[None]:
 
     def repair_or_show(message: Warning | str, *where: Any, **more: Any) -> None:
         if found := re.match(_UNREADABLE, str(message)):
-            _delete_damaged(found[1])
+            _delete_entries(found[1])
         else:
             show(message, *where, **more)
 
@@ -44,13 +44,8 @@ def repairing() -> Iterator[None]:
         yield
 
 
-def _delete_damaged(program: str) -> None:
-    """Delete the program's unreadable entries. It may have an entry for each shape of data."""
-    from jax._src.compilation_cache import decompress_executable  # it has no public name
-
+def _delete_entries(program: str) -> None:
+    """The warning does not say which of a program's entries is damaged, so all are made again."""
     for entry in Path(os.environ[_FOLDER]).glob(f"{program}-*-cache"):
-        try:
-            decompress_executable(entry.read_bytes())
-        except Exception:  # each compressor raises its own kind of error
-            with contextlib.suppress(OSError):
-                entry.unlink()
+        with contextlib.suppress(OSError):
+            entry.unlink()
