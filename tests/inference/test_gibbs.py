@@ -12,7 +12,7 @@ from movezoo import InputError, Kernel
 from movezoo.inference.backends.gibbs import gibbs
 from movezoo.inference.kernels.catalogue import KERNELS
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64")]
 
 
 def assert_is_the_posterior(estimate, least_size):

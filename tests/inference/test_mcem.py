@@ -12,7 +12,7 @@ from movezoo.inference.backends import mcem as backend
 from movezoo.inference.backends.mcem import mcem
 from movezoo.inference.execution import minibatches
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64")]
 
 
 @pytest.mark.parametrize(("least_rows", "batches"), [(2048, 1), (1, 2)])

@@ -9,7 +9,7 @@ from scipy import stats
 from movezoo import InputError, Stationary
 from movezoo.models.parts.simulators.self_propelled import Ring, self_propelled
 
-pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64", "quick_compiling")]
 LENGTH, SPEED = 12.0, 0.7
 
 

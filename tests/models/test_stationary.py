@@ -10,7 +10,7 @@ from scipy import stats
 from movezoo import InputError, Simulator, Stationary
 from movezoo.models.parts.simulators import densities
 
-pytestmark = pytest.mark.usefixtures("x64", "quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64", "quick_compiling")]
 VALUES = np.linspace(-1.5, 2.5, 9)
 
 

@@ -12,7 +12,7 @@ import movezoo
 from movezoo.dynamics import DRAWS
 from movezoo.models.parts.simulators.drift_diffusion import learn
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiling")]
 GROUPS, STEPS = 2000, 10
 
 

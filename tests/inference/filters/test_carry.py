@@ -10,7 +10,7 @@ from movezoo.inference.filters import carry
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64")]
 FIXES, COPIES, DRAWS = 7, 20, 400
 sequences = quick_jit(
     lambda hidden, key: filter_for(hidden, Cutoffs(8, 8, 8)).sample(key, DRAWS)[:2]

@@ -17,6 +17,8 @@ from movezoo.accelerometer import training
 from movezoo.accelerometer.encoder import Encoder, bands, transform
 from movezoo.models import vae
 
+pytestmark = pytest.mark.slow
+
 RAW = recording(["rest", "walk", "trot", "walk", "rest", "trot"] * 2, 60, rate=40)
 NEW = recording(["trot", "rest", "walk"], 60, rate=40, seed=1)
 

@@ -20,7 +20,7 @@ from movezoo.models.parts.midpoints import at_fixes, state_rows
 from movezoo.models.parts.unobserved import UNOBSERVED, fix_of_rows, holds_fix
 from movezoo.results import grouping
 
-pytestmark = pytest.mark.usefixtures("x64")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("x64")]
 
 
 @pytest.fixture(scope="module")

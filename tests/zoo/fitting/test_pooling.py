@@ -22,7 +22,7 @@ from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.posterior import relabelling
 from movezoo.results.parameters import name_parameters, values_at
 
-pytestmark = pytest.mark.usefixtures("quick_compiling", "brief_checks")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiling", "brief_checks")]
 SIZES = np.array([4, 6, 8, 10, 12, 16, 20, 24])
 LEVELS = {"states": 1, "pooled": "mu"}
 
@@ -67,7 +67,6 @@ def most_likely(spread=0.6, seed=0):
     return movezoo.fit("gaussian-hsmm", levels(spread, seed), method="mle", **LEVELS)
 
 
-@pytest.mark.slow
 def test_mle_maximises_the_closed_form_marginal_likelihood():
     fit = most_likely()
     best = optimize.minimize(lambda x: -marginal(levels(), *x), [5.0, 1.0, 0.5])

@@ -2,6 +2,7 @@ import collars
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from synthetic_fit import fit_of, fixes, synthetic_fit
 
 from movezoo import InputError, read_series, tables
@@ -92,7 +93,7 @@ def test_the_interval_holds_the_truth_when_a_little_movement_hides_much_rest(fas
         moving = collars.animal(np.random.default_rng(seed), 20)["truth"].to_numpy()[1:] == 2
         seen = np.r_[False, moving.reshape(-1, 30).sum(axis=1) > unseen]
         fit = fit_of(fixes(30 * np.arange(len(seen))), np.where(seen, fast, 3 - fast))
-        fit.tree["decoded/speed_rank"] = "state", np.array([1, 0] if fast == 1 else [0, 1])
+        fit.tree["decoded"]["speed_rank"] = xr.Variable("state", [1, 0] if fast == 1 else [0, 1])
         found = tables.budget(fit).set_index("state")
         inside.append(found["lower"][fast] < moving.mean() < found["upper"][fast])
         widths.append(found["upper"][fast] - found["lower"][fast])
