@@ -31,8 +31,8 @@ def pytest_collection_modifyitems(config, items):
     """Keep each file on one worker, where its fixtures are, unless its tests name their groups."""
     if not config.getoption("--full"):
         items[:] = [item for item in items if not item.get_closest_marker("full")]
-    # The slowest go first, and one that reuses their work goes last.
-    turns = {"test_contract": 0, "test_tutorials": 0, "test_installed": 2}
+    # The slowest go first.
+    turns = {"test_contract": 0, "test_tutorials": 0, "test_installed": 0, "test_examples": 0}
     items.sort(key=lambda item: turns.get(item.path.stem, 1))
     for item in items:
         if not item.get_closest_marker("xdist_group"):

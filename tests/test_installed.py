@@ -14,11 +14,12 @@ import movezoo
 
 pytestmark = pytest.mark.slow
 
-# Two days, and the two states that other tests have compiled.
+# Two days, two states and no trial fits, which would each compile a filter.
 BRIEF = """
 import movezoo, movezoo.demonstration as demo
 from movezoo.cli.app import main
-demo._DAYS, demo.fit = 2, lambda *given, states, seed: movezoo.fit(*given, states=2, seed=seed)
+brief = {"states": 2, "errors": "normal", "fill_gaps": "none"}
+demo._DAYS, demo.fit = 2, lambda *given, states, seed: movezoo.fit(*given, seed=seed, **brief)
 main()
 """
 
