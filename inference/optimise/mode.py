@@ -35,8 +35,7 @@ NO_START = (
 def objective_for(target: Target, use_prior: bool) -> Objective:
     """The objective, with a first guess at the cut-offs and any random effects held at zero."""
     target = cutoffs.first_guess(target)
-    hidden = target.structure.hidden
-    evidence = no_evidence(target, hidden.chain.states if hidden else 1)
+    evidence = no_evidence(target, target.structure.states or 1)
     box = prior_box(target)
     if layout := layout_of(target):
         box.centre[layout.own] = box.spread[layout.own] = box.spread[layout.spreads] = 0.0

@@ -74,9 +74,7 @@ class Job:
             raise InputError("A fit over paths takes no checkpoint and runs in one process.")
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
         target = self._bound(data, as_given=bool(paths))
-        method, options = self._checked(target)
-        labels, clusters = self._checked_data(target)
-        methods.check_able(method, target.structure)
+        method, options, labels, clusters = self._checked_fit(target)
         cluster = dependence.chosen(self.cluster, target)
         if self.checkpoint and not paths and methods.saves_checkpoints(method):
             identity = self._identity(target, method, options)
@@ -175,13 +173,16 @@ class Job:
         if as_given:
             return bind(self.model, data, settings, self.priors)
         seed = self.seed if trial else None
-        return trial_fits.bound(self.model, data, settings, self.priors, seed, self._check_early)
+        return trial_fits.bound(self.model, data, settings, self.priors, seed, self._checked_fit)
 
-    def _check_early(self, target: Target) -> None:
-        """Refuse before any trial fit what would be refused after it."""
-        method, _ = self._checked(target)
-        self._checked_data(target)
+    def _checked_fit(
+        self, target: Target
+    ) -> tuple[str, dict[str, Any], pd.Series | None, np.ndarray | None]:
+        """Refuse what cannot be fitted. Returns the method, its options, labels and clusters."""
+        method, options = self._checked(target)
+        labels, clusters = self._checked_data(target)
         methods.check_able(method, target.structure)
+        return method, options, labels, clusters
 
     def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
         """The method and its options, checked. With no target yet, a default method is ""."""

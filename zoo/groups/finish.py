@@ -124,7 +124,7 @@ def provenance(model: Model, target: Target) -> dict[str, Any]:
         "model": model.name,
         "own_model": model.own,
         "description": model.description,
-        "states": structure.hidden.chain.states if structure.hidden else 0,
+        "states": structure.states,
         "free_parameters": population_size(target),
         "options": options,
         "fixed": {name: value.tolist() for name, value in target.fixed.items()},
