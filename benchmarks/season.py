@@ -19,10 +19,24 @@ TRUTH = {
     "dwell_mean": [240.0, 150.0],
     "dwell_shape": [3.0, 2.0],
 }
+NOISY = {  # the resting state's moves are mostly location error, so its filter forgets slowly
+    "tau": [3.0, 6.0],
+    "sigma": [2.0, 55.0],
+    "error": 10.0,
+    "dwell_mean": [240.0, 180.0],
+    "dwell_shape": [2.0, 4.0],
+}
 
 
-def write_flock(path: Path, lengths: np.ndarray, seed: int, settings: dict = TRUTH) -> dict:
-    """Fixes four to six minutes apart, of which 5% are missed, with the true states beside them.
+def write_flock(
+    path: Path,
+    lengths: np.ndarray,
+    seed: int,
+    settings: dict = TRUTH,
+    missed: float = 0.05,
+    jitter: int = 60,
+) -> dict:
+    """Fixes five minutes apart, give or take `jitter` seconds, with the true states beside them.
 
     Returns the value of every parameter.
     """
@@ -37,7 +51,8 @@ def write_flock(path: Path, lengths: np.ndarray, seed: int, settings: dict = TRU
     from movezoo.results.csv_text import csv
 
     rng, animal = np.random.default_rng(seed), np.repeat(np.arange(len(lengths)), lengths)
-    waits = rng.integers(240, 361, len(animal)) * rng.geometric(0.95, len(animal))
+    waits = rng.integers(300 - jitter, 301 + jitter, len(animal))
+    waits *= rng.geometric(1 - missed, len(animal))
     seconds = pd.Series(waits).groupby(animal).cumsum().to_numpy()
     clock = movezoo.Clock.of_fixes(seconds / 60, animal)
     table = pd.DataFrame(

@@ -1,29 +1,36 @@
-"""Choosing the forward filter's cut-offs, and measuring the truncation error that they cause.
+"""Choosing the forward filter's cut-offs, and correcting an estimate for them.
 
-The error is measured against a reference filter whose cut-offs are four times as high.
+A fit works with a cheap filter. The accurate one, whose cut-offs are about four times as high, only
+checks it, gives the log likelihood, and takes the last Newton step.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from movezoo.inference import passes
-from movezoo.inference.execution.windows import SHORTEST, cut
-from movezoo.inference.filters import kalman
+from movezoo.inference.estimate import Estimate
+from movezoo.inference.execution.threads import thread_map
+from movezoo.inference.execution.windows import MANY, cut
 from movezoo.inference.filters.cells import Cutoffs
-from movezoo.inference.filters.forward import in_effect
+from movezoo.inference.optimise.subsampling import SUBSAMPLE_ROWS, stretches
+from movezoo.inference.pointwise import shared_axes
+from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 
-_MOST_DETAIL, _MOST_DEPTH = 192, 2**16
+_MOST = Cutoffs(2**14, 64, 32)
+_TOLERANCE, _PER_ROW = 1.0, 1e-3  # nats of divergence that one Newton step can make up for
+_NEGLIGIBLE = 0.002  # nats of divergence, which move no estimate by 0.07 standard deviations
 
-type Refit = Callable[[Target, np.ndarray], tuple[np.ndarray, float]]
-"""Given a target with higher cut-offs and the last point, a new point and its log likelihood."""
+type Refit = Callable[[Target, np.ndarray], np.ndarray]
+"""Given a target with higher cut-offs and the last point, a new point."""
 
 
 class Check(NamedTuple):
-    """The truncation error in the log likelihood, and the largest that is accepted, in nats."""
+    """The divergence of the cheap filter from the accurate one, and the most that is accepted."""
 
     error: float
     tolerance: float
@@ -38,7 +45,7 @@ class Check(NamedTuple):
         return [
             Caution(
                 "truncation",
-                "Even at their highest, the filter's cut-offs move the log likelihood by "
+                "Even at their highest, the filter's cut-offs move the log likelihood by about "
                 f"{self.error:.2g} nats. This happens when fixes are so frequent that each adds "
                 "little, and matters when models are compared.",
                 "Keeping fewer fixes avoids it.",
@@ -50,95 +57,99 @@ def first_guess(target: Target) -> Target:
     """The target with a depth of at least four times the shortest bout that the model allows.
 
     The hazard is constant beyond the depth, so with less a run might never become old enough to
-    end.
+    end. The hazard also jumps at the shortest bout, which takes finer cells.
     """
     hidden = target.structure.hidden
-    if hidden is None:
+    shortest = getattr(hidden and hidden.chain, "shortest", 0.0)
+    rows = shortest / target.data.clock.interval() if shortest and np.isscalar(shortest) else 0
+    if not rows:
         return target
-    shortest = getattr(hidden.chain, "shortest", 0.0)
-    rows = shortest / target.data.clock.interval() if isinstance(shortest, int | float) else 0
-    depth = int(np.clip(2 ** np.ceil(np.log2(4 * rows + 1)), target.cutoffs.depth, _MOST_DEPTH))
-    return target.with_cutoffs(target.cutoffs._replace(depth=depth))
-
-
-def coarse(target: Target) -> Target | None:
-    """The target with much lower cut-offs for the early optimisation, or None if not worthwhile.
-
-    It repays its compilation only on long data with Kalman filters that merge (`kalman.merges`).
-    Those cost the most, and lose the least from a short memory, since merging preserves moments.
-    """
-    hidden = target.structure.hidden
-    if hidden and hidden.chain.states > 1 and kalman.merges(hidden) and target.rows > SHORTEST:
-        return target.with_cutoffs(target.cutoffs._replace(detail=8, memory=4))
-    return None
-
-
-def _has_seams(target: Target) -> bool:
-    """Whether the rows are split into several windows, which overlap by the filter's depth."""
-    return target.local and len(cut(target)[0]) > 1
+    depth, detail, memory = target.cutoffs
+    depth = int(np.clip(2 ** np.ceil(np.log2(4 * rows + 1)), depth, _MOST.depth))
+    return target.with_cutoffs(Cutoffs(depth, max(detail, 16 * (rows > detail / 2)), memory))
 
 
 def truncates(target: Target) -> bool:
     """Whether the cut-offs can affect this target's log likelihood."""
-    hidden = target.structure.hidden
-    remembers = hidden and hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive)
-    return bool(remembers or _has_seams(target))
+    if not (hidden := target.structure.hidden) or target.structure.conjugates:
+        return False
+    if hidden.chain.states > 1 and (hidden.chain.ages or hidden.recursive):
+        return True
+    return any(w.first < w.begin for bundle in cut(target) for w in bundle.windows)
 
 
-def reference_log_likelihood(target: Target, point: np.ndarray) -> float:
-    """The log likelihood with each cut-off multiplied by four. Doubling can agree by accident."""
-    return passes.value(target.with_cutoffs(Cutoffs(*(4 * c for c in target.cutoffs))), point)
+def errors(target: Target, point: np.ndarray, keep: bool = True) -> np.ndarray:
+    """What the accurate filter adds to each of the one-step terms."""
+    both = (target.accurate, target) if truncates(target) else (target, target)
+    return np.subtract(*thread_map(lambda each: passes.terms(each, point, keep), both))
 
 
-def _review(target: Target, point: np.ndarray, value: float) -> tuple[Check, Target | None]:
-    """Check the log likelihood `value`. On failure, also give a target with higher cut-offs.
+def _divergence(errors: np.ndarray) -> float:
+    """An estimate of the Kullback-Leibler divergence between the two filters, in nats.
 
-    That target is None if the check passes, or if the cut-offs cannot usefully be raised.
+    It is half the sum of the squared errors, but an error beyond one nat counts in proportion.
     """
-    hidden = target.structure.hidden
-    if not (hidden and truncates(target)):
-        return Check(0.0, 0.0), None
-    # The error is a sum of small terms of either sign, so it grows as the root of their number.
-    tolerance = 0.08 * max(1.0, np.sqrt(target.rows / 25_000))
-    reference = reference_log_likelihood(target, point)
-    check = Check(abs(value - reference), tolerance)
-    if check.holds:
-        return check, None
+    size = abs(np.nan_to_num(errors))
+    return float(np.where(size < 1, size**2 / 2, size - 0.5).sum())
 
-    (depth, detail, memory), seams = target.cutoffs, _has_seams(target)
-    finer = Cutoffs(min(4 * depth, _MOST_DEPTH), detail, memory)
-    if (
-        not (hidden.chain.ages or seams)
-        or depth == _MOST_DEPTH
-        or abs(passes.value(target.with_cutoffs(finer), point) - reference) > tolerance / 2
-    ):
-        factor = 4 if check.error > 100 * tolerance else 2
-        finer = Cutoffs(finer.depth, *(min(factor * c, _MOST_DETAIL) for c in (detail, memory)))
-        if finer[1:] == (detail, memory):
-            return check, None
-    same = not seams and in_effect(finer, hidden) == in_effect(target.cutoffs, hidden)
-    return check, None if same else target.with_cutoffs(finer)
+
+def _sample(target: Target) -> tuple[Target, float]:
+    """The target on a subsample if the data are large, and how many times larger they are."""
+    if not target.local or target.rows <= MANY or 16 * target.cutoffs.depth > SUBSAMPLE_ROWS:
+        return target, 1.0
+    part = stretches(target, SUBSAMPLE_ROWS, 8 * target.cutoffs.depth, np.random.default_rng(0))
+    return part, target.rows / part.rows
 
 
 def refine(
-    target: Target, point: np.ndarray, value: float, refit: Refit
+    target: Target, point: np.ndarray, refit: Refit = lambda _, point: point
 ) -> tuple[Target, np.ndarray, Check]:
-    """Raise the cut-offs until the truncation error is within tolerance, or they reach a limit.
+    """Raise the cut-offs until the two filters are close enough, or the cut-offs reach a limit.
 
     Returns the last target, the point that `refit` gave for it, and the last check.
     """
-    while True:
-        check, finer = _review(target, point, value)
-        if finer is None:
+    while truncates(target):
+        part, times = _sample(target)
+        tolerance = max(_TOLERANCE, _PER_ROW * target.rows)
+        check = Check(times * _divergence(errors(part, point)), tolerance)
+        higher = Cutoffs(*map(int, np.minimum(np.multiply(target.cutoffs, (4, 2, 2)), _MOST)))
+        if check.holds or not np.greater(higher, target.cutoffs).any():
             return target, point, check
-        target, (point, value) = finer, refit(finer, point)
+        target = target.with_cutoffs(higher)
+        point = refit(target, point)
+    return target, point, Check(0.0, 0.0)
 
 
-def refine_at(target: Target, point: np.ndarray) -> tuple[Target, Check]:
-    """As `refine`, but without optimising again: `point` stays fixed."""
+def corrected(estimate: Estimate) -> Estimate:
+    """Move the estimate and its draws by one Newton step on the accurate filter's likelihood.
 
-    def held(target: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
-        return point, float(passes.terms(target, point).sum())
+    The two likelihoods differ by little, and nearly linearly over the posterior, which moves it
+    without changing its shape. The step takes a pass of each filter for each shared parameter.
+    """
+    base = estimate.plain or estimate
+    if not (len(base.point) and truncates(base.target)):
+        return estimate
+    (target, times), shape = _sample(base.target), base.profile
+    here = errors(target, base.point)
+    if times * _divergence(here) < _NEGLIGIBLE:
+        return estimate
+    announce("Correcting for the filter's cut-offs")
+    axes = shared_axes(base.target, shape.axes @ shape.axes.T if shape else base.spread)[1]
+    moved = thread_map(lambda x: errors(target, x, keep=False), base.point + axes.T / 2)
+    changes = 2 * np.nan_to_num(np.reshape(moved, (-1, len(here))) - here, posinf=0, neginf=0)
+    slope = changes.sum(axis=1)
+    if times > 1:  # only what stands out from the subsample's own noise holds for the rest
+        slope *= times * (1 - (changes**2).sum(axis=1) / (slope**2 + 1e-300)).clip(0)
+    record = {"cutoff_step": float(np.linalg.norm(slope))}
+    return replace(_moved(estimate, axes @ slope), record=estimate.record | record)
 
-    target, _, check = refine(target, *held(target, point), held)
-    return target, check
+
+def _moved(estimate: Estimate, step: np.ndarray) -> Estimate:
+    shape, plain = estimate.profile, estimate.plain
+    return replace(
+        estimate,
+        point=estimate.point + step,
+        draws=estimate.draws + step,
+        profile=shape and shape._replace(mode=shape.mode + step, limits=shape.limits + step),
+        plain=plain and _moved(plain, step),
+    )

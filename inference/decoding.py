@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 from scipy import special
 
-from movezoo.inference import passes
+from movezoo.inference import cutoffs, passes
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import MANY, SHORTEST
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 
 
@@ -52,7 +52,7 @@ def sequences_each(target: Target) -> int:
     return _sequences_for(target) // parameter_draws_for(target)
 
 
-@jax.jit
+@interpreted
 def _survival(target: Target, point: Array, minutes: Array) -> Array:
     hidden = target.run(point).hidden
     assert hidden
@@ -67,36 +67,38 @@ def describe_states(
     If `parameter_draws` are given, successive sampled sequences use successive draws.
     """
     clock, (others, averaged) = target.data.clock, parameter_draws or ParameterDraws()
-    draws = _sequences_for(target) // max(len(others), 1)
+    draws, states = sequences_each(target), target.structure.states
     sample = target
-    if target.local:  # bout survival does not depend on the rows, so one compiled shape will do
+    if target.local:  # bout survival does not depend on the rows, so one traced shape will do
         sample = target.take(np.resize(np.arange(len(clock.step)), MANY))
     longest = 10 * (min(clock.step.sum(), sample.data.clock.step.sum()) + clock.interval())
     minutes = np.geomspace(clock.interval() / 10, longest, 400)
-    survival = np.asarray(_survival(sample, point, minutes))
+    survival = _survival(sample, point, minutes)
 
     jobs: list[Callable] = [
-        partial(passes.sequences, target, point, seed, draws),
-        partial(passes.smoothed, target, point, survival.shape[1]),
-        partial(passes.wild_probabilities, target, point, survival.shape[1]),
+        partial(passes.viterbi, target, point, draws),
+        partial(passes.checks, target, point, draws),
+        partial(passes.smoothed, target, point, states),
+        partial(passes.wild_probabilities, target, point, states),
     ]
     done: list[Any] = thread_map(lambda job: job(), jobs)
-    (best, sampled, forecasts, scored), probabilities, wild = done
-    if others:
-        drawn = thread_map(
-            lambda job: passes.sequences(*job[1], (seed + job[0]) % 2**31, draws).draws,
-            enumerate(others, 1),
-        )
-        sampled = np.stack(drawn, axis=1).reshape(-1, len(best))
-    if others and averaged and survival.shape[1] > 1 and target.rows <= MANY:
-        each = thread_map(lambda job: passes.smoothed(*job, survival.shape[1]), others)
+    best, (log_density, quantiles, scored), probabilities, wild = done
+    if cutoffs.truncates(target):
+        log_density = log_density + cutoffs.errors(target, point)[: target.rows]
+    sources = others or ((target, point),)
+    drawn = thread_map(
+        lambda turn: passes.sequences(*sources[turn % len(sources)], seed + turn, draws),
+        range(parameter_draws_for(target)),
+    )
+    sampled = np.stack(drawn, axis=1).reshape(-1, len(best))
+    if others and averaged and states > 1 and target.rows <= MANY:
+        each = thread_map(lambda job: passes.smoothed(*job, states), others)
         probabilities = np.mean([p if np.isfinite(p).all() else probabilities for p in each], 0)
     # A block that holds only one-fix bursts is skipped, so its rows have no probabilities.
     if (lone := ~probabilities.any(axis=1)).any():
         probabilities[lone] = probabilities.mean(axis=0)
         best[lone] = sampled[:, lone] = probabilities[lone][0].argmax()
     probabilities /= probabilities.sum(axis=1, keepdims=True)
-    quantiles = np.empty((len(scored), 0)) if forecasts.quantiles is None else forecasts.quantiles
     residuals = np.where(scored[:, None], special.ndtri(quantiles.clip(1e-15, 1 - 1e-15)), np.nan)
-    by_row = probabilities, best, sampled, forecasts.log_density, residuals, scored
+    by_row = probabilities, best, sampled, log_density, residuals, scored
     return States(*by_row, minutes, survival, wild)

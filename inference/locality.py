@@ -7,6 +7,7 @@ from jax import Array
 
 from movezoo.inference.mcmc.complete_data import posterior_of
 from movezoo.inference.optimise.objective import prior_box
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
 
@@ -45,7 +46,7 @@ def is_local(target: Target) -> bool:
     return bool(same and not scored[rows < 0].any() and np.isclose(prior, expected_prior, 1e-9))
 
 
-@jax.jit
+@interpreted
 def _probe(target: Target, point: Array, rows: Array) -> tuple[Array, Array, Array]:
     """Each row's log density under a sequence of every state, the scored rows, and the prior."""
     run = target.run(point)

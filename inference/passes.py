@@ -3,77 +3,60 @@
 Each takes and returns NumPy arrays, and divides its work among windows and processes.
 """
 
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from movezoo.inference.execution import batches
 from movezoo.inference.execution.sharing import shared
-from movezoo.inference.execution.windows import Share, Window, joined, map_windows, spliced
-from movezoo.inference.filters import carry, kalman, wild
-from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.execution.windows import Bundle, Share, joined, map_bundles, spliced
+from movezoo.inference.filters import wild
+from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.interface import Forecasts
+from movezoo.inference.programs.program import compiled, interpreted
 from movezoo.inference.target import Target
 
-_SWEEPS = 4
+_TINY = 1024  # rows, on which a pass that runs a few dozen times is not worth compiling whole
 
 
 def cost(target: Target) -> int:
-    """The cost of one pass, in rows of a plain filter. Merging Kalman filters cost four each."""
+    """The cost of one pass, in rows of a plain filter. Wild fixes take four updates a row."""
     hidden = target.structure.hidden
-    return target.rows * (4 if hidden and hidden.chain.states > 1 and kalman.merges(hidden) else 1)
+    heavy = hidden and hidden.chain.states > 1 and wild.prior_chance(hidden) is not None
+    return target.rows * (4 if heavy else 1)
 
 
-def _run_in(window: Window, _: Any = None) -> np.ndarray:
-    return np.array(window.begin - window.first)
-
-
-@jax.jit
-def _value(target: Target, run_in: Array, point: Array) -> Array:
-    return target.run(point).log_likelihood(run_in=run_in)
-
-
-@shared
-def _each_value(share: Share, target: Target, point: np.ndarray) -> list:
-    return [found for _, found in map_windows(_value, target, point, own=_run_in, share=share)]
-
-
-def value(target: Target, point: np.ndarray) -> float:
-    """The log likelihood."""
-    return float(sum(_each_value(target, point)))
-
-
-@jax.jit
-def _gradient(target: Target, own: tuple, point: Array, smoothing: Array) -> tuple:
+@compiled
+def _gradient(
+    target: Target, point: Array, counted: Array, evidence: Array, smoothing: Array
+) -> tuple:
     def total(point: Array, evidence: Array, doubt: Array) -> tuple:
         run = target.run(point)
         share = wild.prior_chance(run.hidden)
         run.hidden = run.hidden and wild.with_log_odds_shift(run.hidden, doubt)
-        return run.log_likelihood(evidence=evidence, smoothing=smoothing, run_in=own[0]), share
+        return run.log_likelihood(evidence=evidence, smoothing=smoothing, counted=counted), share
 
     both = jax.value_and_grad(total, argnums=(0, 1, 2), has_aux=True)
-    (found, share), (slope, probabilities, pull) = both(point, own[1], jnp.zeros(target.rows))
+    (found, share), (slope, probabilities, pull) = both(point, evidence, jnp.zeros(target.rows))
     chance = None if share is None else wild.chance(share, pull, probabilities)
     return found, slope, (probabilities, chance)
 
 
 @shared
 def _each_gradient(share: Share, target: Target, point: np.ndarray, evidence: np.ndarray) -> list:
-    def own(window: Window, rows: Any) -> tuple:
-        return _run_in(window), np.broadcast_to(evidence, (target.rows, evidence.shape[1]))[rows]
+    def work(part: Target, bundle: Bundle) -> tuple:
+        own = evidence[bundle.rows()] if len(evidence) > 1 else evidence.repeat(part.rows, axis=0)
+        return _gradient(part, point, bundle.counted(), own, False)[:2]
 
-    return [
-        found[:2] for _, found in map_windows(_gradient, target, point, False, own=own, share=share)
-    ]
+    return [found for _, found in map_bundles(work, target, share=share)]
 
 
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
     """The log likelihood and its gradient, with (row, state) log weights added to the states."""
-    evidence = evidence if evidence.any() else evidence[:1]  # less to send to other processes
+    evidence = evidence if evidence.strides[0] else evidence[:1]  # less to send to other processes
     values, slopes = zip(*_each_gradient(target, point, evidence), strict=True)
     return float(sum(values)), np.sum(slopes, axis=0)
 
@@ -82,11 +65,11 @@ def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[f
 def _each_smoothed(
     share: Share, target: Target, point: np.ndarray, states: int, fixes: bool
 ) -> list:
-    def own(_: Window, rows: Any) -> tuple:
-        return np.array(0), np.broadcast_to(0.0, (target.rows, states))[rows]
+    def work(part: Target, _: Bundle) -> Array:
+        every, none = np.ones(part.rows, bool), np.zeros((part.rows, states))
+        return _gradient(part, point, every, none, not fixes)[2][fixes]
 
-    done = map_windows(_gradient, target, point, not fixes, own=own, hindsight=True, share=share)
-    return [(window, found[2][fixes]) for window, found in done]
+    return map_bundles(work, target, True, share)
 
 
 def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
@@ -109,82 +92,99 @@ def wild_probabilities(target: Target, point: np.ndarray, states: int) -> np.nda
     return joined(_each_smoothed(target, point, states, True))
 
 
-@jax.jit
-def _terms(target: Target, _: tuple, point: Array) -> tuple[Array, Array]:
+def _terms(target: Target, point: Array) -> tuple[Array, Array]:
     run = target.run(point)
     by_row, others = target.by_row(run.plain_terms().values())
     if run.hidden:
-        found = filter_for(run.hidden, target.cutoffs).one_step_terms()
-        by_row += jnp.where(run.hidden.scored(), found, 0.0)
+        by_row += jnp.where(run.hidden.scored(), run.filter.one_step_terms(), 0.0)
     return by_row, others
+
+
+_TERMS = compiled(_terms), interpreted(_terms)
 
 
 @shared
 def _each_terms(share: Share, target: Target, point: np.ndarray) -> list:
-    return map_windows(_terms, target, point, share=share)
+    # The accurate filter runs only a few times.
+    rare = target.rows <= _TINY and target.cutoffs.detail >= Cutoffs().accurate().detail
+    return map_bundles(lambda part, _: _TERMS[rare](part, point), target, share=share)
 
 
-def terms(target: Target, point: np.ndarray) -> np.ndarray:
-    """The pointwise log likelihood: a term per row (0 if unscored), then any that have no row."""
+def terms(target: Target, point: np.ndarray, keep: bool = False) -> np.ndarray:
+    """The pointwise log likelihood: a term per row (0 if unscored), then any that have no row.
+
+    With `keep`, the next call for the same point takes no pass.
+    """
+    if (found := target.kept_terms.get(point.tobytes())) is not None:
+        return found
     if target.seed is not None:
         return batches.simulate(target, point[None]).terms[0]
     done = _each_terms(target, point)
-    return np.concatenate([joined([(window, found[0]) for window, found in done]), done[0][1][1]])
+    found = np.concatenate([joined([(bundle, each[0]) for bundle, each in done]), done[0][1][1]])
+    if keep:
+        found.flags.writeable = False
+        target.kept_terms[point.tobytes()] = found
+    return found
 
 
-class Sequences(NamedTuple):
-    """State sequences and one-step forecasts over all the rows."""
+def value(target: Target, point: np.ndarray) -> float:
+    """The log likelihood."""
+    return float(terms(target, point).sum())
 
-    best: np.ndarray  # (row,) the Viterbi path
-    draws: np.ndarray  # (draw, row) independent, given the data and the parameters
-    forecasts: Forecasts
+
+class Checks(NamedTuple):
+    """How well each row was forecast from those before it."""
+
+    log_density: np.ndarray  # (row,)
+    quantiles: np.ndarray  # (row, part) the predictive CDF
     scored: np.ndarray  # (row,)
 
 
-def _sequences(draws: int, target: Target, first: Array, point: Array, seed: Array) -> tuple:
-    """The Viterbi path, then the draws, then any Metropolis sweeps, in one compiled program."""
-    hidden, key = target.run(point).hidden, jax.random.fold_in(jax.random.key(seed), first)
+def _sample(target: Target, point: Array, seed: Array, draws: int, viterbi: Array) -> tuple:
+    key = jax.random.wrap_key_data(seed)
+    states, _, forecasts = target.run(point).filter.sample(key, draws, viterbi)
+    return states, forecasts
+
+
+_SAMPLE = compiled(_sample, static=("draws",)), interpreted(_sample, static=("draws",))
+
+
+@interpreted
+def _checks(target: Target, point: Array, forecasts: Forecasts) -> tuple:
+    hidden = target.run(point).hidden
     assert hidden
-    carries = hidden.carries
-
-    def one(now: Array, turn: Array) -> tuple:
-        keys = jax.random.split(jax.random.fold_in(key, turn), 1 + draws)
-        new, scores, seen = filter_for(hidden, target.cutoffs).sample(keys[0], draws, turn == 0)
-        if carries:
-            correct = jax.vmap(lambda a, b, key: carry.correct(hidden, a, b, scores, key))
-            new = lax.cond(turn > 1, correct, lambda _, new, __: new, now, new, keys[1:])
-        return new, (new[0], seen)
-
-    none = jnp.zeros((draws, target.rows), jnp.int8)
-    firsts: Array
-    forecasts: Forecasts
-    drawn, (firsts, forecasts) = lax.scan(one, none, jnp.arange(2 + _SWEEPS * carries))
-    rest = jax.tree.map(lambda x: x[1], forecasts), hidden.scored()
-    return jnp.vstack([firsts[0], drawn]), rest
-
-
-@cache
-def _drawing(draws: int) -> Any:
-    return jax.jit(partial(_sequences, draws))
+    return forecasts.log_density, forecasts.quantiles(hidden), hidden.scored()
 
 
 @shared
-def _each_sequences(share: Share, target: Target, point: np.ndarray, seed: int, draws: int) -> list:
-    def own(window: Window, _: Any) -> np.ndarray:
-        return np.array(window.first)
+def _each_sample(
+    share: Share, target: Target, point: np.ndarray, seed: int, draws: int, keep: str
+) -> list:
+    def work(part: Target, bundle: Bundle) -> Any:
+        key = np.random.SeedSequence([seed, bundle.windows[0].first]).generate_state(2)
+        states, forecasts = _SAMPLE[target.rows <= _TINY](part, point, key, draws, keep == "best")
+        return _checks(part, point, forecasts) if keep == "checks" else states
 
-    return map_windows(_drawing(draws), target, point, seed, own=own, hindsight=True, share=share)
-
-
-def sequences(target: Target, point: np.ndarray, seed: int, draws: int) -> Sequences:
-    """The most probable state sequence, sampled ones, and each row's forecast."""
-    done = _each_sequences(target, point, seed, draws)
-    states = spliced([(window, found[0]) for window, found in done])
-    return Sequences(states[0], states[1:], *joined([(w, found[1]) for w, found in done]))
+    return map_bundles(work, target, keep != "checks", share)
 
 
-@jax.jit
-def _observed(target: Target, _: tuple) -> dict[str, Array]:
+def sequences(target: Target, point: np.ndarray, seed: int, draws: int) -> np.ndarray:
+    """(draw, row) independent state sequences, given the data and the parameters."""
+    return spliced(_each_sample(target, point, seed, draws, "draws"))
+
+
+def viterbi(target: Target, point: np.ndarray, draws: int) -> np.ndarray:
+    """(row,) the most probable sequence. It shares the program of `sequences` with such `draws`."""
+    return spliced(_each_sample(target, point, 0, draws, "best"))[0]
+
+
+def checks(target: Target, point: np.ndarray, draws: int) -> Checks:
+    """Each row's forecast. It shares the program of `sequences` with such `draws`."""
+    return Checks(*joined(_each_sample(target, point, 0, draws, "checks")))
+
+
+@interpreted
+def _observed(target: Target) -> dict[str, Array]:
     run = target.run()
     streams = {name: value for name, (_, value) in run.hidden.streams.items()} if run.hidden else {}
     return streams | {name: value for name, (_, value, _) in run.observed.items()}
@@ -192,9 +192,9 @@ def _observed(target: Target, _: tuple) -> dict[str, Array]:
 
 def observed(target: Target) -> dict[str, np.ndarray]:
     """The observed values of each observed site, by name."""
-    done = map_windows(_observed, target)
+    done = map_bundles(lambda part, _: _observed(part), target)
     return joined(done) if target.local else done[0][1]
 
 
-SHARED = _each_value, _each_gradient, _each_smoothed, _each_terms, _each_sequences
+SHARED = _each_gradient, _each_smoothed, _each_terms, _each_sample
 """The passes that other processes can help with."""

@@ -13,21 +13,28 @@ from movezoo.inference.effect_layout import group_of_rows, layout_of
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.optimise import differences
 from movezoo.inference.passes import terms
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 
+_BATCH = 64  # points in a call, so that one program serves any number
 _STEP = 0.02  # of the finite differences, in standard deviations
 
 
-@jax.jit
-def log_prior(target: Target, points: Array) -> Array:
-    """(n,) the log prior at (n, free) points."""
+@interpreted
+def _log_priors(target: Target, points: Array) -> Array:
     return jax.vmap(lambda point: target.run(point).log_prior)(points)
+
+
+def log_prior(target: Target, points: np.ndarray) -> np.ndarray:
+    """(n,) the log prior at (n, free) points."""
+    parts = np.resize(points, (-(-len(points) // _BATCH), _BATCH, points.shape[1]))
+    return np.concatenate([_log_priors(target.for_priors, each) for each in parts])[: len(points)]
 
 
 def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:
     """(n,) the log posterior at (n, free) points, up to a constant."""
     likelihood = np.array(thread_map(lambda x: terms(target, x).sum(), points))
-    return likelihood + np.asarray(log_prior(target, points))
+    return likelihood + log_prior(target, points)
 
 
 def summed(target: Target, points: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from jax import Array
 from numpyro import handlers
 
 from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts import unobserved
 from movezoo.models.parts.chains.base import Chain
@@ -44,7 +45,7 @@ class _with_states(handlers.Messenger):
             msg["value"] = self.states.astype(int)
 
 
-@jax.jit
+@compiled
 def draw_data(target: Target, key: Array, point: Array | None = None) -> Drawn:
     """Simulate data at the target's times. With no point, free parameters come from the priors."""
     run, (first, second) = target.run(point), jax.random.split(key)

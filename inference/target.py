@@ -19,6 +19,7 @@ from numpyro.handlers import Messenger
 from movezoo.inference.execution.processes import Team
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.filters.interface import Filter
 from movezoo.inference.structure import Site, Structure
 from movezoo.inference.sum_out import Hidden, sum_out
 from movezoo.models.parts.chains.destinations import Destinations
@@ -158,8 +159,13 @@ class Run(Messenger):
         """The log likelihood with states summed out. `settings` go to `Filter.log_likelihood`."""
         total = self.plain_log_likelihood()
         if self.hidden:
-            total += filter_for(self.hidden, self.target.cutoffs).log_likelihood(**settings)
+            total += self.filter.log_likelihood(**settings)
         return total
+
+    @property
+    def filter(self) -> Filter:
+        assert self.hidden
+        return filter_for(self.hidden, self.target.cutoffs, self.target.lanes)
 
 
 @dataclass(frozen=True)
@@ -173,6 +179,7 @@ class Target:
         priors: distributions that replace the model's own.
         local: whether any stretch of rows has the same log densities when cut out as it has in
             place, so that the data can be processed in windows. `locality.is_local` tests this.
+        lanes: how many equal parts of the rows each open a burst, to be filtered side by side.
         seed: for a model that simulates its likelihood from `numpyro.prng_key()`.
         frame: a reparameterisation of the flat vector. Given the target and a point in the new
             coordinates, it returns the point in the usual ones and the log of the Jacobian.
@@ -188,6 +195,7 @@ class Target:
     priors: dict[str, Distribution] = field(default_factory=dict)
     cutoffs: Cutoffs = field(default=Cutoffs())
     local: bool = False
+    lanes: int = 1
     seed: Any = None
     frame: Any = None
     shared_with: "tuple[Team, Target] | None" = None
@@ -218,6 +226,22 @@ class Target:
         jax.eval_shape(lambda target: runs.append(target.run()), self)
         return runs[0].structure()
 
+    @cached_property
+    def accurate(self) -> "Target":
+        """The target with higher cut-offs, which checks and corrects this one."""
+        return self.with_cutoffs(self.cutoffs.accurate())
+
+    @cached_property
+    def for_priors(self) -> "Target":
+        """The target with as few rows as its priors need, so that one program serves any data."""
+        few = self.take(np.full(67, -1)) if self.local else self
+        return few.with_cutoffs(Cutoffs())
+
+    @cached_property
+    def kept_terms(self) -> dict[bytes, np.ndarray]:
+        """The one-step terms at the few points that `passes.terms` was asked to keep."""
+        return {}
+
     @property
     def rows(self) -> int:
         """The number of rows of tracks or a series, or 0 if the data are plain arrays."""
@@ -234,12 +258,20 @@ class Target:
         return total, jnp.concatenate(others)
 
     def with_cutoffs(self, cutoffs: Cutoffs) -> Self:
-        return replace(self, cutoffs=cutoffs)
+        return self._same_structure(cutoffs=cutoffs)
+
+    def _same_structure(self, **changes: Any) -> Self:
+        """A copy with this one's `structure`, whose arrays may then have other numbers of rows."""
+        other = replace(self, **changes)
+        vars(other).update({k: v for k, v in vars(self).items() if k == "structure"})
+        return other
 
     def only(self, keep: np.ndarray) -> Self:
         """The target with rows outside the mask `keep` unscored. No array changes its shape."""
         step, opens = self.data.clock
-        return replace(self, data=replace(self.data, clock=Clock(step * keep, opens | ~keep)))
+        return self._same_structure(
+            data=replace(self.data, clock=Clock(step * keep, opens | ~keep))
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         """The target on these rows alone, with a new burst after each gap. Row -1 is padding."""
@@ -249,13 +281,14 @@ class Target:
         name, cut = "xy" if isinstance(self.data, Tracks) else "values", partial(_rows_of, rows)
         derived = {k: replace(each, rows=cut(each.rows)) for k, each in self.data.derived.items()}
         values = {name: cut(getattr(self.data, name)), "derived": derived}
-        return replace(self, data=replace(self.data, clock=clock, **values))
+        data = replace(self.data, clock=clock, **values)
+        return self._same_structure(data=data) if self.local else replace(self, data=data)
 
 
 jax.tree_util.register_dataclass(
     Target,
     data_fields=["data", "fixed", "priors", "seed", "frame"],
-    meta_fields=["model", "options", "cutoffs", "local"],
+    meta_fields=["model", "options", "cutoffs", "local", "lanes"],
     drop_fields=["shared_with", "windows"],
 )
 

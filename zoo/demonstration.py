@@ -12,6 +12,7 @@ import pyproj
 
 from movezoo.binding.bind import check_seed
 from movezoo.fitting.run import fit
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.progress import announce
 from movezoo.messages import showing
 from movezoo.models.parts.clock import Clock
@@ -80,7 +81,7 @@ def collar_export(seed: int) -> pd.DataFrame:
     return pd.DataFrame(export).drop(index=missed).sort_values("time", kind="stable")
 
 
-@jax.jit
+@compiled
 def _walk(key: jax.Array, states: jax.Array, clock: Clock) -> jax.Array:
     tau, sigma, error = map(jax.numpy.asarray, (_TAU, _SIGMA, _ERROR))
     return Switching(states, IntegratedOU(tau, sigma, error), clock).sample(key)

@@ -9,6 +9,7 @@ import pandas as pd
 from jax import Array
 
 from movezoo.binding.bind import check_seed
+from movezoo.inference.programs.program import compiled
 from movezoo.messages import logger
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
@@ -67,7 +68,7 @@ def drift_diffusion(
     return table
 
 
-@partial(jax.jit, static_argnames="symmetric")
+@compiled(static=("symmetric",))
 def _log_density(dynamics: Dynamics, usual: Array, symmetric: bool) -> Array:
     """The (draw, cell) log stationary density of the chain whose time step is `usual`."""
     grid, steps = dynamics.grid, (dynamics.drift * usual, dynamics.diffusion * usual)

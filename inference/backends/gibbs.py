@@ -87,7 +87,7 @@ def _blocked(
         announce("Searching for the states")
         return thread_map(lambda rng: search(target, rng).position, rng.spawn(chains))
 
-    conjugate.compiled(target)
+    conjugate.compile_ahead(target)
     return conjugate.sample(target, starts, rng, chains, draws, checkpoint)
 
 
@@ -101,7 +101,8 @@ def sample(
     firsts: list[tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Estimate:
     """Run the chains, from about the Laplace approximation or from `firsts`' (point, states)."""
-    rng, target = np.random.default_rng([seed, 1]), start.target
+    rng, cheap = np.random.default_rng([seed, 1]), start.target
+    start = replace(start, target=(target := cheap.with_cutoffs(cheap.cutoffs.exacting())))
     kept = min(draws, complete_data.how_many_to_keep(chains, len(target.data.clock.step)))
     keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
 
@@ -125,9 +126,8 @@ def sample(
         "acceptance": complete_data.acceptance(state.counts for state in last),
         "warm_up": WARM_UP,
     }
-    return replace(
-        start, draws=points, sampled=True, stats=stats, sequences=sequences, record=record
-    )
+    found = replace(start, draws=points, sampled=True, stats=stats, sequences=sequences)
+    return replace(found, target=cheap, record=record)
 
 
 def _step(

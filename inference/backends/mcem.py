@@ -36,6 +36,7 @@ from movezoo.inference.optimise import starts
 from movezoo.inference.optimise.mode import NO_START, from_curvature, objective_for
 from movezoo.inference.optimise.objective import BOUND, Objective
 from movezoo.inference.posterior import relabelling
+from movezoo.inference.programs.program import compiled, interpreted
 from movezoo.inference.progress import Counter, announce
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
@@ -57,7 +58,7 @@ _STARTS, _TRIAL, _RESCALE = 3, 30, 30
 # Steps are in standard deviations given the states. With an `eps` of 1, a small gradient gives
 # the step of EM itself, and a large one a step of bounded length.
 _ADAM = optax.scale_by_adam(b1=0.7, b2=0.99, eps=1.0)
-_adam_init, _adam_update = jax.jit(_ADAM.init), jax.jit(_ADAM.update)
+_adam_init, _adam_update = interpreted(_ADAM.init), interpreted(_ADAM.update)
 
 
 @dataclass
@@ -166,7 +167,10 @@ class _Optimiser:
         )
 
     def _move(self, b: int) -> None:
-        at, target = self.at, self.batches[b].target.with_cutoffs(self.objective.target.cutoffs)
+        at, target = (
+            self.at,
+            self.batches[b].target.with_cutoffs(self.objective.target.cutoffs.exacting()),
+        )
         at.states[b], counts = complete_data.advance(
             self.kernel, target, at.point, at.states[b], at.rng
         )
@@ -210,7 +214,7 @@ class _Optimiser:
         point, at.best, at.waited = self.average(patience), None, 0
 
         announce("Checking the filter's cut-offs and measuring the curvature")
-        finest, check = cutoffs.refine_at(objective.target, point)
+        finest, _, check = cutoffs.refine(objective.target, point)
         objective = objective.on(finest)
         hessian = objective.curvature(point)
         distance = _distance(objective, point, hessian)
@@ -231,7 +235,7 @@ class _Optimiser:
         return np.array(at.drawn)
 
 
-@jax.jit
+@compiled
 def _share(whole: Target, batch: Batch, states: Array, count: int, point: Array) -> tuple:
     """A batch's share of the complete-data density, and its gradient."""
 

@@ -24,6 +24,7 @@ from movezoo.inference.optimise.mode import laplace_approximation, objective_for
 from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.pointwise import log_prior
 from movezoo.inference.posterior import relabelling
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
@@ -94,7 +95,7 @@ def _collapsed(
 ) -> tuple[Estimate, np.ndarray]:
     """Run SMC once per chain, and at least twice so that the log evidence has a standard error."""
     conjugate.refuse_too_many(target.rows, chains, draws)
-    conjugate.compiled(target)
+    conjugate.compile_ahead(target)
     own, later = rng.spawn(2)
 
     def passes() -> list[sequential.Pass]:
@@ -133,7 +134,7 @@ def _log_prior_mass(target: Target) -> float:
         return {name: run.supports[name](each).mean(axis=0) for name, each in draws.items()}
 
     try:
-        shares = jax.device_get(jax.jit(inside)(target)) if target.priors else {}
+        shares = interpreted(inside)(target) if target.priors else {}
     except NotImplementedError:
         raise InputError("An improper prior has no marginal likelihood. Use gibbs.") from None
     return sum(float(np.log(each.clip(1e-5)).sum()) for each in shares.values())

@@ -23,6 +23,7 @@ from movezoo.inference.optimise.mode import laplace_approximation, objective_for
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.optimise.random_effects import whitened
 from movezoo.inference.posterior import importance
+from movezoo.inference.programs.program import compiled, interpreted
 from movezoo.inference.progress import Counter
 from movezoo.inference.target import ONE_AT_A_TIME, Target
 from movezoo.models.parts.caution import Caution
@@ -76,14 +77,14 @@ def svi(
     rate = optax.cosine_decay_schedule(0.02 if guide == "flow" else 0.05, steps, alpha=0.02)
     optimiser = optax.chain(optax.clip_by_global_norm(20.0), optax.adam(rate, b1=0.8, b2=0.98))
 
-    @partial(jax.jit, static_argnames="count")
+    @compiled(static=("count",))
     def draw(free: Any, number: int, count: int = 2) -> tuple[Array, Array]:
         z = family(free).sample(jax.random.fold_in(jax.random.key(seed), number), (count,))
         # Holding the density's parameters fixed keeps the gradient unbiased, and makes its variance
         # zero when the guide is exact.
         return z, family(lax.stop_gradient(free)).log_prob(z)
 
-    @jax.jit
+    @compiled
     def update(free: Any, state: Any, number: int, slopes: Array) -> tuple[Any, Any]:
         def loss(free: Any) -> Array:
             z, log_q = draw(free, number)
@@ -92,7 +93,7 @@ def svi(
         change, state = optimiser.update(jax.grad(loss)(free), state)
         return optax.apply_updates(free, change), state
 
-    first, layout = jax.tree.flatten(jax.device_get((free, jax.jit(optimiser.init)(free))))
+    first, layout = jax.tree.flatten(jax.device_get((free, interpreted(optimiser.init)(free))))
     ascent = checkpoint.state("ascent", lambda: _Ascent(first, np.random.default_rng(seed)))
     counter = Counter("Fitting the guide", steps)
     for number in range(ascent.steps, steps):

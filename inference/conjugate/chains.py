@@ -35,7 +35,7 @@ def refuse_too_many(rows: int, chains: int, draws: int) -> None:
         )
 
 
-def compiled(target: Target) -> None:
+def compile_ahead(target: Target) -> None:
     """Compile both halves of a sweep, so that threads do not each do so."""
     announce("Compiling the sampler")
     rng, blank = np.random.default_rng(0), target.only(np.zeros(target.rows, bool))

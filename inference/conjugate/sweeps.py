@@ -15,6 +15,7 @@ from jax import Array, lax
 from movezoo.inference.conjugate import boundaries
 from movezoo.inference.conjugate.bouts import Bouts
 from movezoo.inference.filters.choice import filter_for
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Run, Target
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.base import Conjugate, Tally
@@ -87,7 +88,7 @@ def sample_states(target: Target, position: Position, rng: np.random.Generator) 
     return StateDraw(position, *jax.tree.map(np.asarray, found))
 
 
-@jax.jit
+@compiled
 def _sample_states(target: Target, point: Array, values: dict[str, Array], seed: Array) -> tuple:
     run = target.run(point, values)
     assert run.hidden
@@ -139,7 +140,7 @@ def sweep(target: Target, seen: StateDraw, rng: np.random.Generator) -> StateDra
     return sample_states(target, sample_parameters(target, seen, rng).position, rng)
 
 
-@jax.jit
+@compiled
 def _slices(
     target: Target, point: Array, summaries: dict, lengths: Array, overruns: Array, seed: Array
 ) -> tuple[Array, Priors, dict[str, Array]]:

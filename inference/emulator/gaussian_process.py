@@ -18,6 +18,7 @@ from scipy import spatial, stats
 from tinygp.kernels import ExpSquared
 from tinygp.transforms import Linear
 
+from movezoo.inference.programs.program import compiled
 from movezoo.models.parts.simulators.sparse_gp import SparseGP, condition
 
 _STEPS, _CHUNK = 20, 512
@@ -138,7 +139,7 @@ def _spread_out(z: np.ndarray, settings: Settings, count: int) -> np.ndarray:
     return z[chosen]
 
 
-@jax.jit
+@compiled
 def _fit(
     settings: Settings,
     inducing: Array,
@@ -211,7 +212,7 @@ def predict(emulator: Emulator, points: np.ndarray) -> Prediction:
     return jax.tree.map(lambda *x: np.concatenate(x)[: len(points)], *found)
 
 
-@jax.jit
+@compiled
 def _predict(emulator: Emulator, points: Array) -> Prediction:
     mean, loadings, unseen = emulator.gp.parts(emulator.whiten(points))
     return Prediction(emulator.level + mean, loadings.T, unseen, emulator.trusts(points))  # type: ignore[arg-type]

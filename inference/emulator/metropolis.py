@@ -9,6 +9,7 @@ from scipy import special
 
 from movezoo.inference.emulator.gaussian_process import Emulator, predict
 from movezoo.inference.pointwise import log_prior
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Target
 
 KINDS = "design", "triggered", "random"
@@ -75,7 +76,7 @@ def walk(
     return jax.device_get(_walk(target, emulator, chains, noise))
 
 
-@jax.jit
+@compiled
 def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> tuple[Chains, Walk]:
     gp, coefficients = emulator.gp, emulator.gp.coefficients(jnp.asarray(chains.noise))
 

@@ -1,7 +1,6 @@
 """A simulated log likelihood at many points at once, shared among the devices."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -11,6 +10,7 @@ from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
 from movezoo.inference.execution.threads import cores, thread_map
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Target
 
 _SLOTS = 16  # points per device and call. Any number may be filled, so one compilation serves all.
@@ -43,7 +43,7 @@ def simulate(target: Target, points: np.ndarray) -> Simulated:
     return jax.tree.map(lambda *x: np.concatenate(x), *done)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static=("mesh",))
 def _sharded(mesh: Mesh, target: Target, filled: Array, points: Array, seeds: Array) -> Simulated:
     def on_device(target: Target, filled: Array, points: Array, seeds: Array) -> Simulated:
         def fill(slot: Array, found: Simulated) -> Simulated:

@@ -1,34 +1,29 @@
 """Cutting the rows into overlapping windows of one length, which are filtered in parallel.
 
-A window gives the results for its own rows, and has a margin on either side as long as the filter's
-depth. The margin before lets the filter forget its initial state, and the margin after gives the
-smoother the later data that it needs. So one compiled shape serves any data, memory does not grow
-with them, and one long track divides as evenly as many short ones.
+A window gives the results for its own rows, and has margins. The margin before lets the filter
+forget its initial state, and the margin after gives the smoother the later data that it needs. The
+windows of a bundle are filtered side by side as lanes, and each bundle goes to a thread. So one
+compiled shape serves any data, memory does not grow with them, and one long track divides as evenly
+as many short ones.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from itertools import batched
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from jax.sharding import Mesh, PartitionSpec
 
 from movezoo.inference.execution.threads import thread_map
-from movezoo.inference.filters.forward import BLOCK
+from movezoo.inference.filters.choice import is_plain
 from movezoo.inference.target import Target
 
 SHORTEST = 4096
+"""Rows that fit in one bundle, with the default cut-offs."""
 MANY = 2**17
-"""Above this many rows, longer windows save enough on margins to repay their compilation."""
-_MARGINS = 16, 128  # a window's greatest length in margins: up to `MANY` rows, and above
-_ACCELERATOR_WIDTH = 256
-# Windows already occupy every core, so XLA should schedule for low memory, not for concurrency.
-_IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+"""Above this many rows, larger bundles save enough on margins to repay their compilation."""
+_LANES, _ACCELERATOR_LANES = 8, 256
 
 
 class Window(NamedTuple):
@@ -40,140 +35,172 @@ class Window(NamedTuple):
     last: int
 
 
+class Bundle(NamedTuple):
+    """Windows that are padded to one `length` and laid end to end, in some of the `lanes`."""
+
+    windows: tuple[Window, ...]
+    length: int
+    lanes: int
+
+    def rows(self) -> np.ndarray:
+        """The index in the whole data of each of the bundle's rows, or -1 in the padding."""
+        return np.where(self._within("first", "last"), self._places().ravel(), -1)
+
+    def counted(self) -> np.ndarray:
+        """Whether each of the bundle's rows is a window's own, and not margin or padding."""
+        return self._within("begin", "end")
+
+    def _places(self) -> np.ndarray:
+        return self._edges("first") + np.arange(self.length)
+
+    def _edges(self, name: str) -> np.ndarray:
+        edges = [getattr(window, name) for window in self.windows]
+        return np.array(edges + [0] * (self.lanes - len(edges)))[:, None]
+
+    def _within(self, low: str, high: str) -> np.ndarray:
+        places = self._places()
+        return ((self._edges(low) <= places) & (places < self._edges(high))).ravel()
+
+
 class Share(NamedTuple):
-    """Part `number` of the windows, of `among` nearly equal parts. By default, all of them."""
+    """Part `number` of the bundles, of `among` nearly equal parts. By default, all of them."""
 
     number: int = 0
     among: int = 1
 
-    def of(self, windows: list[Window]) -> list[Window]:
-        first, end = (-(-len(windows) * n // self.among) for n in (self.number, self.number + 1))
-        return windows[first:end]
+    def of(self, bundles: list[Bundle]) -> list[Bundle]:
+        first, end = (-(-len(bundles) * n // self.among) for n in (self.number, self.number + 1))
+        return bundles[first:end]
 
 
 ALL = Share()
 
 
-def width() -> int:
-    """How many windows a device takes at once. A CPU core is fastest with one."""
-    return 1 if jax.default_backend() == "cpu" else _ACCELERATOR_WIDTH
+def accelerated() -> bool:
+    return jax.default_backend() != "cpu"
 
 
-def cut(target: Target) -> tuple[list[Window], int]:
-    """The windows, and their length with any padding."""
-    rows, margin = target.rows, BLOCK * -(-target.cutoffs.depth // BLOCK)
-    longest = margin * _MARGINS[rows > MANY and width() == 1]
-    length = min(max(SHORTEST, 1 << (rows - 1).bit_length()), longest)
-    if rows <= length:
-        return [Window(0, 0, rows, rows)], length
-    seams = [0, *range(length - margin, rows - margin, length - 2 * margin), rows]
-    windows = [
-        Window(max(begin - margin, 0), begin, end, min(end + margin, rows))
-        for begin, end in pairwise(seams)
-    ]
-    return windows, length
+def _shape(target: Target) -> tuple[int, int, int]:
+    """The lanes of a bundle, the length of a window, and its margin."""
+    hidden, rows, margin = target.structure.hidden, target.rows, target.cutoffs.depth // 4
+    if hidden and is_plain(hidden) and not accelerated():  # it is quickest with one long window
+        margin *= 4
+        length = margin * (128 if rows > MANY else 16)
+        return 1, min(max(1 << (rows - 1).bit_length(), 512), length), margin
+    if rows <= 8 * margin:
+        return 1, max(1 << (rows - 1).bit_length(), 256), margin
+    if rows > MANY:
+        return _ACCELERATOR_LANES if accelerated() else _LANES, 16 * margin, margin
+    lengths = (n * margin for n in (4, 6))
+    return _LANES, next((n for n in lengths if _LANES * (n - margin) >= rows), 9 * margin), margin
 
 
-def map_windows(
-    work: Callable[..., Any],
+def cut(target: Target, hindsight: bool = False) -> list[Bundle]:
+    """The bundles of windows. They have no margin after unless `hindsight` asks for one."""
+    if not target.local:
+        return [Bundle((Window(0, 0, target.rows, target.rows),), target.rows, 1)]
+    kept, shape = target.windows.setdefault(target.data, {}), _shape(target)
+    if (shape, hindsight) not in kept:
+        (lanes, length, margin), windows, begin = shape, [], 0
+        starts = np.r_[np.flatnonzero(target.data.clock.opens), target.rows]
+
+        def opened(row: int) -> int:
+            return int(starts[starts.searchsorted(row, "right") - 1])
+
+        while begin < target.rows:  # bursts are independent, so no margin passes the start of one
+            first = max(begin - margin, opened(begin))
+            last = min(first + length, target.rows)
+            end = max(last - margin * hindsight, opened(last))
+            windows.append(Window(first, begin, end, last))
+            begin = end
+        kept[shape, hindsight] = [Bundle(each, length, lanes) for each in batched(windows, lanes)]
+    return kept[shape, hindsight]
+
+
+def map_bundles(
+    work: Callable[[Target, Bundle], Any],
     target: Target,
-    *shared: Any,
-    own: Callable[[Window, Any], Any] = lambda *_: (),
     hindsight: bool = False,
     share: Share = ALL,
-) -> list[tuple[Window, Any]]:
-    """Call `work(window's target, own arrays, *shared)` on each window, giving (window, result).
+) -> list[tuple[Bundle, Any]]:
+    """Call `work` with the target on each bundle's rows, giving (bundle, result).
 
     Args:
-        work: a jitted function.
+        work: gives arrays on any device.
         target: if it is not local, its data are one window, with no padding.
-        shared: arrays that every window gets.
-        own: gives a window's own arrays, from the window and an index of its rows.
-        hindsight: whether `work` needs the rows after the window's own.
-        share: the windows to work on, if the target is local.
+        hindsight: whether `work` needs the rows after a window's own.
+        share: the bundles to work on, if the target is local.
     """
+    bundles = cut(target, hindsight)
     if not target.local:
-        whole = Window(0, 0, target.rows, target.rows)
-        return [(whole, jax.device_get(work(target, own(whole, slice(None)), *shared)))]
+        return [(bundles[0], jax.device_get(work(target, bundles[0])))]
+    kept, devices = target.windows[target.data], jax.local_devices()
 
-    windows, length = cut(target)
-    windows = share.of(windows)
-    # Sharded calls run one after another, so small data keep to one device and use threads.
-    devices = jax.local_devices()[: None if target.rows > MANY else 1]
-    slots = len(devices) * min(width(), 1 << ((len(windows) - 1) // len(devices)).bit_length())
-    mesh, bare = Mesh(np.array(devices), "window"), replace(target, data=None)
-    # Cutting out a window and moving it to the device can take longer than the pass over it.
-    kept = target.windows.setdefault(target.data, {})
-
-    def rows_of(window: Window) -> np.ndarray:
-        rows = window.first + np.arange(length)
-        return np.where(rows < (window.last if hindsight else window.end), rows, -1)
-
-    def stacked(each: list) -> Any:
-        return jax.tree.map(lambda *x: np.stack(x + x[:1] * (slots - len(x))), *each)
-
-    def chunk(first: int) -> list[tuple[Window, Any]]:
-        held = windows[first : first + slots]
-        rows, key = list(map(rows_of, held)), (*held, length, slots, hindsight)
-        if (cut_out := kept.get(key)) is None:
-            cut_out = np.arange(slots) < len(held), stacked([target.take(x).data for x in rows])
+    def one(job: tuple[int, Bundle]) -> tuple[Bundle, Any]:
+        number, bundle = job
+        # Cutting out the rows can take longer than the pass over them.
+        if (data := kept.get(bundle)) is None:
+            data = jax.tree.map(np.asarray, target.take(bundle.rows()).data)
+            if accelerated():
+                data = jax.device_put(data, devices[number % len(devices)])
             if target.rows <= MANY:
-                cut_out = kept[key] = jax.device_put(cut_out)
-        inputs = cut_out[1], stacked(list(map(own, held, rows)))
-        found = jax.device_get(_sharded(work, mesh, bare, cut_out[0], inputs, shared))
-        return [(w, jax.tree.map(lambda x, i=i: x[i], found)) for i, w in enumerate(held)]
+                kept[bundle] = data
+        return bundle, jax.device_get(work(replace(target, data=data, lanes=bundle.lanes), bundle))
 
-    return [pair for done in thread_map(chunk, range(0, len(windows), slots)) for pair in done]
+    return thread_map(one, enumerate(share.of(bundles)))
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=_IN_ORDER)
-def _sharded(
-    work: Any, mesh: Mesh, bare: Target, filled: Array, stacked: tuple, shared: tuple
-) -> Any:
-    def on_device(bare: Target, filled: Array, stacked: tuple, shared: tuple) -> Any:
-        def one(inputs: tuple) -> Any:
-            arguments = replace(bare, data=inputs[0]), inputs[1], *shared
-            return work(*arguments)
+class Stacked(NamedTuple):
+    """All the bundles, for compiled code that loops over them itself."""
 
-        if len(filled) > 1:
-            return jax.vmap(one)(stacked)
-        inputs = jax.tree.map(lambda x: x[0], stacked)
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, inputs))
-        return jax.tree.map(lambda x: x[None], lax.cond(filled[0], one, lambda _: nothing, inputs))
-
-    split, same = PartitionSpec("window"), PartitionSpec()
-    each = jax.shard_map(
-        on_device, mesh=mesh, in_specs=(same, split, split, same), out_specs=split, check_vma=False
-    )
-    return each(bare, filled, stacked, shared)
+    target: Target  # each array of its data has a first axis of bundles
+    counted: np.ndarray  # (bundle, row)
 
 
-def joined(done: list[tuple[Window, Any]]) -> Any:
-    """Join each window's per-row arrays, without their margins, into arrays over all the rows."""
-    own = [
-        jax.tree.map(lambda x, w=w: x[w.begin - w.first : w.end - w.first], found)
-        for w, found in done
+def stacked(target: Target) -> Stacked:
+    bundles = cut(target)
+    each = [target.take(bundle.rows()).data if target.local else target.data for bundle in bundles]
+    data = jax.device_put(jax.tree.map(lambda *x: np.stack(x), *each))
+    counted = np.stack([bundle.counted() for bundle in bundles])
+    return Stacked(replace(target, data=data, lanes=bundles[0].lanes), counted)
+
+
+def _by_window(done: list[tuple[Bundle, np.ndarray]]) -> list[tuple[Window, np.ndarray]]:
+    return [
+        (window, found[lane * bundle.length :][: window.last - window.first])
+        for bundle, found in done
+        for lane, window in enumerate(bundle.windows)
     ]
-    return jax.tree.map(lambda *x: np.concatenate(x), *own)
 
 
-def spliced(done: list[tuple[Window, np.ndarray]]) -> np.ndarray:
-    """Join each window's sampled state sequences into (draw, row) sequences over all the rows.
+def joined(done: list[tuple[Bundle, Any]]) -> Any:
+    """Join each bundle's per-row arrays, without their margins, into arrays over all the rows."""
+    bundles, found = zip(*done, strict=True)
+
+    def join(*arrays: np.ndarray) -> np.ndarray:
+        each = _by_window(list(zip(bundles, arrays, strict=True)))
+        return np.concatenate([x[w.begin - w.first : w.end - w.first] for w, x in each])
+
+    return jax.tree.map(join, *found)
+
+
+def spliced(done: list[tuple[Bundle, np.ndarray]]) -> np.ndarray:
+    """Join each bundle's (draw, row) sampled state sequences into sequences over all the rows.
 
     Two draws that begin the same state at the same row can exchange all that follows, so one
     window's draw gives way to the next's at the first such row after the boundary. Failing that,
     the join is where the later draw enters the earlier one's state, which cuts no bout short, or
     else where they first agree.
     """
-    whole = np.empty((len(done[0][1]), done[-1][0].last), dtype=np.int8)
-    for window, states in done:
+    whole = np.empty((len(done[0][1]), done[-1][0].windows[-1].last), dtype=np.int8)
+    for window, states in _by_window([(bundle, found.T) for bundle, found in done]):
         margin = window.begin - window.first
-        shared = slice(window.begin, window.begin + margin // 2)
+        shared = slice(window.begin, min(window.begin + margin // 2, window.last))
         old = whole[:, shared].copy()
-        whole[:, window.begin : window.last] = states[:, margin : window.last - window.first]
-        if margin:
+        whole[:, window.begin : window.last] = states[margin:].T
+        if old.size:
             new = whole[:, shared]
             old_begins, new_begins = (np.diff(x, prepend=x[:, :1]) != 0 for x in (old, new))
             at = ((old == new) * (1 + new_begins * (1 + old_begins))).argmax(axis=1)
-            whole[:, shared] = np.where(np.arange(margin // 2) < at[:, None], old, new)
+            whole[:, shared] = np.where(np.arange(old.shape[1]) < at[:, None], old, new)
     return whole

@@ -25,8 +25,16 @@ class Cutoffs(NamedTuple):
     """
 
     depth: int = 256
-    detail: int = 20
-    memory: int = 20
+    detail: int = 8
+    memory: int = 4
+
+    def accurate(self) -> "Cutoffs":
+        """Those of a filter that is nearly exact wherever this one is close."""
+        return Cutoffs(4 * self.depth, 3 * self.detail, 4 * self.memory)
+
+    def exacting(self) -> "Cutoffs":
+        """As `accurate` at this depth, for samplers that take the filter's draws to be exact."""
+        return self.accurate()._replace(depth=self.depth)
 
     @property
     def levels(self) -> list[int]:
@@ -44,7 +52,7 @@ class Shuffle(NamedTuple):
 
     moved: Bool[Array, "row cell"]  # whether the cell takes the contents of the next younger one
     retired: Int[Array, "row"]  # the old cell that is dropped
-    shares: Float[Array, "row 2"]  # of its weight, for the new cells at its index and the next
+    shares: Float[Array, "row 2 lane"]  # of its weight, for the new cells at its index and the next
 
 
 def beginnings(rows: Int[Array, "row"], cutoffs: Cutoffs) -> Int[Array, "row cell"]:
@@ -57,7 +65,7 @@ def beginnings(rows: Int[Array, "row"], cutoffs: Cutoffs) -> Int[Array, "row cel
     return jnp.concatenate(began, axis=1)
 
 
-def shuffle(rows: Int[Array, "row"], start: Float[Array, "all"], cutoffs: Cutoffs) -> Shuffle:
+def shuffle(rows: Int[Array, "row"], start: Float[Array, "all lane"], cutoffs: Cutoffs) -> Shuffle:
     """The shuffle into each of `rows`, given the time at which every row's step starts."""
     old, new = beginnings(rows - 1, cutoffs), beginnings(rows, cutoffs)
     moved = old != new
@@ -72,7 +80,7 @@ def shuffle(rows: Int[Array, "row"], start: Float[Array, "all"], cutoffs: Cutoff
     return Shuffle(moved, retired, jnp.stack([1 - to_older, to_older], axis=1))
 
 
-def by_cell(by_age: Array, cells: int) -> Array:
-    """Extend a last axis over Kalman filters to one over cells, by repeating the last filter."""
-    rest = (*by_age.shape[:-1], cells - by_age.shape[-1])
-    return jnp.concatenate([by_age, jnp.broadcast_to(by_age[..., -1:], rest)], axis=-1)
+def by_cell(by_age: Float[Array, "state age lane"], cells: int) -> Float[Array, "state cell lane"]:
+    """Extend an axis over Kalman filters to one over cells, by repeating the last filter."""
+    states, ages, lanes = by_age.shape
+    return jnp.hstack([by_age, jnp.broadcast_to(by_age[:, -1:], (states, cells - ages, lanes))])

@@ -10,10 +10,18 @@ from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.chains.markov import Memoryless
 
 
-def filter_for(hidden: Hidden, cutoffs: Cutoffs) -> Filter:
-    """The fastest forward filter that applies to this chain and these emissions."""
-    if isinstance(hidden.chain, Memoryless) and not hidden.recursive:
-        return HMMFilter(hidden)
+def is_plain(hidden: Hidden) -> bool:
+    """Whether neither the chain nor the emissions remember, as in a hidden Markov model."""
+    return isinstance(hidden.chain, Memoryless) and not hidden.recursive
+
+
+def filter_for(hidden: Hidden, cutoffs: Cutoffs, lanes: int = 1) -> Filter:
+    """The fastest forward filter that applies to this chain and these emissions.
+
+    `lanes` says that the rows divide into so many equal parts, of which each opens a burst.
+    """
+    if is_plain(hidden):
+        return HMMFilter(hidden, lanes)
     if isinstance(hidden.chain, CountedChain) and not hidden.recursive:
-        return CountedFilter(hidden, cutoffs)
-    return SemiMarkovFilter(hidden, cutoffs)
+        return CountedFilter(hidden, cutoffs, lanes)
+    return SemiMarkovFilter(hidden, cutoffs, lanes)

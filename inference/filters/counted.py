@@ -29,7 +29,7 @@ class CountedFilter(SemiMarkovFilter):
         if viterbi is not False:
             return super().sample(key, draws, viterbi)
         states, terms, predicted = _sample(self.hidden, key, draws)
-        forecasts = Forecasts.of(self.hidden, terms, predicted)
+        forecasts = Forecasts(terms, predicted)
         return Sampled(states, jnp.zeros((*predicted.shape, 1)), forecasts)
 
 

@@ -6,6 +6,7 @@ weights are rescaled at each row rather than kept as logarithms.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -71,44 +72,50 @@ class HMMFilter:
     """A `Filter` for a Markov chain whose emissions have no memory."""
 
     hidden: Hidden
+    lanes: int = 1
 
     def log_likelihood(
         self,
         evidence: Array | float = 0.0,
         smoothing: Array | bool = False,
-        run_in: Array | int = 0,
+        counted: Array | bool = True,
     ) -> Array:
         rows = _Rows.of(self.hidden, evidence)
-        counted = (jnp.arange(len(rows.top)) >= run_in).astype(float)
-        return counted @ rows.top + rows.through(lambda *inputs: _total(*inputs, counted))
+        weights = jnp.broadcast_to(counted, rows.top.shape).astype(float)
+        return weights @ rows.top + rows.through(partial(_total, self.lanes, weights))
 
     def one_step_terms(self) -> Float[Array, "row"]:
         rows = _Rows.of(self.hidden)
-        return rows.top + jnp.log((rows.through(_predicted) * rows.seen).sum(axis=1))
+        predicted = rows.through(partial(_predicted, self.lanes))
+        return rows.top + jnp.log((predicted * rows.seen).sum(axis=1))
 
     def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
-        @jax.jit  # so that it is traced once
-        def drawn() -> tuple[Array, Forecasts]:
-            states, terms, predicted = _sample(self.hidden, key, draws)
-            return states, Forecasts.of(self.hidden, terms, predicted)
-
-        def best() -> tuple[Array, Forecasts]:
-            none = jax.tree.map(jnp.zeros_like, drawn.eval_shape()[1])
-            return jnp.tile(_viterbi(self.hidden), (draws, 1)), none
-
-        states, forecasts = drawn() if viterbi is False else lax.cond(viterbi, best, drawn)
-        return Sampled(states, jnp.zeros((*forecasts.states.shape, 1)), forecasts)
+        rows = _Rows.of(self.hidden)
+        matrices, always = rows.matrices(), jnp.ones_like(rows.opens)
+        predicted = _predicted(self.lanes, matrices[0, :1], matrices, rows.seen, ~always, always)
+        states = _sampled(self.lanes, rows, matrices, predicted, key, draws)
+        if viterbi is not False:
+            states = jnp.where(viterbi, _viterbi(self.lanes, rows, matrices), states)
+        terms = rows.top + jnp.log((predicted * rows.seen).sum(axis=1))
+        return Sampled(states, jnp.zeros((*predicted.shape, 1)), Forecasts(terms, predicted))
 
 
-def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw row"], Array, Array]:
-    """Sampled sequences, (row,) one-step log densities and (row, state) predicted probabilities."""
-    rows = _Rows.of(hidden)
-    matrices, always = rows.matrices(), jnp.ones_like(rows.opens)
-    predicted = _predicted(matrices[0, :1], matrices, rows.seen, ~always, always)
-    weights = predicted * rows.seen
+def _scan(lanes: int, row: Callable, first: Array, inputs: tuple, reverse: bool = False) -> tuple:
+    """`lax.scan` over the rows, with the lanes side by side. `first` has an axis of lanes."""
+    if lanes == 1:
+        last, found = lax.scan(row, first[0], inputs, reverse=reverse)
+        return last[None], found
+    laid = [x.reshape(lanes, -1, *x.shape[1:]) for x in inputs]
+    last, found = jax.vmap(partial(lax.scan, row, reverse=reverse))(first, tuple(laid))
+    return last, lax.collapse(found, 0, 2)
+
+
+def _sampled(
+    lanes: int, rows: _Rows, matrices: Array, predicted: Array, key: Array, draws: int
+) -> Int[Array, "draw row"]:
     # Rolling pairs the last row with the first, which opens a burst and so adds no information.
     ahead = jnp.roll(jnp.where(rows.opens[:, None, None], 1.0, matrices), -1, axis=0)
-    below = jnp.cumsum(weights[:, None] * (ahead.swapaxes(1, 2) + _LEAST), axis=-1)
+    below = jnp.cumsum((predicted * rows.seen)[:, None] * (ahead.swapaxes(1, 2) + _LEAST), axis=-1)
 
     def back(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
         below, uniform = row
@@ -116,75 +123,79 @@ def _sample(hidden: Hidden, key: Array, draws: int) -> tuple[Int[Array, "draw ro
         return state, state
 
     inputs = below[..., :-1] / below[..., -1:], jax.random.uniform(key, (len(below), draws))
-    states = lax.scan(back, jnp.zeros(draws, jnp.int8), inputs, reverse=True)[1]
-    return states.T, rows.top + jnp.log(weights.sum(axis=1)), predicted
+    return _scan(lanes, back, jnp.zeros((lanes, draws), jnp.int8), inputs, reverse=True)[1].T
 
 
-def _viterbi(hidden: Hidden) -> Int[Array, "row"]:
+def _viterbi(lanes: int, rows: _Rows, matrices: Array) -> Int[Array, "row"]:
     """The most probable sequence, by the Viterbi algorithm."""
-    rows = _Rows.of(hidden)
 
     def on(best: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
         ways = best[:, None] + row[0]
         best = ways.max(axis=0) + row[1]
         return best - best.max(), ways.argmax(axis=0).astype(jnp.int8)
 
-    last, sources = lax.scan(on, 0 * rows.seen[0], (safe_log(rows.matrices()), rows.scores))
-    end = last.argmax().astype(jnp.int8)
-    return lax.scan(lambda state, source: (source[state], state), end, sources, reverse=True)[1]
+    last, sources = _scan(lanes, on, 0 * rows.seen[:lanes], (safe_log(matrices), rows.scores))
+    end = last.argmax(axis=1).astype(jnp.int8)
+    return _scan(lanes, lambda state, row: (row[0][state], state), end, (sources,), reverse=True)[1]
 
 
-@jax.custom_vjp
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _total(
+    lanes: int,
+    counted: Array,
     initial: Float[Array, "#row state"],
     matrices: Float[Array, "#row state state"],
     seen: Float[Array, "row state"],
     opens: Array,
     moves: Array,
-    counted: Array,
 ) -> Array:
     """The log likelihood of the `counted` rows, with the backward algorithm as its gradient."""
-    return _forwards(initial, matrices, seen, opens, moves, counted)[0]
+    return _forwards(lanes, counted, initial, matrices, seen, opens, moves)[0]
 
 
-def _predicted(initial: Array, matrices: Array, seen: Array, opens: Array, moves: Array) -> Array:
+def _predicted(
+    lanes: int, initial: Array, matrices: Array, seen: Array, opens: Array, moves: Array
+) -> Array:
     """(row, state) each state's probability, given the rows before."""
 
     def row(weight: Array, inputs: tuple) -> tuple[Array, Array]:
         t, seen, opens, moves = inputs
-        moved = (weight[:, None] * matrices[t % len(matrices)]).sum(axis=0)
-        first = initial[t % len(initial)]
-        predicted = jnp.where(opens, first, jnp.where(moves, moved, weight)) + _LEAST
+        moved = (weight[:, None] * _at(matrices, t)).sum(axis=0)
+        predicted = jnp.where(opens, _at(initial, t), jnp.where(moves, moved, weight)) + _LEAST
         return predicted * seen / (predicted * seen).sum(), predicted
 
-    return lax.scan(row, initial[0], (jnp.arange(len(seen)), seen, opens, moves))[1]
+    return _scan(lanes, row, seen[:lanes], (jnp.arange(len(seen)), seen, opens, moves))[1]
+
+
+def _at(each: Array, row: Array) -> Array:
+    return each[0] if len(each) == 1 else lax.dynamic_index_in_dim(each, row, keepdims=False)
 
 
 def _forwards(
-    initial: Array, matrices: Array, seen: Array, opens: Array, moves: Array, counted: Array
+    lanes: int, counted: Array, initial: Array, matrices: Array, seen: Array, *flags: Array
 ) -> tuple[Array, tuple]:
-    predicted = _predicted(initial, matrices, seen, opens, moves)
+    predicted = _predicted(lanes, initial, matrices, seen, *flags)
     density = (predicted * seen).sum(axis=1, keepdims=True)
-    kept = initial, matrices, seen / density, predicted, density, opens, moves, counted
+    kept = initial, matrices, seen / density, predicted, density, *flags, counted
     return counted @ jnp.log(density[:, 0]), kept
 
 
-def _backwards(kept: tuple, scale: Array) -> tuple:
+def _backwards(lanes: int, kept: tuple, scale: Array) -> tuple:
     initial, matrices, ratio, predicted, density, opens, moves, counted = kept
 
     def row(later: Array, inputs: tuple) -> tuple[Array, Array]:
         t, ratio, opens, moves, rise = inputs
         pull = ratio * (later + rise)
-        moved = (matrices[t % len(matrices)] * pull).sum(axis=1)
-        return jnp.where(opens, counted[t], jnp.where(moves, moved, pull)), later + rise
+        moved = (_at(matrices, t) * pull).sum(axis=1)
+        return jnp.where(opens, 0.0, jnp.where(moves, moved, pull)), later + rise
 
-    rise = -jnp.diff(counted, append=0.0)
+    rise = counted - jnp.roll(counted * ~opens, -1)
     inputs = jnp.arange(len(ratio)), ratio, opens, moves, rise
-    backward = scale * lax.scan(row, jnp.zeros_like(ratio[0]), inputs, reverse=True)[1]
+    backward = scale * _scan(lanes, row, jnp.zeros_like(ratio[:lanes]), inputs, reverse=True)[1]
     pull, before = ratio * backward, jnp.roll(predicted * ratio, 1, axis=0) * moves[:, None]
     pairs = before[..., None] * pull[:, None] if len(matrices) > 1 else (before.T @ pull)[None]
     firsts = opens[:, None] * pull if len(initial) > 1 else (opens @ pull)[None]
-    return firsts, pairs, predicted * backward / density, None, None, None
+    return None, firsts, pairs, predicted * backward / density, None, None
 
 
 _total.defvjp(_forwards, _backwards)

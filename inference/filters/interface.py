@@ -1,6 +1,6 @@
 """The interface of every forward filter: log likelihood, one-step terms and state sampling."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jax import Array
@@ -14,23 +14,17 @@ class Forecasts(NamedTuple):
 
     log_density: Float[Array, "row"]
     states: Float[Array, "row state"]
-    quantiles: Float[Array, "row part"] | None  # the predictive CDF; uniform if the model is right
+    kalman: Float[Array, "row 2"] | None = None  # the CDF of the emission with memory, if any
 
-    @classmethod
-    def of(
-        cls, hidden: Hidden, terms: Array, predicted: Array, kalman: Array | None = None
-    ) -> Self:
-        """Build forecasts from one-step log densities and (row, state) predicted probabilities.
-
-        `kalman` holds the quantiles of the emission with memory, if there is one.
-        """
-        parts: list = []
+    def quantiles(self, hidden: Hidden) -> Float[Array, "row part"]:
+        """The predictive CDF at each continuous observation: uniform if the model is right."""
+        parts: list = [jnp.zeros((len(self.states), 0))]
         for site, value in hidden.streams.values():
             if site.remembers:
-                parts.append(kalman)
+                parts.append(self.kalman)
             elif (each := site.quantiles(value)) is not None:
-                parts.append((predicted[..., None] * each).sum(axis=1))
-        return cls(terms, predicted, jnp.hstack(parts) if parts else None)
+                parts.append((self.states[..., None] * each).sum(axis=1))
+        return jnp.hstack(parts)
 
 
 class Sampled(NamedTuple):
@@ -48,13 +42,12 @@ class Filter(Protocol):
         self,
         evidence: Array | float = 0.0,
         smoothing: Array | bool = False,
-        run_in: Array | int = 0,
+        counted: Array | bool = True,
     ) -> Array:
-        """The log density of the observations after the first `run_in` rows, given those rows.
+        """The sum of the one-step terms of the rows that are `counted`.
 
-        `run_in` must be a whole number of blocks. `evidence` adds (row, state) log weights. With
-        `smoothing`, the gradient with respect to `evidence` is each state's probability given all
-        the data.
+        `evidence` adds (row, state) log weights. With `smoothing`, the gradient with respect to
+        `evidence` is each state's probability given all the data.
         """
 
     def one_step_terms(self) -> Float[Array, "row"]:

@@ -4,20 +4,19 @@ A particle holds its state, the row at which its run began, and any Kalman filte
 every possible next state before it samples one, which is the locally optimal proposal.
 """
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from movezoo.inference.filters.resampling import LEAST_SHARE
 from movezoo.inference.kernels.posterior import Posterior
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.base import NEVER, log_leave
 from movezoo.models.parts.emissions.kalman import Motion, start
 
 
-@partial(jax.jit, static_argnums=3)
+@compiled(static=("count",))
 def filtered(target: Target, point: Array, seed: Array, count: int) -> tuple[Array, Array]:
     """The log of an unbiased estimate of the likelihood, and the (row,) states of one particle."""
     run = target.run(point)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
-from movezoo.inference.filters.cells import Cutoffs, by_cell
-from movezoo.inference.filters.forward import BLOCK, FilterStep, forward
+from movezoo.inference.filters.cells import Cutoffs
+from movezoo.inference.filters.forward import FilterStep, by_row, forward
 from movezoo.inference.filters.interface import Forecasts, Sampled
-from movezoo.inference.filters.log_sums import log_sum
 from movezoo.inference.sum_out import Hidden
 
 
@@ -20,79 +20,84 @@ class SemiMarkovFilter:
 
     hidden: Hidden
     cutoffs: Cutoffs
+    lanes: int = 1
 
     def log_likelihood(
         self,
         evidence: Array | float = 0.0,
         smoothing: Array | bool = False,
-        run_in: Array | int = 0,
+        counted: Array | bool = True,
     ) -> Array:
-        blocks = forward(self.hidden, self.cutoffs, evidence, smoothing=smoothing)[0]
-        return jnp.where(BLOCK * jnp.arange(len(blocks)) < run_in, 0.0, blocks).sum()
+        terms = forward(self.hidden, self.cutoffs, self.lanes, evidence, smoothing=smoothing)[0]
+        return jnp.where(counted, self._by_row(terms), 0.0).sum()
 
     def one_step_terms(self) -> Float[Array, "row"]:
-        rows = len(self.hidden.chain.clock.step)
-        return forward(self.hidden, self.cutoffs, watch=_density)[1][:rows]
+        return self._by_row(forward(self.hidden, self.cutoffs, self.lanes)[0])
 
     def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
-        return _sample(self.hidden, self.cutoffs, key, draws, viterbi)
+        """Sample each cell's predecessor during the forward pass, then trace those choices back."""
+        best = None if viterbi is False else jnp.asarray(viterbi)
+
+        def watch(first: Array, seen: FilterStep) -> tuple:
+            choices = _choices(jax.random.fold_in(key, first), draws, best, seen)
+            return seen.retired, choices, seen.scores, _forecast(seen)
+
+        terms, found = forward(self.hidden, self.cutoffs, self.lanes, watch=watch, best=best)
+        retired, choices, scores, (predicted, quantiles) = found
+        opens = self.hidden.chain.clock.opens.reshape(self.lanes, -1).T
+        opens = jnp.pad(opens, ((0, len(terms) - len(opens)), (0, 0)), constant_values=True)
+        states = self._by_row(_traced_back(opens, retired, choices)).T
+        quantiles = self._by_row(quantiles) if self.hidden.recursive else None
+        forecasts = Forecasts(self._by_row(terms), self._by_row(predicted), quantiles)
+        return Sampled(states, self._by_row(scores), forecasts)
+
+    def _by_row(self, x: Array) -> Array:
+        return by_row(x, len(self.hidden.chain.clock.step))
 
 
-def _density(_: Array, seen: FilterStep) -> Array:
-    return jnp.diff(log_sum(seen.filtered.reshape(BLOCK, -1)), prepend=0.0)
+def _forecast(seen: FilterStep) -> tuple[Array, Array]:
+    weights = jax.nn.softmax(seen.predicted, axis=(1, 2))
+    return weights.sum(axis=2), (weights[:, None] * seen.quantiles).sum(axis=(2, 3))
 
 
-def _forecast(first: Array, seen: FilterStep) -> tuple[Array, Array, Array]:
-    weights = jax.nn.softmax(seen.predicted.reshape(BLOCK, -1)).reshape(seen.predicted.shape)
-    quantiles = (weights[:, None] * by_cell(seen.quantiles, weights.shape[-1])).sum(axis=(2, 3))
-    return _density(first, seen), weights.sum(axis=-1), quantiles
+def _choices(key: Array, draws: int, best: Array | None, seen: FilterStep) -> list[Array]:
+    """The state that each new run follows, the cell that ended, and whether a merge inherited.
 
-
-def _sample(
-    hidden: Hidden, cutoffs: Cutoffs, key: Array, draws: int, best: Array | bool
-) -> Sampled:
-    """Sample each cell's predecessor during the forward pass, then trace those choices back.
-
-    With `best`, the most probable predecessor is taken, which gives the Viterbi path.
+    Each is (step, draw, state, ..., lane). With `best` they are the most probable ones.
     """
-    best = jnp.asarray(best)
+    steps, *_, lanes = seen.arriving.shape
+    uniform = jax.random.uniform(key, (steps, draws, 1, 3, lanes))
+    weights = jax.nn.softmax(seen.arriving, axis=-2), seen.leaving, jax.nn.softmax(seen.merging, -2)
 
-    def choose(key: Array, log_weights: Array) -> Array:
-        """(row, draw, ...) indices into the last axis."""
-        below = jnp.cumsum(jax.nn.softmax(log_weights), axis=-1)[:, None, ..., :-1]
-        uniform = jax.random.uniform(key, (len(below), draws, *log_weights.shape[1:-1], 1))
-        return (below <= uniform).sum(axis=-1, dtype=jnp.int32).astype(jnp.int16)
+    def choose(weights: Array, uniform: Array) -> Array:
+        if best is not None:
+            weights = jnp.where(best, weights == weights.max(axis=-2, keepdims=True), weights)
+        # Many small sums compile to slower code than one product with a triangle of ones.
+        below = (np.tri(weights.shape[-2]) @ weights)[:, None]
+        uniform = uniform if best is None else jnp.where(best, 0.0, uniform)
+        uniform = uniform.reshape(steps, draws, *(1,) * (weights.ndim - 2), lanes)
+        return (below[..., :-1, :] <= uniform * below[..., -1:, :]).sum(axis=-2, dtype=jnp.int16)
 
-    def drawn(first: Array, seen: FilterStep) -> tuple:
-        keys = jax.random.split(jax.random.fold_in(key, first), 3)
-        choices = list(map(choose, keys, (seen.arriving, seen.leaving, seen.merging)))
-        return choices, _forecast(first, seen)
+    return [choose(each, uniform[..., k, :]) for k, each in enumerate(weights)]
 
-    def likeliest(first: Array, seen: FilterStep) -> tuple:
-        tops = (x.argmax(axis=-1)[:, None] for x in (seen.arriving, seen.leaving, seen.merging))
-        none = jax.tree.map(jnp.zeros_like, jax.eval_shape(_forecast, first, seen))
-        return [top.astype(jnp.int16).repeat(draws, axis=1) for top in tops], none
 
-    def watch(first: Array, seen: FilterStep) -> tuple:
-        choices, forecast = lax.cond(best, likeliest, drawn, first, seen)
-        return seen.retired, choices, seen.scores, forecast
+def _traced_back(opens: Array, retired: Array, choices: list[Array]) -> Array:
+    """(step, draw, lane) the states, from the last step to the first."""
 
-    _, (retired, choices, scores, forecast) = forward(hidden, cutoffs, watch=watch, best=best)
-    opens, each = hidden.chain.clock.opens, jnp.arange(draws)
-    padded = jnp.pad(opens, (0, len(retired) - len(opens)), constant_values=True)
+    def picked(table: Array, index: Array) -> Array:
+        own = np.arange(table.shape[1])[:, None] == index[:, None]
+        return jnp.where(own, table, 0).sum(axis=1, dtype=jnp.int16)
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:
         (state, cell), (opening, retired, (from_state, from_cell, inherited)) = at, row
         born = opening | (cell == 0)
-        before = jnp.where(born, from_state[each, state], state)
-        cell = jnp.where(born, from_cell[each, before], cell)
+        before = jnp.where(born, picked(from_state, state), state)
+        cell = jnp.where(born, picked(from_cell, before), cell)
         side = cell - retired
-        inherits = ((side == 0) | (side == 1)) & (inherited[each, before, side.clip(0, 1)] == 1)
-        cell = jnp.where(inherits, retired, cell - (side <= 0))
-        return (before, cell), state.astype(jnp.int8)
+        merge = jnp.where((side == 0) | (side == 1), 2 * before + side, -1)
+        inherits = picked(lax.collapse(inherited, 1, 3), merge) == 1
+        return (before, jnp.where(inherits, retired, cell - (side <= 0))), state.astype(jnp.int8)
 
     # The padding opens a burst, so any state will do at the very end.
-    end = (jnp.zeros(draws, jnp.int32),) * 2
-    states: Array = lax.scan(back, end, (padded, retired, choices), reverse=True)[1]
-    forecasts = Forecasts.of(hidden, *(x[: len(opens)] for x in forecast))
-    return Sampled(states[: len(opens)].T, scores[: len(opens)], forecasts)
+    end = (jnp.zeros_like(choices[0][0, :, 0]),) * 2
+    return lax.scan(back, end, (opens, retired.astype(jnp.int16), choices), reverse=True)[1]

@@ -1,7 +1,6 @@
 """The complete-data density of a target and a state sequence, and kernel steps on the sequence."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +10,7 @@ from jax import Array
 from movezoo.inference.kernels.exact import exact
 from movezoo.inference.kernels.kernel import Counts, Kernel
 from movezoo.inference.kernels.posterior import Posterior
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Run, Target
 from movezoo.models.parts.errors import InputError
 
@@ -44,7 +44,7 @@ def advance(
     return jax.device_get(_step(kernel.step, target, point, states, rng.integers(2**63)))
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static=("init",))
 def _init(init: Callable, target: Target, point: Array, seed: Array) -> Array:
     posterior = posterior_of(target.run(point))
     if posterior.states == 1:
@@ -52,7 +52,7 @@ def _init(init: Callable, target: Target, point: Array, seed: Array) -> Array:
     return _checked(init(jax.random.key(seed), posterior), posterior)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static=("step",))
 def _step(step: Callable, target: Target, point: Array, states: Array, seed: Array) -> tuple:
     posterior = posterior_of(target.run(point))
     if posterior.states == 1:
@@ -95,7 +95,7 @@ def density(target: Target, states: np.ndarray, point: np.ndarray) -> tuple[floa
     return finite(*_density(target, states, point))
 
 
-@jax.jit
+@compiled
 def _density(target: Target, states: Array, point: Array) -> tuple[Array, Array]:
     def total(point: Array) -> Array:
         run = target.run(point)

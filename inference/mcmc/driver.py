@@ -20,10 +20,12 @@ class Sampler[S](NamedTuple):
         init: gives each chain's first state.
         step: from a state and the iteration's number, counted from 0 through the warm-up, gives
             the next state and values to keep by name. It may change the state in place.
+        enough: whether the (chain, draw, ...) values kept so far will do, if it may stop early.
     """
 
     init: Callable[[], list[S]]
     step: Callable[[S, int], tuple[S, dict[str, Any]]]
+    enough: Callable[[dict[str, np.ndarray]], bool] | None = None
 
 
 @dataclass
@@ -45,15 +47,19 @@ def run_chains[S](
             for name, value in values.items() if iteration >= warm_up else ():
                 trace.kept.setdefault(name, []).append(value)
 
+    def kept() -> dict[str, np.ndarray]:
+        return {name: np.array([trace.kept[name] for trace in traces]) for name in traces[0].kept}
+
     traces = checkpoint.state("chains", lambda: [_Trace(state) for state in sampler.init()])
     warming, drawing = Counter("Warming up", warm_up), Counter("Drawing", draws)
     while (done := traces[0].iteration) < warm_up + draws:
         if done < warm_up:
             warming.reached(done)
+        elif done > warm_up and sampler.enough and sampler.enough(kept()):
+            break
         else:
             drawing.reached(done - warm_up)
         thread_map(advance, traces)
         checkpoint.save_if_due()
     checkpoint.save()
-    kept = {name: np.array([trace.kept[name] for trace in traces]) for name in traces[0].kept}
-    return [trace.state for trace in traces], kept
+    return [trace.state for trace in traces], kept()

@@ -21,9 +21,15 @@ def either_side(function: Function, point: np.ndarray, steps: np.ndarray) -> np.
     return values.reshape(2, len(steps), *values.shape[1:] or [0])
 
 
-def hessian(gradient: Function, point: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The Hessian by central differences of the gradient. Entries with a width of 0 get zeros."""
+def hessian(
+    gradient: Function, point: np.ndarray, widths: np.ndarray, central: bool = True
+) -> np.ndarray:
+    """The Hessian by differences of the gradient. Entries with a width of 0 get zeros."""
     free, found = np.flatnonzero(widths), np.zeros((len(point), len(point)))
-    up, down = either_side(lambda x: gradient(x)[free], point, np.diag(widths)[free])
-    found[np.ix_(free, free)] = (up - down) / (2 * widths[free, None])
+    if central:
+        up, down = either_side(lambda x: gradient(x)[free], point, np.diag(widths)[free])
+        changes = (up - down) / 2
+    else:
+        changes = forward(lambda x: gradient(x)[free], point, np.diag(widths)[free])
+    found[np.ix_(free, free)] = changes / widths[free, None]
     return (found + found.T) / 2

@@ -1,16 +1,15 @@
 """The Laplace approximation: a target's mode, and the Gaussian given by the Hessian there."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from movezoo.inference import cutoffs, passes
+from movezoo.inference.decoding import sequences_each
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
-from movezoo.inference.execution.threads import thread_map
-from movezoo.inference.execution.windows import MANY
+from movezoo.inference.execution.threads import cores, in_background
+from movezoo.inference.execution.windows import MANY, SHORTEST
 from movezoo.inference.optimise import profiles, random_effects, starts, subsampling
 from movezoo.inference.optimise.objective import BOUND, Objective, no_evidence, prior_box
 from movezoo.inference.posterior import relabelling
@@ -49,29 +48,22 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     and then computes the Hessian. Any random effects are integrated out.
     """
     rng = np.random.default_rng(seed)
-    objective = coarse_objective = objective_for(target, use_prior)
-    if coarse := cutoffs.coarse(objective.target):
-        coarse_objective = objective.on(coarse)
-
     announce("Compiling the model")
-    _compile(objective, coarse_objective)
-    found = starts.search(coarse_objective, rng)
+    compile_ahead(cutoffs.first_guess(target))
+    objective = objective_for(target, use_prior)
+    found = starts.search(objective, rng)
     if not np.isfinite(found.values[0]):
         raise InputError(NO_START)
 
     announce("Optimising")
-    sample = subsampling.weighted_subsample(coarse_objective, rng)
-    rivals = [relabelling.anchored(coarse_objective, point) for point in found.rivals()]
-    climbs = [_optimise(sample or coarse_objective, found, point) for point in rivals]
+    sample = subsampling.weighted_subsample(objective, rng)
+    rivals = [relabelling.anchored(objective, point) for point in found.rivals()]
+    climbs = [_optimise(sample or objective, found, point) for point in rivals]
     point, _, scale = min(climbs, key=lambda climb: climb[1])
-    point = relabelling.in_order(sample or coarse_objective, point)
+    point = relabelling.in_order(sample or objective, point)
     if layout := layout_of(target):
-        estimate, check = random_effects.integrated(
-            objective.target, coarse_objective, sample, layout, point, rng
-        )
+        estimate, check = random_effects.integrated(objective, sample, layout, point, rng)
     else:
-        if coarse and not sample:
-            point, _ = objective.minimise(point, scale, 100, _TOLERANCE / 10)
         estimate, check = _converge(objective, sample, point, scale, rng)
     warnings = check.warnings() + [NO_MODE] * (not estimate.converged)
     if found.agreed < 2:
@@ -110,26 +102,23 @@ def _converge(
         announce("Optimising on all the data")
         point, scale = subsampling.newton(objective, point, rough), objective.scale(rough)
 
-    def refit(finer: Target, point: np.ndarray) -> tuple[np.ndarray, float]:
+    def refit(finer: Target, point: np.ndarray) -> np.ndarray:
         nonlocal objective
         announce("Optimising again with higher cut-offs")
         objective = objective.on(finer)
         if rough is None:
-            point, _ = objective.minimise(point, scale, 100, _TOLERANCE / 10)
-        else:
-            point = subsampling.newton(objective, point, rough)
-        return point, objective.log_likelihood(point)
+            return objective.minimise(point, scale, 100, _TOLERANCE / 10)[0]
+        return subsampling.newton(objective, point, rough)
 
     announce("Checking the filter's cut-offs")
-    value = objective.log_likelihood(point)
-    _, point, check = cutoffs.refine(objective.target, point, value, refit)
+    _, point, check = cutoffs.refine(objective.target, point, refit)
 
     announce("Measuring the curvature")
     polishes, widenings = 2, 12
     while True:
         point = relabelling.in_order(objective, point)
         hessian, (value, slope) = (
-            subsampling.curvature(objective, rough, point, rng),
+            subsampling.curvature(objective, rough, point, scale, rng),
             objective(point),
         )
         scale, wider = objective.scale(hessian), objective.with_wider_bounds(point, hessian)
@@ -171,16 +160,23 @@ def from_curvature(
     )
 
 
-def _compile(objective: Objective, coarse_objective: Objective) -> None:
-    """Compile the passes in parallel, on unscored rows, before the optimisation needs them."""
-    target, large = objective.target, objective.target.local and objective.target.rows > MANY
-    blank = target.take(np.full(min(target.rows, MANY + 1), -1)) if target.local else target
-    jobs: list[Callable] = [objective.on(blank)]
-    jobs += [partial(cutoffs.reference_log_likelihood, blank)] * cutoffs.truncates(target)
-    jobs += [partial(passes.terms, blank)] * (not large)
-    if large or (target.local and coarse_objective is not objective):  # for the starts
-        jobs += [coarse_objective.on(coarse_objective.target.take(np.full(1, -1)))]
-    thread_map(lambda job: job(objective.box.centre), jobs)
+def compile_ahead(target: Target) -> None:
+    """Start compiling the passes that follow the optimisation, while that uses the gradient."""
+    if cores() == 1 or not target.local:
+        return
+    blank, point = (
+        target.take(np.full(min(target.rows, 2 * SHORTEST), -1)),
+        np.zeros(target.structure.free),
+    )
+
+    def passes_on_blank() -> None:
+        passes.terms(blank, point)
+        if cutoffs.truncates(target):
+            passes.terms(blank.accurate, point)
+        if target.rows <= MANY:
+            passes.sequences(blank, point, 0, sequences_each(target))
+
+    in_background(passes_on_blank)
 
 
 def _optimise(
@@ -190,7 +186,7 @@ def _optimise(
 
     Returns the optimum, the objective there, and the preconditioner.
     """
-    hessian = found.objective.curvature(point) / found.share
+    hessian = found.objective.rough_curvature(point) / found.share
     scale = objective.scale(hessian)
     if objective.weight == 1:
         return *objective.minimise(point, scale, 100, _TOLERANCE / 10), scale

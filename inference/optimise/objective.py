@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -12,9 +11,8 @@ from jax import Array
 from scipy import optimize
 
 from movezoo.inference import passes
-from movezoo.inference.execution.compiling import NO_OPTIMISATION
-from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences
+from movezoo.inference.programs.program import compiled, interpreted
 from movezoo.inference.target import Target
 
 BOUND = 5.0
@@ -35,17 +33,17 @@ class PriorBox(NamedTuple):
     spread: np.ndarray
 
 
-@partial(jax.jit, compiler_options=NO_OPTIMISATION)
+@compiled(effort=0)
 def _prior(target: Target, point: Array) -> tuple[Array, Array]:
     return jax.value_and_grad(lambda x: target.run(x).log_prior)(point)
 
 
-@partial(jax.jit, compiler_options=NO_OPTIMISATION)
+@compiled(effort=0)
 def _factors(target: Target, point: Array) -> tuple[Array, Array]:
     return jax.value_and_grad(lambda x: sum(target.run(x).factors.values()))(point)
 
 
-@partial(jax.jit, compiler_options=NO_OPTIMISATION)
+@interpreted
 def _prior_draws(target: Target) -> Array:
     run = target.run()
 
@@ -54,7 +52,7 @@ def _prior_draws(target: Target) -> Array:
         values = {}
         for key, (name, prior) in zip(keys, run.priors.items(), strict=False):
             place = run.sites[name].free
-            if place and place.start == place.stop:  # nothing to draw, so nothing to compile
+            if place and place.start == place.stop:  # nothing to draw
                 values[name] = run.values[name]
                 continue
             try:
@@ -68,7 +66,7 @@ def _prior_draws(target: Target) -> Array:
 
 def prior_box(target: Target) -> PriorBox:
     """Estimate the box from prior draws. A prior that cannot be sampled gets centre 0, spread 2."""
-    draws = np.array(_prior_draws(target.with_cutoffs(Cutoffs())))
+    draws = np.array(_prior_draws(target.for_priors))
     if not draws.size:
         return PriorBox(np.zeros(0), np.zeros(0))
     draws[:, ~np.isfinite(draws).any(axis=0)] = np.linspace(-2.7, 2.7, len(draws))[:, None]
@@ -117,9 +115,7 @@ class Objective:
         centre, spread = self.box
         pressed = (not self.use_prior) & (abs(self._soft_bounds(point)[1]) * spread > 0.05)
         needed = np.where(pressed, 3 * spread, 0.0)
-        improper = ~np.isfinite(np.asarray(_prior_draws(self.target.with_cutoffs(Cutoffs())))).any(
-            0
-        )
+        improper = ~np.isfinite(np.asarray(_prior_draws(self.target.for_priors))).any(0)
         if improper.any() and (np.linalg.eigvalsh(hessian) > 0).all():
             needed = np.maximum(needed, improper * 4 * np.sqrt(np.diag(np.linalg.inv(hessian))))
         grown = (needed > 2 * spread) & (spread > 0)
@@ -136,12 +132,12 @@ class Objective:
         off along flat directions. The model's own `numpyro.factor` penalties count in either case.
         """
         if self.use_prior:
-            value, slope = _prior(self.target.with_cutoffs(Cutoffs()), point)
+            value, slope = _prior(self.target.for_priors, point)
             return -float(value), -np.asarray(slope)
         wall, push = self._soft_bounds(point)
         if not self.target.structure.factors:
             return wall, push
-        value, slope = _factors(self.target.with_cutoffs(Cutoffs()), point)
+        value, slope = _factors(self.target.for_priors, point)
         return wall - float(value), push - np.asarray(slope)
 
     def _soft_bounds(self, point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -164,6 +160,10 @@ class Objective:
         return differences.hessian(
             lambda x: (function or self)(x)[1], point, 1e-4 * self.box.spread
         )
+
+    def rough_curvature(self, point: np.ndarray) -> np.ndarray:
+        """As `curvature`, from half as many passes, which is good enough to precondition."""
+        return differences.hessian(lambda x: self(x)[1], point, 1e-5 * self.box.spread, False)
 
     def scale(self, hessian: np.ndarray, widest: float = 1.0) -> np.ndarray:
         """A square root S of the inverse Hessian, so that S @ S.T is that inverse.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import integrate, interpolate, special
 
-from movezoo.inference import cutoffs, passes
+from movezoo.inference import passes
 from movezoo.inference.estimate import SCORES, Profile
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.optimise import subsampling
@@ -98,16 +98,12 @@ class _Profiler:
     spreads: np.ndarray
 
     def __post_init__(self) -> None:
-        # Optimise with a cheaper filter, plus a linear term that gives it the same mode.
-        coarse = cutoffs.coarse(self.objective.target)
-        self.guide = self.objective.on(coarse) if coarse else self.objective
-        self.tilt = (self.guide(self.mode)[1] - self.objective(self.mode)[1]) @ self.axes
         self.least = self.objective(self.mode)[0]
         self.start = _Node(0 * self.mode, 0.0, self.objective.log_likelihood(self.mode))
 
     def node(self, z: np.ndarray) -> _Node:
         point = self.mode + self.axes @ z
-        likelihood = float(passes.terms(self.objective.target, point).sum())
+        likelihood = passes.value(self.objective.target, point)
         rise = self.objective.penalty(point)[0] - likelihood - self.least
         return _Node(z, rise, likelihood) if np.isfinite(rise) else _Node(z, np.inf, -np.inf)
 
@@ -122,8 +118,8 @@ class _Profiler:
 
         def height(later: np.ndarray) -> tuple[float, np.ndarray]:
             z = np.r_[held, later]
-            value, slope = self.guide(self.mode + self.axes @ z)
-            return value - self.tilt @ z, (slope @ self.axes - self.tilt)[axis + 1 :]
+            value, slope = self.objective(self.mode + self.axes @ z)
+            return value, (slope @ self.axes)[axis + 1 :]
 
         later = guess[axis + 1 :]
         if len(later):
@@ -170,7 +166,7 @@ class _Profiler:
         for other in np.setdiff1d(np.flatnonzero(pace), entry):
             behind = self.mode + self.axes @ far.z
             behind[other] -= _FAR * pace[other]
-            if passes.terms(self.objective.target, behind).sum() > far.log_likelihood - _LIMIT:
+            if passes.value(self.objective.target, behind) > far.log_likelihood - _LIMIT:
                 pace[other] = 0.0
         bound, last = self.mode + [within.z + share * (out.z - within.z), end] @ self.axes.T
         return [np.array([bound, last, last + _FARTHER * pace, last + 2 * _FARTHER * pace])]

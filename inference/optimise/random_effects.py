@@ -8,7 +8,6 @@ again. The number of passes over the data does not grow with the number of group
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 from jax import Array
 from scipy import stats
@@ -17,11 +16,11 @@ from movezoo.inference import cutoffs
 from movezoo.inference.effect_layout import Layout, spreads_in, steps_in_groups
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
-from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise import differences, subsampling
 from movezoo.inference.optimise.objective import BOUND, Objective, PriorBox, prior_box
 from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
 from movezoo.inference.posterior import relabelling
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 
@@ -37,8 +36,7 @@ _MISFIT = 0.1, 0.2
 
 
 def integrated(
-    target: Target,
-    coarse_objective: Objective,
+    objective: Objective,
     sample: Objective | None,
     layout: Layout,
     point: np.ndarray,
@@ -46,26 +44,21 @@ def integrated(
 ) -> tuple[Estimate, cutoffs.Check]:
     """Fit a pooled model, starting from a `point` whose random effects are zero.
 
-    `coarse_objective` is the target's objective, perhaps with lower cut-offs, and its box holds
-    the effects and spreads fixed. `sample` is its weighted subsample, if the data are large.
-    Returns the estimate and the check of the cut-offs.
+    The objective's box holds the effects and spreads fixed, and `sample` is its weighted subsample,
+    if the data are large. Returns the estimate and the check of the cut-offs.
     """
-    fit = _Fit(coarse_objective, sample, layout, point)
+    fit = _Fit(objective, sample, layout, point)
     converged = fit.settle(rng)
-    if coarse_objective.target.cutoffs != target.cutoffs:
-        announce("Optimising again with higher cut-offs")
-        fit.objective = fit.objective.on(target)
-        converged = (fit.climb() and fit.holds(rng)) or fit.settle(rng)
 
-    def refit(finer: Target, _: np.ndarray) -> tuple[np.ndarray, float]:
+    def refit(finer: Target, _: np.ndarray) -> np.ndarray:
         nonlocal converged
         announce("Optimising again with higher cut-offs")  # which hardly changes the curvature
         fit.objective = fit.objective.on(finer)
         converged &= fit.climb()
-        return fit.point, fit.likelihood(fit.point)[0]
+        return fit.point
 
     announce("Checking the filter's cut-offs")
-    *_, check = cutoffs.refine(fit.objective.target, fit.point, fit.likelihood(fit.point)[0], refit)
+    *_, check = cutoffs.refine(fit.objective.target, fit.point, refit)
     return fit.estimate(converged, rng), check
 
 
@@ -92,7 +85,7 @@ def _root(covariance: np.ndarray) -> np.ndarray:
     return np.linalg.cholesky(covariance + held) - held
 
 
-@jax.jit
+@interpreted
 def _spreads(target: Target, point: Array) -> Array:
     return spreads_in(target.run(point))
 
@@ -150,7 +143,7 @@ class _Fit:
         return bool(abs(misfit).max() < _MISFIT[self.objective.target.rows > MANY])
 
     def spreads(self, point: np.ndarray) -> np.ndarray:
-        return np.asarray(_spreads(self.objective.target.with_cutoffs(Cutoffs()), point))
+        return np.asarray(_spreads(self.objective.target.for_priors, point))
 
     def _without(self, point: np.ndarray, *indices: np.ndarray) -> np.ndarray:
         point = point.copy()

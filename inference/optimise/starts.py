@@ -1,6 +1,7 @@
 """Multi-start optimisation on a subsample, which finds the best mode with no starting values."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ from scipy import cluster, ndimage
 
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import SHORTEST
-from movezoo.inference.filters.forward import BLOCK
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.optimise.subsampling import stretches
 from movezoo.inference.posterior import anchors, circles, relabelling
@@ -20,6 +20,7 @@ from movezoo.models.parts.data import Data, Tracks
 AGREEMENT = 1.0
 """Nats within which two starts count as having found the same optimum."""
 _BATCH, _MOST, _ENOUGH = 4, 16, 3
+_STRETCH = 512  # rows
 _MOST_ALONE = 48  # the limit on starts while only one has reached the best optimum
 
 
@@ -47,9 +48,9 @@ class Optima(NamedTuple):
 
 def subsample(target: Target, rng: np.random.Generator) -> Target:
     """The target on a few stretches spread over the data, or on all the data if they are small."""
-    if target.rows <= 1.5 * SHORTEST:
+    if target.rows <= SHORTEST:
         return target
-    return stretches(target, SHORTEST, 2 * BLOCK, rng)
+    return stretches(target, SHORTEST, _STRETCH, rng)
 
 
 def search(objective: Objective, rng: np.random.Generator) -> Optima:
@@ -58,19 +59,7 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
     if objective.target.structure.hidden:
         small = objective.on(subsample(objective.target, rng))
         steps, kept = (int(np.count_nonzero(o.target.data.clock.step)) for o in (objective, small))
-    scale = np.diag(objective.box.spread / 4)
-
-    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        point, value = small.minimise(guided_start(small, *start), scale, steps=200, gain=0.05)
-        if ((turned := circles.facing(small, point)) != point).any():
-            point, value = small.minimise(turned, scale, 200, 0.05)
-        if anchors.by_size(small.target) and np.isfinite(value):
-            order = relabelling.ranking(small.target, point)
-            if (np.diff(order) < 0).any():
-                return small.minimise(
-                    relabelling.relabel(small.target, point, order), scale, 200, 0.05
-                )
-        return point, value
+    climb = climber(small, rng)
 
     def ranked(results: list[tuple[np.ndarray, float]]) -> Optima:
         points, values = zip(*sorted(results, key=lambda result: result[1]), strict=True)
@@ -83,11 +72,46 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
         results += thread_map(climb, enumerate(rng.spawn(_BATCH), tried))
         tried, agreed = len(results), ranked(results).agreed
 
-    swapped = other_labellings(small, ranked(results).points[0])
+    swapped, scale = other_labellings(small, ranked(results).points[0]), _plain_scale(small)
     return ranked(results + thread_map(lambda x: small.minimise(x, scale, 200, 0.05), swapped))
 
 
-def guided_start(objective: Objective, number: int, rng: np.random.Generator) -> np.ndarray:
+def _plain_scale(objective: Objective) -> np.ndarray:
+    return np.diag(objective.box.spread / 4)
+
+
+def climber(
+    objective: Objective, rng: np.random.Generator
+) -> Callable[[tuple[int, np.random.Generator]], tuple[np.ndarray, float]]:
+    """A function from a start's number and generator to the optimum that it reaches, and its value.
+
+    The Hessian at the first start preconditions them all, which saves over half of their passes.
+    """
+    first, plain = guided_start(objective, 0, rng), _plain_scale(objective)
+    shared = objective.scale(objective.rough_curvature(first), 0.25)
+
+    def minimised(point: np.ndarray) -> tuple[np.ndarray, float]:
+        point, value = objective.minimise(point, shared, 200, 0.05)
+        if np.sum((objective(point)[1] @ shared) ** 2) > 1:  # that Hessian does not suit this peak
+            return objective.minimise(point, plain, 200, 0.05)
+        return point, value
+
+    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
+        point, value = minimised(guided_start(objective, *start, shared) if start[0] else first)
+        if ((turned := circles.facing(objective, point)) != point).any():
+            point, value = minimised(turned)
+        if anchors.by_size(objective.target) and np.isfinite(value):
+            order = relabelling.ranking(objective.target, point)
+            if (np.diff(order) < 0).any():
+                return minimised(relabelling.relabel(objective.target, point, order))
+        return point, value
+
+    return climb
+
+
+def guided_start(
+    objective: Objective, number: int, rng: np.random.Generator, scale: np.ndarray | None = None
+) -> np.ndarray:
     """Start `number`: a point near the prior's centre, optimised towards a rough clustering."""
     (centre, spread), states = objective.box, objective.evidence.shape[1]
     point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
@@ -96,7 +120,8 @@ def guided_start(objective: Objective, number: int, rng: np.random.Generator) ->
     data = objective.target.data
     leaning = replace(objective, evidence=_cluster_evidence(data, states, number, rng))
     point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
-    return leaning.minimise(point, np.diag(spread / 4), steps=30, gain=float(gain))[0]
+    scale = _plain_scale(objective) if scale is None else scale
+    return leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
 
 
 def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from movezoo.inference.execution.windows import MANY
+from movezoo.inference.execution.windows import MANY, SHORTEST
 from movezoo.inference.optimise import differences
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.posterior import anchors
@@ -79,21 +79,32 @@ def quasi_newton(
 
 
 def curvature(
-    objective: Objective, hessian: np.ndarray | None, point: np.ndarray, rng: np.random.Generator
+    objective: Objective,
+    hessian: np.ndarray | None,
+    point: np.ndarray,
+    scale: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """The subsample's `hessian` if it predicts the full gradient nearby, else the full Hessian.
 
-    The prediction fails if the subsample misses a rare state or an unusual animal.
+    The prediction fails if the subsample misses a rare state or an unusual animal. `scale` is a
+    rough square root of the inverse Hessian.
     """
     if hessian is None:
-        return objective.curvature(point)
+        small = objective.target.rows <= SHORTEST or not objective.box.spread.all()
+        return objective.curvature(point) if small else _along(objective, point, scale)
     scale, slope = objective.scale(hessian), objective(point)[1]
     step = scale @ rng.choice([-0.5, 0.5], len(point))
     misfit = (objective(point + step)[1] - slope - hessian @ step) @ scale
     if abs(misfit).max(initial=0.0) < 0.5 * _MISFIT:
         return hessian
     announce("Measuring the curvature on all the data")
-    nudges = 0.01 * scale.T
+    return _along(objective, point, scale)
+
+
+def _along(objective: Objective, point: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The Hessian from short steps along `scale`, in half the passes of central differences."""
+    nudges = 0.001 * scale.T
     changes = differences.forward(lambda x: objective(x)[1], point, nudges)
     hessian = np.linalg.solve(nudges, changes)
     return (hessian + hessian.T) / 2

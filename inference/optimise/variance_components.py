@@ -17,8 +17,8 @@ from jax.scipy.linalg import solve_triangular
 from scipy import optimize, special
 
 from movezoo.inference.effect_layout import Layout, spreads_in
-from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.optimise.objective import BOUND, PriorBox
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 
 _BATCH = 64  # one compiled shape serves every call
@@ -107,14 +107,14 @@ class Expansion(NamedTuple):
         return Placed(*found)  # type: ignore[arg-type]
 
 
-@jax.jit
+@interpreted
 def _batch(expansion: Expansion, target: Target, standard: Array) -> Placed:
     return jax.vmap(lambda each: expansion.place(target, each))(standard)
 
 
 def placed(expansion: Expansion, target: Target, standard: np.ndarray) -> Placed:
     """`Expansion.place` for (n, free) points."""
-    target, count = target.with_cutoffs(Cutoffs()), len(standard)
+    target, count = target.for_priors, len(standard)
     batches = np.resize(standard, (-(-count // _BATCH), _BATCH, standard.shape[1]))
     done = [jax.device_get(_batch(expansion, target, each)) for each in batches]
     return jax.tree.map(lambda *x: np.concatenate(x)[:count], *done)

@@ -3,7 +3,6 @@
 import contextlib
 from dataclasses import replace
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -13,11 +12,12 @@ from movezoo.inference import passes
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.posterior import anchors, circles
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
 
 
-@jax.jit
+@interpreted
 def _relabel(target: Target, point: Array, order: Array) -> Array:
     run = target.run(point)
     values = dict(run.values)
@@ -29,7 +29,7 @@ def _relabel(target: Target, point: Array, order: Array) -> Array:
 
 def relabel(target: Target, point: np.ndarray, order: np.ndarray) -> np.ndarray:
     """The point whose state k is this one's state `order[k]`."""
-    return np.asarray(_relabel(target, point, order))
+    return np.asarray(_relabel(target.for_priors, point, order))
 
 
 def interchangeable(objective: Objective, point: np.ndarray, order: np.ndarray) -> bool:
@@ -46,7 +46,7 @@ def interchangeable(objective: Objective, point: np.ndarray, order: np.ndarray) 
     )
 
 
-@jax.jit
+@interpreted
 def _sizes(target: Target, point: Array) -> Array:
     hidden = target.run(point).hidden
     assert hidden

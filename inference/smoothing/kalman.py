@@ -6,7 +6,6 @@ axis, a batch in which each lane has its own sequence of hidden states. The back
 Jong's, which inverts only the 2 by 2 covariance of a fix, so a leg may have any length, even 0.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import ArrayLike, Bool, Float
 
+from movezoo.inference.programs.program import compiled
 from movezoo.models.parts.emissions.integrated_ou import Process
 from movezoo.models.parts.emissions.kalman import Noise
 
@@ -136,13 +136,13 @@ def _left(gain: Array) -> Array:
     return jnp.subtract(_WHOLE, jnp.pad(gain, ((0, 0), (0, 2), (0, 0))))
 
 
-@jax.jit
+@compiled
 def forward(before: Moments, nodes: Nodes) -> Moments:
     """The filtered mean and covariance after the block, given those before it."""
     return _filter(before, nodes)[0]
 
 
-@partial(jax.jit, static_argnames="spread")
+@compiled(static=("spread",))
 def backward(
     before: Moments, after: Moments, nodes: Nodes, flips: Flips | None = None, spread: bool = False
 ) -> tuple[Moments, Array | Moments]:

@@ -29,7 +29,7 @@ def test_particles_give_the_likelihood_and_the_posterior(states, chain, velocity
 
     @jax.jit
     def passes(hidden, keys):
-        posterior = Posterior(hidden, Cutoffs())
+        posterior = Posterior(hidden, Cutoffs(256, 20, 20))
         return jax.lax.map(lambda key: particle_pass(posterior, key, 8), keys)
 
     logs, draws = jax.device_get(passes(exact.hidden, jax.random.split(jax.random.key(0), 20_000)))

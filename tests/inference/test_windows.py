@@ -66,26 +66,38 @@ def answers(shape):
     return target, *by_hand(target, POINT), slope
 
 
+def all_windows(target, hindsight=False):
+    return [window for bundle in windows.cut(target, hindsight) for window in bundle.windows]
+
+
+@pytest.mark.parametrize("hindsight", [False, True])
 @pytest.mark.parametrize("rows", [1, 4096, 4097, 7680, 7681, 131_073, 1_000_003])
-def test_windows_answer_for_each_row_once_and_waste_little(rows):
-    cut, length = windows.cut(bound([rows]))
+def test_windows_answer_for_each_row_once_and_waste_little(rows, hindsight):
+    target = bound([rows])
+    cut, length = all_windows(target, hindsight), windows.cut(target)[0].length
     assert [w.begin for w in cut] + [rows] == [0] + [w.end for w in cut]
     assert all(w.first <= w.begin < w.end <= w.last <= w.first + length for w in cut)
     assert all(w.begin - w.first == 256 for w in cut[1:])
+    assert all(w.last - w.end == 256 * hindsight for w in cut[:-1])
     assert sum(w.end - w.first for w in cut) < (1.01 if rows > windows.MANY else 1.08) * rows
 
 
-@pytest.mark.parametrize("layout", ["threads", "sharded", "sharded and wide"])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_value_gradient_and_probabilities(shape, layout, monkeypatch):
-    if layout != "threads":
+def test_no_margin_passes_the_start_of_a_burst():
+    cut = all_windows(bound([4000, 4096, 10]), hindsight=True)
+    assert cut[:2] == [(0, 0, 4000, 4096), (4000, 4000, 8096, 8096)]
+
+
+@pytest.fixture(params=["one long window", "lanes on several devices"])
+def layout(request, monkeypatch):
+    if request.param != "one long window":  # as on GPUs
         assert jax.local_device_count() > 1
-        monkeypatch.setattr(windows, "MANY", 0)
-        monkeypatch.setattr(windows, "_MARGINS", (16, 16))
-    if layout == "sharded and wide":  # as on a GPU
-        monkeypatch.setattr(windows, "width", lambda: 256)
+        monkeypatch.setattr(windows, "accelerated", lambda: True)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_value_gradient_and_probabilities(shape, layout):
     target, terms, smoothed, slope = answers(shape)
-    assert len(windows.cut(target)[0]) == 3
+    assert len(windows.cut(target)) > 1
     value, found = passes.gradient(target, POINT, no_evidence(target, 2))
     assert value == pytest.approx(terms.sum(), abs=1e-7)
     np.testing.assert_allclose(found, slope, atol=2e-3)
@@ -93,23 +105,26 @@ def test_value_gradient_and_probabilities(shape, layout, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_terms_and_sequences(shape):
+def test_terms_and_sequences(shape, layout):
     target, terms, smoothed, _ = answers(shape)
     np.testing.assert_allclose(passes.terms(target, POINT), terms, atol=1e-9)
-    draws = passes.sequences(target, POINT, 0, 64).draws
+    draws = passes.sequences(target, POINT, 0, 64)
     count = draws.sum(axis=0, dtype=int)
     tails = np.minimum(
         stats.binom.cdf(count, 64, smoothed), stats.binom.sf(count - 1, 64, smoothed)
     )
     assert tails.min() > 1e-3 / len(tails)
+    whole = passes.viterbi(replace(target, local=False), POINT, 64)
+    assert (passes.viterbi(target, POINT, 64) == whole).all()
     if shape == "one track":  # draws that were merely laid end to end would switch at the seams
-        seams = [w.begin for w in windows.cut(target)[0][1:]]
+        seams = [w.begin for w in all_windows(target, hindsight=True)[1:]]
         assert (np.diff(draws)[:, np.subtract(seams, 1)] != 0).mean() < 0.1
 
 
 def test_bouts_and_velocity_carry_over_the_seams():
     table = movezoo.simulate("hsmm-iou", animals=1, fixes=9000, dwell="weibull", dwell_mean=200.0)
     target = bind(find_model("hsmm-iou"), movezoo.read_tracks(table), {"dwell": "weibull"})
+    target = target.with_cutoffs(target.cutoffs._replace(depth=1024))
     values = {name: np.array(value) for name, value in table.attrs["parameters"].items()}
     point = np.asarray(jax.jit(lambda t: t.run(given=values).flatten(values))(target))
     whole = passes.terms(replace(target, local=False), point)
@@ -121,7 +136,7 @@ def test_other_data_of_a_like_size_compile_nothing():
     def work(target):
         passes.gradient(target, POINT, no_evidence(target, 2))
         passes.terms(target, POINT)
-        return windows._sharded._cache_size()
+        return len(passes._gradient._built), len(passes._TERMS[0]._built)
 
     assert work(bound([5000, 4000])) == work(bound([10, 17_000, 300]))
 
@@ -197,5 +212,5 @@ def test_joining_draws_cuts_no_bout_short():
     old[:, 300:400], new[:, 200:310] = 1, 1
     new[:, 330:500] = 1
     cut = windows.Window(0, 0, 256, 600), windows.Window(0, 256, 600, 600)
-    (joined,) = windows.spliced(list(zip(cut, (old, new), strict=True)))
+    (joined,) = windows.spliced([(windows.Bundle(cut, 600, 2), np.hstack([old, new]))])
     assert np.flatnonzero(np.diff(joined)).tolist() == [299, 499]

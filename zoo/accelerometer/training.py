@@ -10,6 +10,7 @@ from numpyro.infer import SVI, TraceMeanField_ELBO
 
 from movezoo.accelerometer.encoder import Encoder, latent_means, transform, untrained
 from movezoo.accelerometer.windows import Windows
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.progress import announce
 from movezoo.models.parts.errors import InputError
 from movezoo.models.vae import Network, Spectra, guide, vae
@@ -92,13 +93,13 @@ def optimise(
     svi = SVI(vae, guide, adam, loss, network=network)
     first, judging, batches = jax.random.split(key, 3)
 
-    @jax.jit
+    @compiled
     def judge(state: Any, held: Spectra) -> Any:
         # The same draws every time, so that only the weights differ between rounds.
         lost = loss.loss(judging, svi.get_params(state), vae, guide, held, network)
         return -lost / np.shape(held.level)[0]
 
-    @jax.jit
+    @compiled
     def advance(state: Any, seen: Spectra, number: int) -> Any:
         def step(state: Any, rows: Any) -> tuple[Any, Any]:
             return svi.stable_update(state, jax.tree.map(lambda part: part[rows], seen))
@@ -107,7 +108,7 @@ def optimise(
         return jax.lax.scan(step, state, jax.random.randint(key, (_STEPS, _BATCH), 0, count))[0]
 
     seen, held = jax.device_put((seen, held))
-    best = state = jax.jit(svi.init)(first, held)
+    best = state = compiled(svi.init)(first, held)
     bounds, waited = [float(judge(state, held))], 0
     while waited < _PATIENCE and len(bounds) <= _ROUNDS:
         state = advance(state, seen, len(bounds))

@@ -16,6 +16,7 @@ from movezoo.binding.options import finite_numbers, typed_option
 from movezoo.binding.prior_text import parse_prior
 from movezoo.catalogue import Model, blame
 from movezoo.inference.locality import is_local
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series, Tracks
@@ -250,7 +251,7 @@ def _checked_structure(model: Model, target: Target) -> Structure:
     return structure
 
 
-@jax.jit
+@interpreted
 def _allowed(target: Target) -> dict[str, tuple[Array, Any]]:
     """Whether each fixed value, and some draws of each new prior, lie in the model's support."""
     run, own = target.run(), replace(target, priors={}).run().supports

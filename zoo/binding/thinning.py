@@ -1,10 +1,10 @@
 """Thin a series for a simulator, whose likelihood takes the observations as independent."""
 
-import jax
 import numpy as np
 from jax import Array
 from scipy import signal, stats
 
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series
@@ -54,7 +54,7 @@ def thinning(values: np.ndarray) -> int:
     return int(np.argmax(correlation < 0.1))
 
 
-@jax.jit
+@interpreted
 def _observations(target: Target) -> Array:
     """The observations as the likelihood uses them: unsigned, if the simulator is symmetric."""
     run = target.run()

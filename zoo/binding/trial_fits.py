@@ -81,10 +81,9 @@ def _errors_are_heavy(target: Target, binding: Callable[[Any], Target], seed: in
     point, normal = _trial(sample, seed)
     if not np.isfinite(normal):
         return False
-    found = passes.sequences(sample, point, seed, sequences_each(target))
-    assert found.forecasts.quantiles is not None
+    found = passes.checks(sample, point, sequences_each(target))
     rows = np.intersect1d(_fixes(sample), np.flatnonzero(found.scored))
-    outliers = (abs(special.ndtri(found.forecasts.quantiles[rows, :2])) > 4).any(axis=1).sum()
+    outliers = (abs(special.ndtri(found.quantiles[rows, :2])) > 4).any(axis=1).sum()
     if outliers <= 2 + len(rows) / 1000:
         return False
     heavy = _sample(binding(with_wild_fixes(target.data)), fixes)
@@ -111,11 +110,7 @@ def _sample(target: Target, most: int) -> Target:
 def _trial(target: Target, seed: int) -> tuple[np.ndarray, float]:
     """The better point from two short optimisations of the posterior, and its log likelihood."""
     objective = objective_for(target, use_prior=True)
-    scale = np.diag(objective.box.spread / 4)
-
-    def climb(start: tuple[int, np.random.Generator]) -> tuple[np.ndarray, float]:
-        return objective.minimise(starts.guided_start(objective, *start), scale, 100, 0.05)
-
-    climbs = thread_map(climb, enumerate(np.random.default_rng(seed).spawn(2)))
+    rng = np.random.default_rng(seed)
+    climbs = thread_map(starts.climber(objective, rng), enumerate(rng.spawn(2)))
     point, _ = min(climbs, key=lambda each: each[1])
     return point, objective.log_likelihood(point)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series
 from movezoo.models.parts.errors import InputError
@@ -26,7 +27,7 @@ def without_unusable_gaps(series: Series, target: Target) -> Series:
     return only_rows(series, keep, "missing_value", note)
 
 
-@jax.jit
+@interpreted
 def _sites(target: Target) -> tuple[list[Array], list[Array]]:
     """The arrays of the model's distributions, and its observed values."""
     run = target.run()

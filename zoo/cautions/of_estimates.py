@@ -7,6 +7,7 @@ import xarray as xr
 from jax import Array
 from numpyro.distributions import constraints
 
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.results.parameters import Parameters
@@ -87,7 +88,7 @@ def known_fault(summary: dict, decoded: xr.Dataset | None) -> str | None:
     return "some intervals are rough" if summary.get("inference", {}).get("rough") else None
 
 
-@jax.jit
+@interpreted
 def _ends(target: Target) -> dict[str, tuple[Array, Array]]:
     """The bounds of each free parameter whose prior is on an interval other than 0 to 1."""
     bases = {k: getattr(v, "base_constraint", v) for k, v in target.run().supports.items()}

@@ -11,6 +11,7 @@ from jax import Array
 
 from movezoo.cautions.of_data import usual_step
 from movezoo.cautions.of_estimates import FEWEST_IN_STATE
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.clock import Clock
@@ -37,7 +38,7 @@ def notes_on_switches(decoded: xr.Dataset, clock: Clock) -> list[str]:
     ] * bool(share >= 0.03)
 
 
-@jax.jit
+@interpreted
 def _parts(target: Target, point: Array) -> tuple[list[Any], Any]:
     hidden = target.run(point).hidden
     assert hidden

@@ -1,5 +1,6 @@
 """The entry point of the `movezoo` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -14,7 +15,6 @@ from movezoo.cli.models import models, simulate
 from movezoo.cli.predict import predict
 from movezoo.cli.stored import figure, table
 from movezoo.cli.tracks import tracks
-from movezoo.inference.execution import compile_cache
 from movezoo.inference.execution.threads import cores
 from movezoo.models.parts.errors import InputError
 
@@ -33,12 +33,14 @@ app.command()(table)
 
 
 def _settings_for_jax() -> dict[str, object]:
-    """Environment variables that give JAX a device per core and a persistent compile cache."""
-    settings = compile_cache.settings() | {"JAX_NUM_CPU_DEVICES": cores()}
+    """Environment variables that give JAX a device per core, and spare it needless work."""
+    settings: dict[str, object] = {"JAX_NUM_CPU_DEVICES": cores()}
     # Otherwise OpenBLAS's idle threads busy-wait on the cores that the filter needs.
     settings["OPENBLAS_THREAD_TIMEOUT"] = 4
     # Otherwise JAX records a whole stack trace for each operation.
     settings["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = 0
+    # Otherwise a folder for the cache would also get JAX's own copy of each program.
+    settings["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = 1e9
     return settings
 
 
@@ -48,9 +50,9 @@ def main() -> None:
         os.environ.setdefault(name, str(value))
     # Collect less often, since importing and tracing create millions of long-lived objects.
     gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)  # which spares a last collection of them, taking a second
     try:
-        with compile_cache.repairing():
-            app()
+        app()
     except InputError as error:
         from movezoo.reading.overview import printable
 

@@ -65,7 +65,7 @@ def decode(
         target = rebind(fit, data, model, formulas, **reading)
         refuse_unfit_data(target)
         point = np.zeros(0)
-        target, check = cutoffs.refine_at(cutoffs.first_guess(target), point)
+        target, _, check = cutoffs.refine(cutoffs.first_guess(target), point)
         summary = fit.summary
         doubt = (
             []

@@ -49,7 +49,7 @@ def allowed_for(estimate: Estimate, cluster: str | None) -> Estimate:
     if cluster is None or not len(estimate.point):
         return estimate
     data, unit = estimate.target.data, time_unit(estimate.target.data)
-    scored = passes.terms(estimate.target, estimate.point) != 0
+    scored = passes.terms(estimate.target, estimate.point, keep=True) != 0
     rows, others = np.split(scored, [len(data.table)])
     if named(cluster, data):
         if len(others):

@@ -8,6 +8,7 @@ import numpy as np
 
 from movezoo.catalogue import DEFAULT_METHODS, METHODS
 from movezoo.fitting import reruns
+from movezoo.inference import cutoffs
 from movezoo.inference.backends.svi import find_guide
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.kernels.catalogue import find_kernel
@@ -79,7 +80,7 @@ def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
     """Run a method, and rerun it once with more draws or particles if the defaults were too few."""
-    estimate = METHODS[method].fit(target, seed, **options)
+    estimate = _estimated(method, target, seed, options)
     more = {
         "draws": "draws" not in options and reruns.draws_needed(estimate, seed),
         "particles": "particles" not in options and reruns.particles_needed(estimate),
@@ -90,9 +91,15 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
     announce(f"Starting again with {asked}")
     if checkpoint := options.get("checkpoint"):
         checkpoint.begin_again()
-    longer = METHODS[method].fit(target, seed, **{**options, **more})
+    longer = _estimated(method, target, seed, {**options, **more})
     note = f"A first run was too short to pass its checks, so this one took {asked}."
     return replace(longer, notes=[*longer.notes, note])
+
+
+def _estimated(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
+    estimate = METHODS[method].fit(target, seed, **options)
+    # A method that samples the states scores them exactly, whatever the filter's cut-offs.
+    return cutoffs.corrected(estimate) if estimate.sequences is None else estimate
 
 
 def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:

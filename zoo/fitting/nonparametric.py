@@ -25,6 +25,7 @@ from movezoo.inference.estimate import Estimate
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.posterior import diagnostics
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
@@ -78,9 +79,9 @@ def matched(estimate: Estimate, seed: int) -> Matched:
     small = _at_mean(target, mean_given(target, agreed.sequences[picks], own, rng), count)
 
     minutes = _minutes(target)
-    values, forecasts, survival, lengths = jax.device_get(_described(small, minutes))
-    residuals = special.ndtri(forecasts.quantiles.clip(1e-15, 1 - 1e-15))
-    by_row = agreed.probabilities, agreed.best, samples, forecasts.log_density, residuals
+    values, terms, quantiles, survival, lengths = jax.device_get(_described(small, minutes))
+    residuals = special.ndtri(quantiles.clip(1e-15, 1 - 1e-15))
+    by_row = agreed.probabilities, agreed.best, samples, terms, residuals
     states = States(*by_row, np.ones(target.rows, bool), minutes, survival)
     parameters = _parameters(estimate, small, values, agreed.matches)
     renamed = agreed.sequences.reshape(*shape, -1)
@@ -151,18 +152,19 @@ def _at_mean(target: Target, mean: Position, count: int) -> Target:
     return replace(target, options=options, fixed=fixed, priors={}, cutoffs=exact)
 
 
-@jax.jit
+@compiled
 def _values(target: Target, point: Array) -> dict[str, Array]:
     return target.run(point).values
 
 
-@jax.jit
+@compiled
 def _described(target: Target, minutes: Array) -> tuple:
     run = target.run()
     assert run.hidden
     forecasts = filter_for(run.hidden, target.cutoffs).sample(jax.random.key(0), 1)[2]
     chain = run.hidden.chain
-    return run.values, forecasts, chain.bout_survival(minutes), getattr(chain, "lengths", None)
+    checks = forecasts.log_density, forecasts.quantiles(run.hidden)
+    return run.values, *checks, chain.bout_survival(minutes), getattr(chain, "lengths", None)
 
 
 def _minutes(target: Target) -> np.ndarray:

@@ -20,6 +20,7 @@ from movezoo.inference import passes
 from movezoo.inference.optimise import starts
 from movezoo.inference.optimise.mode import objective_for
 from movezoo.inference.optimise.subsampling import stretches
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.clock import Clock
@@ -65,7 +66,7 @@ def fit_movement(series: list[Steps], settings: Mapping[str, Any], seed: int) ->
     return Movement(target, point, int(ranks[1]), values, found.agreed > 1, sizes)
 
 
-@jax.jit
+@interpreted
 def _values(target: Target, point: jax.Array) -> dict[str, jax.Array]:
     return target.run(point).values
 
@@ -77,7 +78,7 @@ def sample_movement(fit: Movement, series: list[Steps], seed: int) -> list[np.nd
     derived = {ANIMALS: log_sizes(animals, fit.sizes.memory)}
     data = replace(fit.target.data, clock=clock, values=speed[:, None], derived=derived)
     target = replace(fit.target, data=data)
-    drawn = passes.sequences(target, fit.point, seed, SEQUENCES).draws == fit.moving
+    drawn = passes.sequences(target, fit.point, seed, SEQUENCES) == fit.moving
     return np.split(drawn, np.cumsum([len(steps.end) for steps in series])[:-1], axis=1)
 
 

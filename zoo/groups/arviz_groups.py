@@ -10,10 +10,11 @@ import xarray as xr
 from movezoo.binding.inputs import time_unit
 from movezoo.groups import emulation
 from movezoo.groups.context import Context, Part
-from movezoo.inference import passes, pointwise
+from movezoo.inference import cutoffs, passes, pointwise
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.posterior import diagnostics
 from movezoo.inference.predictive import draw_data
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
@@ -76,12 +77,13 @@ def log_likelihood(context: Context) -> Part:
     if context.draws and context.draws.scored:
         groups = likelihood(context.draws.estimate, context.draws.stored)
     elif "log_likelihood" not in context.groups:
-        terms = passes.terms(target, point) if structure.observed else by_row.values
+        scorer = target.accurate if cutoffs.truncates(target) else target
+        terms = passes.terms(scorer, point) if structure.observed else by_row.values
         groups = {"log_likelihood": at_estimate(target, terms)}
     return Part(groups, {"log_likelihood": total})
 
 
-@jax.jit
+@interpreted
 def _without_states(target: Target, point: jax.Array) -> jax.Array:
     return target.run(point).plain_log_likelihood()
 
@@ -101,13 +103,15 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
     estimate, shape = estimate.plain or estimate, draws.shape[:2]
     target, point = estimate.target, estimate.point
     flat = np.concatenate(estimate.draws)[: np.prod(shape)]
-    groups = grouping.blocks(target.data, passes.terms(target, point) != 0)
+    groups = grouping.blocks(target.data, passes.terms(target, point, keep=True) != 0)
     if estimate.emulation:
         values = emulation.pointwise_terms(estimate, flat, groups)
     elif estimate.sampled:
         values = pointwise.summed(target, flat, groups)
     else:
         values = pointwise.expanded(target, point, flat, estimate.spread, groups)
+    if cutoffs.truncates(target):
+        values = values + np.bincount(groups + 1, cutoffs.errors(target, point))[1:]
     stats = {
         "lp": (values.sum(axis=1) + np.asarray(pointwise.log_prior(target, flat))).reshape(shape)
     }

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from jax import Array
 
-from movezoo.inference.execution.compiling import NO_OPTIMISATION
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.emissions.step_lengths import StepLength
 from movezoo.models.parts.emissions.turns import Turn
@@ -71,7 +71,7 @@ def _histogram(value: np.ndarray, turns: bool) -> xr.Dataset:
     )
 
 
-@partial(jax.jit, compiler_options=NO_OPTIMISATION)
+@interpreted
 def _curves(target: Target, point: Array, grids: dict, weights: dict) -> dict[str, Array]:
     """Each stream's (point, state) densities on its grid, summed with (row, state) weights."""
     hidden = target.run(point).hidden

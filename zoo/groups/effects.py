@@ -15,6 +15,7 @@ from numpyro.distributions import biject_to
 from movezoo.binding.inputs import time_unit
 from movezoo.groups.context import Context, Part
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
 from movezoo.models.parts.handlers.covariates import effect_of, shifted_by
@@ -92,7 +93,7 @@ def _grid(column: pd.Series) -> np.ndarray:
     return np.unique(seen[places.clip(max=len(seen) - 1)])
 
 
-@jax.jit
+@interpreted
 def _bouts(plain: Target, draws: dict[str, Array]) -> tuple[Array, Array]:
     """Each draw's mean dwell times over a grid of hazard factors, and next-state probabilities."""
 
@@ -119,7 +120,7 @@ def _switching(plain: Target, own: dict[str, Any], effect: np.ndarray, unit: str
     return xr.Dataset(variables, {"log_factor": LOG_FACTORS}, attrs)
 
 
-@jax.jit
+@interpreted
 def _along(plain: Target, draws: dict, effects: dict, terms: dict) -> dict[str, Array]:
     """The value of every site at each draw and each point of the grid, as (draw, point, ...)."""
 

@@ -8,11 +8,12 @@ import xarray as xr
 from jax import Array
 
 from movezoo.inference.decoding import ParameterDraws
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.emissions.integrated_ou import Process
 
 
-@jax.jit
+@interpreted
 def _process(target: Target, point: Array) -> Process:
     hidden = target.run(point).hidden
     assert hidden and hidden.recursive

@@ -11,10 +11,10 @@ import numpy as np
 import xarray as xr
 
 from movezoo.binding.inputs import time_unit
-from movezoo.inference.execution.compiling import LIGHT_OPTIMISATION
 from movezoo.inference.execution.threads import in_background
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.predictive import Drawn, draw_data
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts import midpoints, unobserved
@@ -26,9 +26,8 @@ from movezoo.results.runs import length_bins, runs
 GROUP = "replicates"
 STEPS, TURNS, BOUTS = "step length", "turning angle", "bout length"
 REPLICATES = 39  # the data are then the most extreme of all with probability 1 in 20
-ROWS, _STRETCHES = 8192, 8
+ROWS, _FEW, _STRETCHES = 8192, 1024, 8
 _BINS, _MOST_QUANTITIES, _SEQUENCES = 24, 12, 16
-_draw = jax.jit(draw_data, compiler_options=LIGHT_OPTIMISATION)
 
 
 class Quantity(NamedTuple):
@@ -45,7 +44,7 @@ type Finish = Callable[[xr.Dataset, xr.Dataset | None], xr.Dataset]
 def replicate(target: Target, draws: np.ndarray | None, seed: int) -> Finish:
     """Start simulating at the (draw, free) draws, and return a function that collects the result.
 
-    The simulation runs in a thread, so that it compiles while the decoder does.
+    The simulation runs in a thread, beside the decoder.
     """
     if draws is None or not target.rows or target.structure.simulated:
         return lambda *_: xr.Dataset()
@@ -105,23 +104,24 @@ def _holding(part: Target, values: np.ndarray) -> np.ndarray:
 
 
 def sample_rows(count: int) -> np.ndarray:
-    """`ROWS` row indices, so that one compiled shape serves any data.
-
-    They are all the rows, padded with -1, or else evenly spaced stretches.
-    """
+    """All the rows, padded with -1 to one of two lengths, or else evenly spaced stretches."""
     if count <= ROWS:
-        return np.r_[np.arange(count), np.full(ROWS - count, -1)]
+        return np.r_[np.arange(count), np.full((_FEW if count <= _FEW else ROWS) - count, -1)]
     length = ROWS // _STRETCHES
     firsts = np.linspace(0, count - length, _STRETCHES).astype(int)
     return (firsts[:, None] + np.arange(length)).ravel()
+
+
+@interpreted
+def _draw(target: Target, seed: Any, point: Any) -> Drawn:
+    return draw_data(target, jax.random.key(seed), point)._replace(values={})
 
 
 def _simulate(target: Target, points: np.ndarray, seed: int) -> tuple[Any, dict[str, bool]]:
     """The replicates, and whether each site's draws depend on the real fixes before them."""
 
     def draw(target: Target, index: int) -> Drawn:
-        key = jax.random.key(int(seeds[index]))
-        return jax.device_get(_draw(target, key, points[index]))._replace(values={})
+        return _draw(target, seeds[index], points[index])
 
     rng, data = np.random.default_rng(seed), target.data
     seeds = rng.integers(2**62, size=len(points))

@@ -10,6 +10,7 @@ from movezoo.binding.thinning import FEWEST, MOST, site_of, thinning
 from movezoo.dynamics import DRAWS, bands
 from movezoo.groups import emulation
 from movezoo.groups.context import Context, Part
+from movezoo.inference.programs.program import compiled
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
@@ -44,7 +45,7 @@ def refuse_unfit_data(target: Target, cluster: str | None) -> None:
         )
 
 
-@jax.jit
+@compiled
 def _draw(target: Target, point: Array) -> tuple[SimulatorSummary, Array, Array]:
     run = target.run(point)
     part, value, _ = run.observed[site_of(run.structure()) or ""]

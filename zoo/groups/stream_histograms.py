@@ -1,7 +1,5 @@
 """The group `streams` of a fit: each additional stream's histogram, as observed and as fitted."""
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from jax import Array
 
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Derived
 from movezoo.models.parts.emissions.measured import FAMILIES
@@ -72,7 +71,7 @@ def _edges(values: np.ndarray, family: str, grain: float) -> np.ndarray:
     return edges
 
 
-@partial(jax.jit, static_argnums=0)
+@interpreted(static=("site",))
 def _fitted(
     site: str, target: Target, point: Array, rows: Array, edges: Array
 ) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from jax import Array
 from movezoo.binding.prior_text import describe_prior
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Site
 from movezoo.inference.target import Target
 from movezoo.models.parts.circular import wrapped
@@ -26,7 +27,7 @@ class Parameters(NamedTuple):
     posterior: xr.Dataset  # only the parameters that vary between draws
 
 
-@jax.jit
+@interpreted
 def values_at(target: Target, points: Array) -> dict[str, Array]:
     """Every site's value, by name, at each row of the (point, free) array `points`."""
     return jax.vmap(lambda point: target.run(point).values)(points)
@@ -42,7 +43,7 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
     points = np.vstack([point, point + 1e-6 * np.eye(size), *estimate.draws])
     values = jax.device_get(values_at(target, points))
     limits, at_limits = estimate.profile.limits if estimate.profile else np.zeros(0), {}
-    if len(limits):  # resized to the shape of `points`, to avoid compiling again
+    if len(limits):  # resized to the shape of `points`, to avoid tracing again
         at_limits = jax.device_get(values_at(target, np.resize(limits, points.shape)))
 
     # The covariance splits into what the data and the prior each contribute.
@@ -194,7 +195,7 @@ def entries_of(site: Site, time_unit: str) -> tuple[pd.DataFrame, np.ndarray]:
     return table[kept].assign(unit=site.unit.replace("min", time_unit)), kept
 
 
-@jax.jit
+@interpreted
 def _declared(target: Target) -> tuple[dict[str, Any], dict[str, Array], dict[str, Array]]:
     run, draws = target.run(), {}
     for name, prior in run.priors.items():
@@ -210,9 +211,14 @@ def _declared(target: Target) -> tuple[dict[str, Any], dict[str, Array], dict[st
     return run.priors, draws, run.values
 
 
+@interpreted
+def _priors(target: Target) -> dict[str, Any]:
+    return target.run().priors
+
+
 def prior_texts(target: Target) -> dict[str, str]:
     """Each free parameter's prior, in the order of the model."""
-    priors = jax.device_get(jax.jit(lambda target: target.run().priors)(target))
+    priors = _priors(target)
     sites, order = target.structure.sites, target.structure.priors
     return {k: describe_prior(priors[k]) for k in order if sites[k].role != OFFSET}
 

@@ -75,13 +75,13 @@ class SemiMarkovChain(Chain):
             return None if self.stretch is None else self.stretch[jnp.maximum(began, opened[rows])]
 
         def accrued(rows: Array, began: Array) -> Array:
-            return survival.whole(age(rows[..., None], began), stretch(rows[..., None], began))
+            return survival.whole(age(rows, began), stretch(rows, began))
 
         def factor(rows: Array) -> Array:
             return self.weighted(self.transition, rows).sum(axis=-1)
 
         def hazard(rows: Array, began: Array) -> Array:
-            before, now = accrued(jnp.stack([rows - 1, rows]), began)
+            before, now = accrued(jnp.stack([rows - 1, rows])[..., None], began)
             rise = jnp.maximum(now - before, 0.0)
             return rise * factor(rows)[:, None] if driven else rise
 

@@ -45,8 +45,8 @@ class Curve(NamedTuple):
         # The barrier stops XLA from taking the logarithm again for each state.
         panel, place = lax.optimization_barrier((panel, place))
         x = jnp.clip(place - panel, 0.0, 1.0)[..., None]
-        cubic = _cubic(self.pieces.at[panel].get(mode="promise_in_bounds"), x)
-        return jnp.where(place[..., None] > 0, cubic, 0.0)
+        found = cubic(self.pieces.at[panel].get(mode="promise_in_bounds"), x)
+        return jnp.where(place[..., None] > 0, found, 0.0)
 
     def stretched(self, time: Float[Array, "*shape"], stretch: Array | None) -> Array:
         """The function at `time` divided by each state's (*shape, state) `stretch`, if given."""
@@ -58,13 +58,13 @@ class Curve(NamedTuple):
 
 
 @jax.custom_jvp
-def _cubic(factors: Float[Array, "*shape 4 state"], x: Float[Array, "*shape 1"]) -> Array:
+def cubic(factors: Float[Array, "*shape 4 state"], x: Float[Array, "*shape 1"]) -> Array:
     """Evaluate a cubic. Its derivative in `factors` is one product, which XLA fuses into a loop."""
     a, b, c, d = jnp.unstack(factors, axis=-2)
     return a + x * (b + x * (c + x * d))
 
 
-_cubic.defjvps(
+cubic.defjvps(
     lambda change, _, factors, x: (change * jnp.stack([x**0, x, x**2, x**3], axis=-2)).sum(axis=-2),
     lambda change, _, f, x: change * (f[..., 1, :] + x * (2 * f[..., 2, :] + 3 * x * f[..., 3, :])),
 )
@@ -93,18 +93,12 @@ class Survival(NamedTuple):
         log_width = edges[:-1] + jnp.log(jnp.expm1(2 * half))
 
         # S and its integral are summed from the right, so every term is positive.
-        def add_panel(right: tuple[Array, Array], panel: tuple[Array, ...]) -> tuple:
-            (log_s, log_area), (mass, moment, width) = right, panel
-            area = jnp.logaddexp(log_area, jnp.logaddexp(moment, width + log_s))
-            left = jnp.logaddexp(log_s, mass), area
-            return left, left
-
-        nothing = jnp.full(log_panel.shape[1:], _LOG_NOTHING)
-        panels = log_panel, log_moment, log_width
-        sums: tuple[Array, Array]
-        (_, log_mean), sums = lax.scan(add_panel, (nothing, nothing), panels, reverse=True)
+        log_s = _from_the_right(log_panel)
+        later = jnp.pad(log_s[1:], ((0, 1), (0, 0)), constant_values=_LOG_NOTHING)
+        log_area = _from_the_right(jnp.logaddexp(log_moment, log_width + later))
+        log_mean = log_area[0]
         on_grid = slice(len(_BELOW), len(_BELOW) + len(grid))
-        log_s, log_area = (x[on_grid] for x in sums)
+        log_s, log_area = log_s[on_grid], log_area[on_grid]
 
         # While S is near 1, only a sum from the left gives 1 - S precisely.
         ended = jnp.cumsum(jnp.exp(log_panel), axis=0)[on_grid.start - 1 : on_grid.stop - 1]
@@ -134,6 +128,15 @@ class Survival(NamedTuple):
         """As `whole`, for the residual dwell time of a bout in progress at a random moment."""
         early = jnp.minimum(age, self.shortest)[..., None] / self.stretched_mean(stretch)
         return self.excess_under_way.stretched(age - self.shortest, stretch) - jnp.log1p(-early)
+
+
+def _from_the_right(logs: Float[Array, "panel state"]) -> Array:
+    """The log of the sum of each term and all later ones.
+
+    Where that underflows, the terms fall so fast that the first is nearly all of it.
+    """
+    sums = lax.cumsum(jnp.exp(logs), reverse=True)
+    return jnp.where(sums > 1e-280, jnp.log(jnp.maximum(sums, 1e-280)), logs)
 
 
 def _log_density(dwell: Distribution, log_time: Array) -> Array:

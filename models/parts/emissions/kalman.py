@@ -131,12 +131,8 @@ class IsotropicState(NamedTuple):
         e, n, u, v = self[:4]
         return (e * e + n * n) / 2, (e * u + n * v) / 2, (u * u + v * v) / 2
 
-    def merge(self, weights: Float[Array, "new old"]) -> "IsotropicState":
-        """For each row of weights, the one Gaussian with the moments of that mixture."""
-        mean = IsotropicState(*(jnp.stack(self)[:, None] * weights).sum(axis=-1))
-        apart = IsotropicState(*(old - new[:, None] for old, new in zip(self, mean, strict=True)))
-        spread = (jnp.stack(apart.scatter()) * weights).sum(axis=-1)
-        return IsotropicState(*mean[:4], *(jnp.stack(mean[4:]) + spread))
+    def merge(self, weights: Float[Array, "*new old lane"]) -> "IsotropicState":
+        return _merged(self, weights)
 
 
 class FullCovarianceState(NamedTuple):
@@ -199,15 +195,17 @@ class FullCovarianceState(NamedTuple):
     def scatter(self) -> tuple[Array, ...]:
         return self.p[:, None] * self.p, self.p[:, None] * self.v, self.v[:, None] * self.v
 
-    def merge(self, weights: Float[Array, "new old"]) -> "FullCovarianceState":
-        mean = FullCovarianceState(*((x[..., None, :] * weights).sum(axis=-1) for x in self))
-        apart = FullCovarianceState(
-            *(a[..., None, :] - b[..., None] for a, b in zip(self, mean, strict=True))
-        )
-        spreads = ((x * weights).sum(axis=-1) for x in apart.scatter())
-        return FullCovarianceState(
-            *mean[:2], *(a + b for a, b in zip(mean[2:], spreads, strict=True))
-        )
+    def merge(self, weights: Float[Array, "*new old lane"]) -> "FullCovarianceState":
+        return _merged(self, weights)
+
+
+def _merged(parts: Any, weights: Float[Array, "*new old lane"]) -> Any:
+    """The one Gaussian with the moments of a mixture, whose components lie on the axis `old`."""
+    means = [(x * weights).sum(axis=-2) for x in parts[:-3]]
+    apart = [x - mean[..., None, :] for x, mean in zip(parts, means, strict=False)]
+    scatter = parts._make([*apart, *parts[-3:]]).scatter()
+    spreads = [((a + b) * weights).sum(axis=-2) for a, b in zip(parts[-3:], scatter, strict=True)]
+    return parts._make(means + spreads)
 
 
 def _diagonal(x: Array) -> Array:
@@ -257,10 +255,10 @@ class MixtureState(NamedTuple):
         quantile = (prior[:, :, None] * quantiles).sum(axis=(0, 1))
         return MixtureState(given, new / total), top + jnp.log(total), quantile
 
-    def merge(self, weights: Float[Array, "new old"]) -> "MixtureState":
-        weights = weights * (self.chance[:, None] + _LEAST)
-        chance = weights.sum(axis=-1)
-        given = jax.vmap(type(self.given).merge)(self.given, weights / chance[..., None])
+    def merge(self, weights: Float[Array, "*new old lane"]) -> "MixtureState":
+        weights = weights * (self.chance + _LEAST)
+        chance = weights.sum(axis=-2)
+        given = jax.vmap(_merged)(self.given, weights * (1 / chance)[..., None, :])
         return MixtureState(given, chance)
 
 
@@ -274,8 +272,12 @@ def _either(error: Noise) -> tuple[Noise, Array]:
 
 def _blended(pair: Any, share: Array) -> Any:
     """Merge two Gaussians on the first axis by moment matching. The second has weight `share`."""
-    apart = jax.tree.map(lambda x: x[1] - x[0], pair)
-    mean = [x[0] + share * gap for x, gap in zip(pair, apart, strict=True)]
+
+    def weighted(x: Array, weights: Array) -> Array:  # its gradient compiles better than indexing
+        return (jnp.expand_dims(weights, range(1, 1 + x.ndim - weights.ndim)) * x).sum(axis=0)
+
+    apart = pair._make(weighted(x, jnp.array([-1.0, 1.0])) for x in pair)
+    mean = [weighted(x, jnp.stack([1 - share, share])) for x in pair]
     spreads = [a + share * (1 - share) * b for a, b in zip(mean[-3:], apart.scatter(), strict=True)]
     return pair._make(mean[:-3] + spreads)
 

@@ -25,7 +25,8 @@ def test_cells_hold_every_recent_row_and_thin_out_to_the_depth(cutoffs):
 def test_a_shuffle_gives_up_one_cell_and_keeps_its_mean_start(cutoffs):
     start = np.cumsum(np.random.default_rng(0).uniform(0.5, 8, ROWS[-1] + 1))
     old, new = (np.asarray(_beginnings(rows, cutoffs)) for rows in (ROWS - 1, ROWS))
-    moves = jax.device_get(quick_jit(shuffle, static_argnums=2)(ROWS, start, cutoffs))
+    moves = jax.device_get(quick_jit(shuffle, static_argnums=2)(ROWS, start[:, None], cutoffs))
+    moves = moves._replace(shares=moves.shares[..., 0])
     for row, before, after, moved, retired, shares in zip(ROWS, old, new, *moves, strict=True):
         assert set(before) - set(after) == {before[retired]}
         assert (after == np.where(moved, [row, *before[:-1]], before)).all()

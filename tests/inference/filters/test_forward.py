@@ -42,7 +42,7 @@ _compiled = quick_jit(
 
 
 def log_likelihood(hidden, *cutoffs):
-    return float(_compiled(hidden, Cutoffs(*cutoffs)))
+    return float(_compiled(hidden, Cutoffs(*cutoffs or (256, 20, 20))))
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -103,7 +103,7 @@ def test_memoryless_streams_skip_their_missing_rows():
 @pytest.mark.parametrize(("chain", "velocity"), [("gamma", "reset"), ("markov", "carry")])
 def test_gradient_equals_finite_differences(chain, velocity):
     """Two blocks, thinned cells, several bursts and a second stream with missing rows."""
-    clock, xy = bursts([track(0, 20), track(1, 0), track(2, 270)])
+    clock, xy = bursts([track(0, 20), track(1, 0), track(2, forward.BLOCK + 14)])
     levels = np.where(np.arange(len(xy)) % 5, np.random.default_rng(0).normal(size=len(xy)), np.nan)
 
     def total(point):
@@ -123,9 +123,9 @@ def test_gradient_equals_finite_differences(chain, velocity):
     np.testing.assert_allclose(np.ravel(both(point)[1]), differences, rtol=1e-6, atol=1e-6)
 
 
-def test_short_cuts_hold_past_a_block_boundary(seed=0):
+def test_cut_offs_hold_for_long_bouts(seed=0):
     """The states move alike and last about 60 fixes, so old cells carry the weight."""
-    times = track(seed, forward.BLOCK + 44)[0]
+    times = track(seed, 300)[0]
     clock, shape, mean = Clock.of_fixes(times), np.array([0.7, 5.0]), np.array([200.0, 300.0])
     tau, sigma = np.array([6.0, 3.0]), np.array([6.0, 7.0])
     chain = SemiMarkovChain(dist.Gamma(shape, shape / mean), TRANSITION[2], clock)
@@ -135,7 +135,8 @@ def test_short_cuts_hold_past_a_block_boundary(seed=0):
 
     expected = oracle.two_gamma_states(times, xy, tau, sigma, ERROR, shape, mean)
     assert log_likelihood(hidden, 304, 304, 304) == pytest.approx(expected, abs=1e-6)
-    assert log_likelihood(hidden) == pytest.approx(expected, abs=0.01)
+    assert log_likelihood(hidden, *Cutoffs().accurate()) == pytest.approx(expected, abs=0.01)
+    assert log_likelihood(hidden, *Cutoffs()) == pytest.approx(expected, abs=0.1)
 
 
 @quick_jit
@@ -145,7 +146,7 @@ def _simulate(chain, emission, key):
 
 
 @pytest.mark.full
-def test_default_short_cuts_hold_on_real_sheep(real_data):
+def test_the_accurate_cut_offs_hold_on_real_sheep(real_data):
     tracks = read_tracks(real_data / "tracks" / "sheep_serrato.csv")
     shape, mean = np.array([0.189, 0.691]), np.array([30.3, 29.1])
     chain = SemiMarkovChain(dist.Gamma(shape, shape / mean), TRANSITION[2], tracks.clock)
@@ -155,5 +156,7 @@ def test_default_short_cuts_hold_on_real_sheep(real_data):
     optimised = jax.jit(
         lambda hidden, cutoffs: filter_for(hidden, cutoffs).log_likelihood(), static_argnums=1
     )
-    default, full = (float(optimised(hidden, c)) for c in (Cutoffs(), Cutoffs(1024, 1024, 256)))
+    default, full = (
+        float(optimised(hidden, c)) for c in (Cutoffs().accurate(), Cutoffs(1024, 1024, 256))
+    )
     assert default == pytest.approx(full, abs=0.1)

@@ -31,9 +31,10 @@ def test_the_best_sequence_the_draws_and_the_forecasts_match_enumeration():
         hidden, key = Hidden(chain, {"y": Stream(site, VALUES)}), jax.random.key(0)
         best = filter_for(hidden, Cutoffs()).sample(key, 1, viterbi=True).states[0]
         draws, _, forecasts = filter_for(hidden, Cutoffs()).sample(key, 20000)
-        return best, draws, forecasts, filter_for(hidden, Cutoffs()).one_step_terms()
+        terms = filter_for(hidden, Cutoffs()).one_step_terms()
+        return best, draws, forecasts, forecasts.quantiles(hidden), terms
 
-    best, draws, forecasts, terms = jax.device_get(decoded(MATRIX))
+    best, draws, forecasts, quantiles, terms = jax.device_get(decoded(MATRIX))
     every = np.array(list(product(range(3), repeat=len(VALUES))))
     chance = INITIAL[every[:, 0]] * INITIAL[every[:, 5]]
     for row, moves in {1: 0, 2: 1, 3: 3, 4: 1, 6: 0, 7: 1}.items():
@@ -41,10 +42,10 @@ def test_the_best_sequence_the_draws_and_the_forecasts_match_enumeration():
     for row in 1, 2, 4, 6, 7:
         quantile = chance @ stats.norm.cdf(VALUES[row], MEANS[every[:, row]])
         chance *= stats.norm.pdf(VALUES[row], MEANS[every[:, row]])
-        assert forecasts.quantiles[row, 0] == pytest.approx(quantile)
+        assert quantiles[row, 0] == pytest.approx(quantile)
         assert terms[row] == pytest.approx(np.log(chance.sum()))
         chance /= chance.sum()
-    assert np.isnan(forecasts.quantiles[3, 0])
+    assert np.isnan(quantiles[3, 0])
     np.testing.assert_allclose(forecasts.log_density, terms, atol=1e-12)
     assert best.tolist() == every[chance.argmax()].tolist()
     counts = np.bincount(np.ravel_multi_index(draws.T, (3,) * len(VALUES)), minlength=len(every))
