@@ -91,8 +91,8 @@ class HMMFilter:
 
     def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
         rows = _Rows.of(self.hidden)
-        matrices, always = rows.matrices(), jnp.ones_like(rows.opens)
-        predicted = _predicted(self.lanes, matrices[0, :1], matrices, rows.seen, ~always, always)
+        matrices, first = rows.matrices(), jnp.atleast_2d(rows.chain.initial())
+        predicted = _predicted(self.lanes, first, matrices, rows.seen, rows.opens, ~rows.opens)
         states = _sampled(self.lanes, rows, matrices, predicted, key, draws)
         if viterbi is not False:
             states = jnp.where(viterbi, _viterbi(self.lanes, rows, matrices), states)

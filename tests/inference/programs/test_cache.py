@@ -46,7 +46,10 @@ def test_a_second_process_neither_traces_nor_compiles_and_replaces_damaged_entri
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "folder", lambda: tmp_path / "programs")
-    return tmp_path / "programs"
+    least = "jax_persistent_cache_min_entry_size_bytes"  # keeps JAX's own cache out of these tests
+    jax.config.update(least, 10**12)
+    yield tmp_path / "programs"
+    jax.config.update(least, 0)
 
 
 def test_a_users_function_is_known_by_what_it_computes_and_not_by_its_name(folder):

@@ -90,7 +90,7 @@ def test_adapting_reaches_a_target_that_the_first_draws_miss():
 def test_more_starts_are_tried_while_only_one_has_the_best_optimum(x64, monkeypatch):
     heights = iter([5.0, *range(10, 50, 2), 5.0, *range(50, 200, 2)])
     objective = objective_for(Target(rare, np.zeros(20, int)), use_prior=True)
-    monkeypatch.setattr(type(objective), "minimise", lambda _, x, *__, **___: (x, next(heights)))
+    monkeypatch.setattr(starts, "climber", lambda *_: lambda _: (np.zeros(1), next(heights)))
     found = starts.search(objective, np.random.default_rng(0))
     assert (found.agreed, len(found.values), found.persisted) == (2, 24, True)
 

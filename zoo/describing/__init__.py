@@ -1,0 +1,1 @@
+"""Describing decoded states from the tracks themselves, whatever model found them."""
