@@ -80,6 +80,11 @@ def needs_set_states(structure: Structure) -> str | None:
     return "needs a set number of states, and this model's posterior ranges over many"
 
 
+def needs_one_time_scale(structure: Structure) -> str | None:
+    """Refuse a model whose states have modes."""
+    return "samples states that have no modes" if structure.modes > 1 else None
+
+
 def needs_hidden_states(structure: Structure) -> str | None:
     """Refuse a model that has no hidden states."""
     if structure.states:

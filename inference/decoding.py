@@ -27,6 +27,8 @@ class States(NamedTuple):
     minutes: np.ndarray  # (n,)
     bout_survival: np.ndarray  # (n, state) at those minutes
     wild: np.ndarray | None = None  # (row,) the chance that a fix is wild, if errors are heavy
+    modes: np.ndarray | None = None  # (row, mode, state) probabilities, if states have modes
+    best_mode: np.ndarray | None = None  # (row,) on the Viterbi path
 
 
 class ParameterDraws(NamedTuple):
@@ -78,7 +80,7 @@ def describe_states(
     jobs: list[Callable] = [
         partial(passes.viterbi, target, point, draws),
         partial(passes.checks, target, point, draws),
-        partial(passes.smoothed, target, point, states),
+        partial(passes.smoothed_modes, target, point, states),
         partial(passes.wild_probabilities, target, point, states),
     ]
     done: list[Any] = thread_map(lambda job: job(), jobs)
@@ -92,8 +94,10 @@ def describe_states(
     )
     sampled = np.stack(drawn, axis=1).reshape(-1, len(best))
     if others and averaged and states > 1 and target.rows <= MANY:
-        each = thread_map(lambda job: passes.smoothed(*job, states), others)
+        each = thread_map(lambda job: passes.smoothed_modes(*job, states), others)
         probabilities = np.mean([p if np.isfinite(p).all() else probabilities for p in each], 0)
+    sampled, (best_mode, best) = sampled % states, np.divmod(best, states)
+    by_mode, probabilities = probabilities, probabilities.sum(axis=1)
     # A block that holds only one-fix bursts is skipped, so its rows have no probabilities.
     if (lone := ~probabilities.any(axis=1)).any():
         probabilities[lone] = probabilities.mean(axis=0)
@@ -101,4 +105,5 @@ def describe_states(
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     residuals = np.where(scored[:, None], special.ndtri(quantiles.clip(1e-15, 1 - 1e-15)), np.nan)
     by_row = probabilities, best, sampled, log_density, residuals, scored
-    return States(*by_row, minutes, survival, wild)
+    modes = (by_mode, best_mode) if target.structure.modes > 1 else ()
+    return States(*by_row, minutes, survival, wild, *modes)

@@ -47,15 +47,18 @@ def _gradient(
 
 @shared
 def _each_gradient(share: Share, target: Target, point: np.ndarray, evidence: np.ndarray) -> list:
+    width = max(target.structure.states, 1) * target.structure.modes
+
     def work(part: Target, bundle: Bundle) -> tuple:
         own = evidence[bundle.rows()] if len(evidence) > 1 else evidence.repeat(part.rows, axis=0)
+        own = np.tile(own, width // own.shape[1])
         return _gradient(part, point, bundle.counted(), own, False)[:2]
 
     return [found for _, found in map_bundles(work, target, share=share)]
 
 
 def gradient(target: Target, point: np.ndarray, evidence: np.ndarray) -> tuple[float, np.ndarray]:
-    """The log likelihood and its gradient, with (row, state) log weights added to the states."""
+    """The log likelihood and its gradient, with (row, state or mode) log weights added."""
     evidence = evidence if evidence.strides[0] else evidence[:1]  # less to send to other processes
     values, slopes = zip(*_each_gradient(target, point, evidence), strict=True)
     return float(sum(values)), np.sum(slopes, axis=0)
@@ -66,7 +69,10 @@ def _each_smoothed(
     share: Share, target: Target, point: np.ndarray, states: int, fixes: bool
 ) -> list:
     def work(part: Target, _: Bundle) -> Array:
-        every, none = np.ones(part.rows, bool), np.zeros((part.rows, states))
+        every, none = (
+            np.ones(part.rows, bool),
+            np.zeros((part.rows, states * target.structure.modes)),
+        )
         return _gradient(part, point, every, none, not fixes)[2][fixes]
 
     return map_bundles(work, target, True, share)
@@ -78,7 +84,12 @@ def smoothed(target: Target, point: np.ndarray, states: int) -> np.ndarray:
     They reuse the gradient pass that was compiled for optimisation, and are 0 for the rows of a
     block that holds no step.
     """
-    return joined(_each_smoothed(target, point, states, False))
+    return smoothed_modes(target, point, states).sum(axis=1)
+
+
+def smoothed_modes(target: Target, point: np.ndarray, states: int) -> np.ndarray:
+    """As `smoothed`, for each (row, mode, state)."""
+    return joined(_each_smoothed(target, point, states, False)).reshape(target.rows, -1, states)
 
 
 def wild_probabilities(target: Target, point: np.ndarray, states: int) -> np.ndarray | None:

@@ -21,14 +21,15 @@ _STEP = 0.02  # of the finite differences, in standard deviations
 
 
 @interpreted
-def _log_priors(target: Target, points: Array) -> Array:
+def log_priors(target: Target, points: Array) -> Array:
+    """As `log_prior`, for use within compiled code."""
     return jax.vmap(lambda point: target.run(point).log_prior)(points)
 
 
 def log_prior(target: Target, points: np.ndarray) -> np.ndarray:
     """(n,) the log prior at (n, free) points."""
     parts = np.resize(points, (-(-len(points) // _BATCH), _BATCH, points.shape[1]))
-    return np.concatenate([_log_priors(target.for_priors, each) for each in parts])[: len(points)]
+    return np.concatenate([log_priors(target.for_priors, each) for each in parts])[: len(points)]
 
 
 def log_posterior(target: Target, points: np.ndarray) -> np.ndarray:

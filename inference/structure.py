@@ -26,6 +26,7 @@ class Site(NamedTuple):
     example: tuple[float, float] | None = None
     role: str = ""  # in partial pooling, `pooling.SPREAD` or `pooling.OFFSET`
     circular: bool = False  # whether it is a free angle, and so defined modulo 2 pi
+    modes: int = 1  # above 1, its state axis runs through the states once for each mode
 
 
 class Structure(NamedTuple):
@@ -58,6 +59,11 @@ class Structure(NamedTuple):
     def states(self) -> int:
         """How many hidden states there are, which is 0 with no chain."""
         return self.hidden.chain.states if self.hidden else 0
+
+    @property
+    def modes(self) -> int:
+        """How many modes each state has."""
+        return self.hidden.chain.modes if self.hidden else 1
 
     @property
     def simulated(self) -> bool:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from numpyro.handlers import Messenger
 
-from movezoo.models.parts.chains.base import Chain
+from movezoo.models.parts.chains.base import NEVER, Chain
 from movezoo.models.parts.emissions.switching import SummedOut, Switching
 from movezoo.models.parts.errors import InputError
 
@@ -33,6 +33,23 @@ class Hidden(NamedTuple):
     def carries(self) -> bool:
         """Whether a run's observations depend on the runs before it."""
         return bool(self.recursive and self.recursive.site.emission.carries)
+
+    def by_mode(self) -> "Hidden":
+        """The same with each mode as a state of its own, as the filters take it."""
+        return self._replace(chain=self.chain.by_mode())
+
+    def widened(self, each: Array) -> Array:
+        """Repeat a (row, 1 or state, ...) array until its second axis has one for each mode."""
+        times = self.chain.states * self.chain.modes // each.shape[1]
+        return jnp.concatenate([each] * times, axis=1)
+
+    def scores(self, evidence: Array | float = 0.0) -> Array:
+        """(row, state) the log densities of the streams with no memory, plus `evidence`."""
+        total = evidence + jnp.zeros((len(self.chain.clock.step), self.chain.states))
+        for site, value in self.streams.values():
+            if not site.remembers:
+                total += self.widened(jnp.maximum(site.scores(value), NEVER))
+        return total
 
     def continuous(self) -> list[str]:
         """The names of the streams that hold one continuous number for each row."""
@@ -83,7 +100,8 @@ class sum_out(Messenger):
 
     def _checked(self, name: str, site: Switching, value: Array) -> Stream:
         assert self.chain is not None
-        if site.emission.batch_shape[-1:] not in ((), (1,), (self.chain.states,)):
+        widths = 1, self.chain.states, self.chain.states * self.chain.modes
+        if (site.emission.batch_shape or (1,))[-1] not in widths:
             raise InputError(
                 f"The emission of {name!r} has batch shape {site.emission.batch_shape}, whose last "
                 f"axis should be the {self.chain.states} states. Join columns with .to_event(1)."

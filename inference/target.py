@@ -217,6 +217,10 @@ class Target:
                 run.sites[name] = run.sites[name]._replace(state_axes=(0, 1))
             elif run.hidden and value is getattr(run.hidden.chain, "opening", None):
                 run.sites[name] = run.sites[name]._replace(state_axes=(0,))
+            site = run.sites[name]
+            if run.hidden and site.state_axes and run.hidden.chain.modes > 1:
+                modes = site.shape[site.state_axes[0]] // run.hidden.chain.states
+                run.sites[name] = site._replace(modes=modes)
         return run
 
     @cached_property

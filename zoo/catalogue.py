@@ -18,6 +18,7 @@ from movezoo.models.idhmm import idhmm, stateful_idhmm
 from movezoo.models.order_hsmm import order_hsmm
 from movezoo.models.parts.data import Order, RegularTracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.speed_hmm import speed_hmm
 from movezoo.models.spp_fpe import spp_fpe
 from movezoo.models.step_angle_hmm import step_angle_hmm
 
@@ -31,6 +32,7 @@ OPEN_ENDED: dict[str, Callable[..., None]] = {
     "stateful-idhmm": stateful_idhmm,
 }
 MODELS: dict[str, Callable[..., None]] = {
+    "speed-hmm": speed_hmm,
     "hsmm-iou": hsmm_iou,
     "cthmm": cthmm,
     "step-angle-hmm": step_angle_hmm,

@@ -98,7 +98,8 @@ def simulate(
             )
             table[names] = columns.T
     if drawn.states is not None:
-        table["state"] = drawn.states.astype(int) + 1
+        mode, state = np.divmod(drawn.states.astype(int), structure.states)
+        table = table.assign(state=state + 1, **({"mode": mode + 1} if structure.modes > 1 else {}))
     table.attrs["parameters"] = {name: drawn.values[name].tolist() for name in structure.sites}
     return table
 
@@ -152,4 +153,5 @@ def _example(site: Site, structure: Structure) -> np.ndarray:
         return np.asarray(structure.supports[site.name].feasible_like(np.zeros(site.shape)))
     spread = np.geomspace if min(site.example) > 0 else np.linspace
     shape = [length if axis in site.state_axes[:1] else 1 for axis, length in enumerate(site.shape)]
-    return np.broadcast_to(spread(*site.example, int(np.prod(shape))).reshape(shape), site.shape)
+    values = spread(*site.example, int(np.prod(shape))).reshape(-1, site.modes).T
+    return np.broadcast_to(values.reshape(shape), site.shape)

@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_hidden_states
+from movezoo.inference.backend import (
+    Backend,
+    needs_exact_likelihood,
+    needs_hidden_states,
+    needs_one_time_scale,
+)
 from movezoo.inference.conjugate import chains as conjugate
 from movezoo.inference.conjugate.search import search
 from movezoo.inference.conjugate.sweeps import Position
@@ -188,4 +193,6 @@ def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:
     return start.point + offset
 
 
-BACKEND = Backend("gibbs", gibbs, (needs_exact_likelihood, needs_hidden_states))
+BACKEND = Backend(
+    "gibbs", gibbs, (needs_exact_likelihood, needs_hidden_states, needs_one_time_scale)
+)

@@ -21,6 +21,7 @@ from movezoo.inference.backend import (
     Backend,
     needs_exact_likelihood,
     needs_hidden_states,
+    needs_one_time_scale,
     needs_set_states,
 )
 from movezoo.inference.estimate import Estimate
@@ -298,5 +299,13 @@ def _refuse_pooling(structure: Structure) -> str | None:
 
 
 BACKEND = Backend(
-    "mcem", mcem, (needs_exact_likelihood, needs_set_states, needs_hidden_states, _refuse_pooling)
+    "mcem",
+    mcem,
+    (
+        needs_exact_likelihood,
+        needs_set_states,
+        needs_hidden_states,
+        needs_one_time_scale,
+        _refuse_pooling,
+    ),
 )

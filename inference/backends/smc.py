@@ -10,7 +10,12 @@ from jax import Array
 from scipy import special, stats
 from scipy.sparse.csgraph import connected_components
 
-from movezoo.inference.backend import Backend, needs_exact_likelihood, needs_hidden_states
+from movezoo.inference.backend import (
+    Backend,
+    needs_exact_likelihood,
+    needs_hidden_states,
+    needs_one_time_scale,
+)
 from movezoo.inference.backends import gibbs
 from movezoo.inference.conjugate import chains as conjugate
 from movezoo.inference.conjugate import sequential
@@ -153,4 +158,4 @@ def _log_copies(start: Estimate) -> float:
     return float(special.gammaln(1 + np.bincount(groups)).sum())
 
 
-BACKEND = Backend("smc", smc, (needs_exact_likelihood, needs_hidden_states))
+BACKEND = Backend("smc", smc, (needs_exact_likelihood, needs_hidden_states, needs_one_time_scale))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from movezoo.inference.emulator.gaussian_process import Emulator, predict
-from movezoo.inference.pointwise import log_prior
+from movezoo.inference.pointwise import log_priors
 from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Target
 
@@ -84,7 +84,7 @@ def _walk(target: Target, emulator: Emulator, chains: Chains, noise: tuple) -> t
         (points, height, log_steps), (jump, sized, slack, rate) = now, noise
         proposals = points + jnp.exp(sized * log_steps)[:, None] * jump
         value = (gp.kernel(emulator.whiten(proposals), gp.inducing) * coefficients).sum(axis=1)
-        value = (value + log_prior(target, proposals)) / chains.heats
+        value = (value + log_priors(target, proposals)) / chains.heats
         accept = emulator.trusts(proposals) & (value > height - slack)
         points, height = (
             jnp.where(accept[:, None], proposals, points),

@@ -20,7 +20,7 @@ def filter_for(hidden: Hidden, cutoffs: Cutoffs, lanes: int = 1) -> Filter:
 
     `lanes` says that the rows divide into so many equal parts, of which each opens a burst.
     """
-    if is_plain(hidden):
+    if is_plain(hidden := hidden.by_mode()):
         return HMMFilter(hidden, lanes)
     if isinstance(hidden.chain, CountedChain) and not hidden.recursive:
         return CountedFilter(hidden, cutoffs, lanes)

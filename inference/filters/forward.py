@@ -87,10 +87,7 @@ def forward(
     (step, opens), cells = hidden.chain.clock, sum(cutoffs.levels) + 1
     length = len(step) // lanes
     size = length + 1 if lanes > 1 or length < BLOCK else BLOCK
-    evidence = jnp.broadcast_to(evidence, (len(step), states))
-    for site, value in hidden.streams.values():
-        if not site.remembers:
-            evidence += jnp.maximum(site.scores(value), NEVER)
+    evidence = hidden.scores(evidence)
     velocity = hidden.recursive.site.emission.velocity if hidden.recursive else ""
     row = partial(_row, cutoffs.memory, velocity, best, smoothing)
 

@@ -16,7 +16,7 @@ from jaxtyping import Float, Int
 
 from movezoo.inference.filters.interface import Forecasts, Sampled
 from movezoo.inference.sum_out import Hidden
-from movezoo.models.parts.chains.base import NEVER, safe_log
+from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.chains.markov import Memoryless
 
 _LEAST = 1e-150
@@ -37,9 +37,7 @@ class _Rows(NamedTuple):
     def of(cls, hidden: Hidden, evidence: Array | float = 0.0) -> Self:
         chain, (step, opens) = hidden.chain, hidden.chain.clock
         assert isinstance(chain, Memoryless)
-        scores = jnp.broadcast_to(evidence, (len(step), chain.states))
-        for site, value in hidden.streams.values():
-            scores += jnp.maximum(site.scores(value), NEVER)
+        scores = hidden.scores(evidence)
         top, moves = lax.stop_gradient(scores.max(axis=1)), ~opens & (jnp.roll(step, 1) > 0)
         return cls(chain, scores, top, jnp.exp(scores - top[:, None]), opens, moves)
 

@@ -23,7 +23,7 @@ class Forecasts(NamedTuple):
             if site.remembers:
                 parts.append(self.kalman)
             elif (each := site.quantiles(value)) is not None:
-                parts.append((self.states[..., None] * each).sum(axis=1))
+                parts.append((self.states[..., None] * hidden.widened(each)).sum(axis=1))
         return jnp.hstack(parts)
 
 

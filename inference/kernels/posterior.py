@@ -26,6 +26,7 @@ class Posterior:
     """
 
     def __init__(self, hidden: Hidden, cutoffs: Cutoffs) -> None:
+        hidden = hidden.by_mode()
         self.hidden, self.cutoffs = hidden, cutoffs
         self.clock, self.states = hidden.chain.clock, hidden.chain.states
         self.carries = hidden.carries
@@ -39,10 +40,7 @@ class Posterior:
         if not hidden.chain.ages:
             hazard = law.hazard(rows, rows[:, None])
             self.law = self.law._replace(hazard=lambda t, _: hazard[t])
-        self.scores = jnp.zeros((len(rows), self.states))
-        for site, value in hidden.streams.values():
-            if not site.remembers:
-                self.scores += site.scores(value)
+        self.scores = hidden.scores()
 
     def terms(self, states: Int[Array, "row"]) -> Float[Array, "row"]:
         """The log density of each row's state and observation, given the rows before it."""

@@ -51,16 +51,7 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     announce("Compiling the model")
     compile_ahead(cutoffs.first_guess(target))
     objective = objective_for(target, use_prior)
-    found = starts.search(objective, rng)
-    if not np.isfinite(found.values[0]):
-        raise InputError(NO_START)
-
-    announce("Optimising")
-    sample = subsampling.weighted_subsample(objective, rng)
-    rivals = [relabelling.anchored(objective, point) for point in found.rivals()]
-    climbs = [_optimise(sample or objective, found, point) for point in rivals]
-    point, _, scale = min(climbs, key=lambda climb: climb[1])
-    point = relabelling.in_order(sample or objective, point)
+    found, sample, point, scale = best_peak(objective, rng)
     if layout := layout_of(target):
         estimate, check = random_effects.integrated(objective, sample, layout, point, rng)
     else:
@@ -86,6 +77,27 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
         "short_cut_error": check.error,
     }
     return replace(estimate, warnings=warnings, notes=notes, record=record | estimate.record)
+
+
+def best_peak(
+    objective: Objective, rng: np.random.Generator
+) -> tuple[starts.Optima, Objective | None, np.ndarray, np.ndarray]:
+    """Try several starts on a subsample, and climb from the best of them.
+
+    Returns what the starts found, the larger weighted subsample that was climbed on if the data are
+    large, the best point with its states in order, and a square root of the inverse Hessian.
+    """
+    found = starts.search(objective, rng)
+    if not np.isfinite(found.values[0]):
+        raise InputError(NO_START)
+
+    announce("Optimising")
+    sample = subsampling.weighted_subsample(objective, rng)
+    rivals = [relabelling.anchored(objective, point) for point in found.rivals()]
+    climbs = [_optimise(sample or objective, found, point) for point in rivals]
+    point, _, scale = min(climbs, key=lambda climb: climb[1])
+    point = relabelling.in_order(sample or objective, point)
+    return found, sample, point, scale
 
 
 def _converge(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import cluster, ndimage
+from scipy import cluster, ndimage, stats
 
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import SHORTEST
@@ -115,10 +115,10 @@ def guided_start(
     """Start `number`: a point near the prior's centre, optimised towards a rough clustering."""
     (centre, spread), states = objective.box, objective.evidence.shape[1]
     point = centre + spread * rng.normal(size=len(centre)) * (0.1 if number < _BATCH else 0.3)
-    if states == 1 or number % 4 == 3:  # every fourth start ignores the clustering
+    data, modes = objective.target.data, objective.target.structure.modes
+    if states == 1 or (number % 4 == 3 and modes == 1):  # every fourth start has no clustering
         return point
-    data = objective.target.data
-    leaning = replace(objective, evidence=_cluster_evidence(data, states, number, rng))
+    leaning = replace(objective, evidence=_cluster_evidence(data, states, modes, number, rng))
     point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
     scale = _plain_scale(objective) if scale is None else scale
     return leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
@@ -137,8 +137,13 @@ def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray
     return [point for point in swapped if np.isfinite(point).all()]
 
 
-def _cluster_evidence(data: Data, states: int, number: int, rng: np.random.Generator) -> np.ndarray:
-    """(row, state) log weights that favour each row's cluster of smoothed speed or values."""
+def _cluster_evidence(
+    data: Data, states: int, modes: int, number: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(row, state) log weights that favour each row's cluster of smoothed speed or values.
+
+    With modes, the smoothing is longer, and each cluster is divided by the unsmoothed values.
+    """
     rows = np.flatnonzero(data.clock.step)
     if isinstance(data, Tracks):
         speed = np.hypot(*(data.xy[rows] - data.xy[rows - 1]).T) / data.clock.step[rows] ** 0.5
@@ -147,7 +152,8 @@ def _cluster_evidence(data: Data, states: int, number: int, rng: np.random.Gener
         raw = np.nan_to_num((data.values[rows] - data.scales.centre) / data.scales.spread)
     if number % 4 == 2 and (further := anchors.ranked_streams(data, rows)):
         raw = np.transpose(further)  # the states may differ in these alone
-    window = (5, 15, 1)[number % 4] if number < _BATCH else rng.choice([1, 3, 9, 27])
+    window = (5, 15, 1, 9)[number % 4] if number < _BATCH else rng.choice([1, 3, 9, 27])
+    window = window if modes == 1 else 3 * window + 6
     features = ndimage.uniform_filter1d(raw, window, axis=0)
     if not isinstance(data, Tracks) and window > 1:  # states may differ in spread alone
         scatter = ndimage.uniform_filter1d(
@@ -160,4 +166,9 @@ def _cluster_evidence(data: Data, states: int, number: int, rng: np.random.Gener
     nearest, _ = cluster.vq.vq(features, centres[np.argsort(centres[:, 0])])
     evidence = np.zeros((len(data.clock.step), states))
     evidence[rows] = -3.0 * (nearest[:, None] != np.arange(states))
-    return evidence[:, anchors.matching(data, np.exp(evidence))]
+    evidence = np.tile(evidence[:, anchors.matching(data, np.exp(evidence))], modes)
+    for cluster_number in range(states if modes > 1 else 0):
+        own = nearest == cluster_number
+        mode = (modes * (stats.rankdata(raw[own, 0]) - 0.5) / max(own.sum(), 1)).astype(int)
+        evidence[rows[own]] -= 3.0 * (mode[:, None] != np.arange(modes * states) // states)
+    return evidence

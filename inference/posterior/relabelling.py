@@ -6,7 +6,7 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy import optimize
+from scipy import optimize, stats
 
 from movezoo.inference import passes
 from movezoo.inference.estimate import Estimate
@@ -23,12 +23,16 @@ def _relabel(target: Target, point: Array, order: Array) -> Array:
     values = dict(run.values)
     for name, site in run.sites.items():
         for axis in site.state_axes:
-            values[name] = jnp.take(values[name], order, axis=axis)
+            size = site.shape[axis]
+            values[name] = jnp.take(values[name], order[:size] % size, axis=axis)
     return target.run(given=values).flatten(values)
 
 
 def relabel(target: Target, point: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The point whose state k is this one's state `order[k]`."""
+    """The point whose state k is this one's state `order[k]`. It may also be an order of modes."""
+    states, modes = target.structure.states, target.structure.modes
+    if len(order) == states:
+        order = (order + states * np.arange(modes)[:, None]).ravel()
     return np.asarray(_relabel(target.for_priors, point, order))
 
 
@@ -50,6 +54,7 @@ def interchangeable(objective: Objective, point: np.ndarray, order: np.ndarray) 
 def _sizes(target: Target, point: Array) -> Array:
     hidden = target.run(point).hidden
     assert hidden
+    hidden = hidden.by_mode()
     site, value = hidden.recursive or next(iter(hidden.streams.values()))
     if site.remembers:
         return jnp.broadcast_to(
@@ -74,8 +79,12 @@ def _sizes(target: Target, point: Array) -> Array:
 
 
 def ranking(target: Target, point: np.ndarray) -> np.ndarray:
-    """The states sorted by size: a typical step's distance, or the first column's mean."""
-    return np.argsort(np.asarray(_sizes(target, point)), kind="stable")
+    """The states sorted by size: a typical step's distance, or the first column's mean.
+
+    A state with modes goes by their ranks among all the modes.
+    """
+    sizes = _sizes(target, point).reshape(target.structure.modes, -1)
+    return np.argsort(stats.rankdata(sizes).reshape(sizes.shape).sum(axis=0), kind="stable")
 
 
 def ordering(objective: Objective, point: np.ndarray) -> np.ndarray | None:
@@ -100,9 +109,17 @@ def anchored(objective: Objective, point: np.ndarray) -> np.ndarray:
 
 
 def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
-    """The point with its states sorted by size, as far as they are interchangeable."""
+    """The point with its states, and the modes of each, sorted by size where that is allowed."""
     order = ordering(objective, point)
-    return point if order is None else relabel(objective.target, point, order)
+    point = point if order is None else relabel(objective.target, point, order)
+    if (modes := objective.target.structure.modes) == 1:
+        return point
+    places = _sizes(objective.target, point).reshape(modes, -1).argsort(axis=0, kind="stable")
+    other = relabel(
+        objective.target, point, (places * len(places[0]) + range(len(places[0]))).ravel()
+    )
+    same = np.isclose(objective.likelihood(point)[0], objective.likelihood(other)[0], 1e-10, 1e-6)
+    return other if same and not objective.target.priors else point
 
 
 def aligned(objective: Objective, estimate: Estimate) -> Estimate:
@@ -115,6 +132,7 @@ def aligned(objective: Objective, estimate: Estimate) -> Estimate:
         np.arange(site.free.start, site.free.stop).reshape(states, -1)
         for site in sites
         if site.free
+        and site.modes == 1
         and site.state_axes == (0,)
         and (site.free.stop - site.free.start) % states == 0
     ]

@@ -23,6 +23,7 @@ from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.derived import Deriving
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers import extras
+from movezoo.models.parts.handlers.varying import SWITCHING
 from movezoo.reading.options import SeriesOptions, TrackOptions, flag
 
 MOST_STATES = 12
@@ -176,6 +177,9 @@ def _extras(
     added |= {k: v for k, v in settings.items() if k not in options and _is_formula(v)}
     if added and not structure.hidden:
         raise InputError(f"{next(iter(added))} needs a model with hidden states.")
+    varying = [k for k, v in added.items() if k == "pooled" or (k != SWITCHING and _is_formula(v))]
+    if varying and added.get("modes", 1) != 1:
+        raise InputError(f"With modes, only switching can vary. Leave out modes or {varying[0]}.")
     return added
 
 

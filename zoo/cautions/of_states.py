@@ -1,5 +1,6 @@
 """Warnings and notes about the decoded states, their bouts and their residuals."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -54,7 +55,20 @@ def about_states(
     emissions, shortest = jax.device_get(_parts(target, point))
     interval = usual_step(target.data)
     found = [each for emission in emissions for each in emission.cautions(interval)]
+    if target.structure.modes > 1:
+        found = [_of_mode(each, target.structure.states) for each in found]
     return found + about_decoding(decoded, clock, float(shortest), chooses, widened, interval)
+
+
+def _of_mode(caution: Caution, states: int) -> Caution:
+    """An emission counts each mode as a state, so renumber those in its warning."""
+
+    def renumbered(found: re.Match) -> str:
+        mode, state = divmod(int(found[1]) - 1, states)
+        return f"mode {mode + 1} of state {state + 1}"
+
+    state = caution.state and (caution.state - 1) % states + 1
+    return replace(caution, fact=re.sub(r"state (\d+)", renumbered, caution.fact), state=state)
 
 
 def about_decoding(

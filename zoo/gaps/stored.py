@@ -49,7 +49,7 @@ def by_fix(fit: Fit, data: Any) -> Fit:
                         axis = each.dims.index("observation")
                         kept[site] = each.dims, at_fixes(data, each.values, axis)
             elif name == "decoded":
-                for key in _OF_ROWS[name]:
+                for key in group.keys() & {*_OF_ROWS[name], "best_mode", "mode_probability"}:
                     kept[key] = group[key].variable.isel(observation=state_rows(data))
                 kept["log_density"] = "observation", np.bincount(fix, group["log_density"].values)
             elif name == "constant_data":

@@ -109,6 +109,10 @@ def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset
         states = states._replace(residuals=np.full_like(states.residuals, np.nan))
         states.residuals[fixes] = residuals
     quantiles, correlations = _residual_checks(residuals, opens)
+    modes: dict[str, tuple] = {}
+    if states.modes is not None and states.best_mode is not None:
+        modes["best_mode"] = "observation", states.best_mode + 1
+        modes["mode_probability"] = ("observation", "mode", "state"), states.modes
     return xr.Dataset(
         {
             "best_state": ("observation", states.best + 1),
@@ -121,6 +125,7 @@ def decoded(states: States, data: Data, sites: Sequence[str] = ()) -> xr.Dataset
             "residual_quantile": quantiles,
             "residual_correlation": correlations,
             **({} if states.wild is None else {"wild": ("observation", states.wild)}),
+            **modes,
         },
         {
             "state": 1 + np.arange(states.probabilities.shape[1]),

@@ -26,14 +26,15 @@ def group(context: Context) -> Part:
     widened = bool(summary.get("fitted_to", summary).get("cluster"))
     if widened and isinstance(target.data, Tracks):
         decoded["speed_rank"] = "state", _speed_ranks(target.data, states.probabilities)
+    by_mode = (
+        states.probabilities if states.modes is None else states.modes.reshape(target.rows, -1)
+    )
     groups = {
         "decoded": decoded,
         "streams": stream_histograms.histograms(target, point, states.probabilities),
         "movement": movement_arrays.movement(target, point, states.best),
         "movement_draws": movement_arrays.at_parameter_draws(context.parameter_draws, states.best),
-        "densities": densities(
-            target, point, context.groups["observed_data"], states.probabilities
-        ),
+        "densities": densities(target, point, context.groups["observed_data"], by_mode),
     }
     cautions = of_states.about_states(target, point, decoded, "state_counts" in summary, widened)
     cautions += knowledge.cautions(target, point, summary, decoded)

@@ -21,8 +21,9 @@ def densities(
 ) -> xr.Dataset:
     """The group `densities`, which is empty unless the model has steps or angles.
 
-    Each state's density is weighted by its share of the values, so their sum should follow the
-    histogram. Parameters that vary are averaged over a sample of the rows. On a `log` scale,
+    `probability` has a column for each mode of each state. Each density is weighted by its share of
+    the values, so their sum should follow the histogram.
+    Parameters that vary are averaged over a sample of the rows. On a `log` scale,
     densities are of the value's logarithm to base 10.
     """
     hidden = target.structure.hidden
@@ -42,7 +43,8 @@ def densities(
     grids = {name: each["value"].values for name, each in found.items()}
     for name, curves in jax.device_get(_curves(sample, point, grids, weights)).items():
         stretch = grids[name][:, None] * np.log(10) if found[name]["log"] else 1.0
-        found[name]["fitted"] = ("point", "state"), curves * stretch
+        by_state = curves.reshape(len(curves), -1, hidden.chain.states).sum(axis=1)
+        found[name]["fitted"] = ("point", "state"), by_state * stretch
     return xr.concat(list(found.values()), "quantity").assign_coords(quantity=list(found))
 
 

@@ -21,12 +21,12 @@ def _process(target: Target, point: Array) -> Process:
 
 
 def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
-    """The group `movement`, which is empty if no emission is an `IntegratedOU`.
+    """The group `movement`, which is empty if no emission is an `IntegratedOU`, or there are modes.
 
     An error that depends on the state is that of the `best` sequence, which counts from 0.
     """
     hidden = target.structure.hidden
-    if not (hidden and hidden.recursive):
+    if not (hidden and hidden.recursive) or hidden.chain.modes > 1:
         return xr.Dataset()
     tau, sigma, drift, error, _ = jax.device_get(_process(target, point))
 

@@ -80,7 +80,12 @@ def _histograms(
     tables = tables[:_MOST_QUANTITIES]
     if decoded is not None and drawn.states is not None:
         sampled = decoded["sampled_states"].values[:_SEQUENCES, rows]
-        tables += _bouts(sampled, 1 + drawn.states[:, own], clock, time_unit(target.data))
+        tables += _bouts(
+            sampled,
+            1 + drawn.states[:, own] % target.structure.states,
+            clock,
+            time_unit(target.data),
+        )
     if not tables:
         return xr.Dataset()
     return xr.concat(tables, "bin").assign_attrs(rows=int((rows >= 0)[fixes].sum()))

@@ -28,6 +28,8 @@ def movement_of(fit: FitView) -> Movement:
             "This fit was saved without locations, so it holds no path. Use a copy that has them, "
             "or give it its fixes again with 'movezoo decode'."
         )
+    if summary["options"].get("modes", 1) > 1:
+        raise InputError("A fit with modes gives no path. Fit hsmm-iou or cthmm without modes.")
     if not (fitted := _process(fit) if tracks else None):
         raise InputError(
             f"{summary['model']} does not say how an animal moves between fixes, so it gives no "

@@ -18,6 +18,8 @@ from movezoo.models.parts.circular import wrapped
 from movezoo.models.parts.handlers.pooling import BY_GROUP, INDIVIDUAL, OFFSET, SPREAD
 from movezoo.results.view import COLUMNS
 
+_MODE = "state_mode"  # an axis over the modes of all the states, labelled as in 2.1
+
 
 class Parameters(NamedTuple):
     """What is reported about the parameters."""
@@ -82,6 +84,7 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
         for end in range(len(limits)):
             along = at_limits[name][4 * end : 4 * end + 4].reshape(4, -1)[:, kept]
             rows = open_ends(rows, along)
+        rows = rows.sort_values("state", kind="stable") if site.modes > 1 else rows
         tables += [rows] * (site.role != OFFSET)
         best[name] = labelled(site, value[0])
         if varies.any():
@@ -151,7 +154,10 @@ def _axes(site: Site) -> dict[str, np.ndarray]:
     axes: dict[str, np.ndarray] = {}
     for axis, length in enumerate(site.shape):
         labels = np.arange(1, length + 1)
-        if axis in site.state_axes:
+        if axis in site.state_axes and site.modes > 1:
+            modes, states = np.divmod(labels - 1, length // site.modes)
+            axes[_MODE] = np.array([f"{k + 1}.{m + 1}" for k, m in zip(states, modes, strict=True)])
+        elif axis in site.state_axes:
             axes["destination" if "state" in axes else "state"] = labels
         elif axis == len(site.shape) - 1 and len(site.terms) == length:
             axes[f"{site.name}_term"] = np.array(site.terms)
@@ -186,6 +192,9 @@ def entries_of(site: Site, time_unit: str) -> tuple[pd.DataFrame, np.ndarray]:
     for index in np.ndindex(site.shape):
         labels = {name: axes[name][i] for name, i in zip(axes, index, strict=True)}
         state = labels.pop("state", None)
+        if _MODE in labels:
+            number, mode = labels[_MODE].split(".")
+            state, labels[_MODE] = int(number), f"mode {mode}"
         stays = site.zero_diagonal and state == labels["destination"]
         term = (": " if "destination" in labels else " ").join(map(str, labels.values()))
         rows.append((site.name, state, term, not stays))

@@ -1,6 +1,7 @@
 """Transition probabilities, mean dwell times and time shares at chosen covariate values."""
 
 import itertools
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from movezoo.results.view import FitView
 
 LOG_FACTORS = np.linspace(-10.0, 10.0, 81)
 """Logs of multipliers on the rate of leaving a state. The mean bout length is stored for each."""
+_DAILY = re.compile(r"~ daily\([1-9]\)")
 _MOST_POINTS = 1_000
 _ESTIMATES = ["quantity", "state", "term", "estimate", "lower", "upper", "unit"]
 
@@ -83,17 +85,18 @@ def formulas_given_again(
     """The fit's formulas, or those in `names`, as the user has supplied them in `formulas`.
 
     A formula is code, so a stored one is never run. Raises `InputError` unless each is supplied
-    again and matches the stored text.
+    again and matches the stored text. A daily cycle alone is known to be harmless, and need not be.
     """
     stored = stored_formulas(fit)
-    for name in (formulas or {}).keys() - stored.keys():
+    formulas = {k: v for k, v in stored.items() if _DAILY.fullmatch(v)} | dict(formulas or {})
+    for name in formulas.keys() - stored.keys():
         raise InputError(f"The fit has no formula for {name}. Leave it out.")
     wanted = {name: stored[name] for name in names or stored}
 
     def words(text: Any) -> str:
         return "".join(str(text).split()).lstrip("~")
 
-    if any(words((formulas or {}).get(k)) != words(text) for k, text in wanted.items()):
+    if any(words(formulas.get(k)) != words(text) for k, text in wanted.items()):
         flags = " ".join(
             f"--set {shlex.quote(name)}={shlex.quote(text)}" for name, text in wanted.items()
         )
@@ -101,7 +104,7 @@ def formulas_given_again(
             "A formula is code, so none is run from a stored fit. If you trust what this fit "
             f"holds, give it again: {flags}"
         )
-    return {name: "~ " + str((formulas or {})[name]).strip(" ~") for name in wanted}
+    return {name: "~ " + str(formulas[name]).strip(" ~") for name in wanted}
 
 
 def chosen(fit: FitView, at: Mapping[str, Any] | None, formula: str | None) -> pd.DataFrame:

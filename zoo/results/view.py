@@ -54,6 +54,9 @@ class FitView:
             decoded = self.tree["decoded"].to_dataset()
             found["state"] = decoded["best_state"].values.astype(int)
             found |= {f"p_{k}": p for k, p in enumerate(decoded["probability"].values.T, 1)}
+            found |= (
+                {"mode": decoded["best_mode"].values.astype(int)} if "mode" in decoded.dims else {}
+            )
             found |= {"p_wild": decoded["wild"].values} if "wild" in decoded else {}
         found |= {name: data[name].values for name in ("burst", "row")}
         found |= {"file": label("file")} if "file_index" in data else {}

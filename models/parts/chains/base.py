@@ -59,7 +59,8 @@ class Law(NamedTuple):
         first_hazard: rows (n,) -> (n, state), the same for a burst's first run.
         destination: rows (n,) -> (n, state, state), the log probability of each new state, given
             that a run of each old state ends.
-        accrued: like `hazard`, but summed over the run so far. None if age makes no difference.
+        accrued: (rows, began), which broadcast, -> (..., state), the hazard summed over the run so
+            far. None if age makes no difference.
         factor: rows (n,) -> (n, state), which turns a rise in `accrued` into `hazard`. None if 1.
     """
 
@@ -92,8 +93,9 @@ class Law(NamedTuple):
 class Chain(Distribution):
     """A distribution over state sequences: one state, counted from 0, for each row of a clock."""
 
-    pytree_data_fields: tuple[str, ...] = ("transition", "clock", "shifts")
+    pytree_data_fields: tuple[str, ...] = ("transition", "clock", "shifts", "mode_dwell")
     shifts: Array | None = None
+    mode_dwell: Array | None = None
     ages = False
     """Whether the hazard depends on the age of the run, as in a semi-Markov chain."""
 
@@ -107,8 +109,19 @@ class Chain(Distribution):
         return len(self.transition)
 
     @property
+    def modes(self) -> int:
+        """How many modes each state has. Mode m of state k then has the value k + m * states."""
+        return 1 if self.mode_dwell is None else len(self.mode_dwell)
+
+    def by_mode(self) -> "Chain":
+        """The chain whose states are the modes of this one's."""
+        return self
+
+    @property
     def support(self) -> constraints.Constraint:
-        return constraints.independent(constraints.integer_interval(0, self.states - 1), 1)
+        return constraints.independent(
+            constraints.integer_interval(0, self.states * self.modes - 1), 1
+        )
 
     def driven_by(self, shifts: Float[Array, "row state state"]) -> Self:
         """The same chain with the rate of each switch into each row multiplied by exp(`shifts`)."""
@@ -147,6 +160,8 @@ class Chain(Distribution):
         return minutes[0] + jnp.trapezoid(lasting * minutes[:, None], jnp.log(minutes), axis=1)
 
     def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        if self.modes > 1:
+            return self.by_mode().sample(key, sample_shape)
         law, opens = self.law(), self.clock.opens
         rows = jnp.arange(len(opens))
 
@@ -170,7 +185,7 @@ class Chain(Distribution):
         return draws.reshape(self.shape(sample_shape))
 
     def log_prob(self, value: Int[Array, "*sample row"]) -> Array:
-        law = self.law()
+        law = self.by_mode().law()
 
         def one(states: Array) -> Array:
             total = law.terms(states, self.clock).sum()

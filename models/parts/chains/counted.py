@@ -64,7 +64,7 @@ class CountedChain(Chain):
             return hazards[(rows[:, None] - began - 1).clip(0, last)]
 
         def accrued(rows: Array, began: Array) -> Array:
-            age = rows[..., None] - began
+            age = rows - began
             return totals[age.clip(0, last)] + (age - last).clip(0)[..., None] * hazards[-1]
 
         def destination(rows: Array) -> Array:

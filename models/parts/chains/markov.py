@@ -5,6 +5,7 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float, Int
 
@@ -36,6 +37,15 @@ class Memoryless(Chain):
         """The time, or the number of transitions, between each of these rows and the one before."""
         raise NotImplementedError
 
+    def with_modes(self, mode_dwell: Float[Array, "mode state"]) -> Self:
+        """The same chain with modes in each state, which last so many minutes on average."""
+        nested = copy.copy(self)
+        nested.mode_dwell = mode_dwell
+        return nested
+
+    def by_mode(self) -> Chain:
+        return self if self.mode_dwell is None else _Modes(self)
+
     def _law(self) -> Law:
         def leaving(rows: Array) -> Array:
             return self.change(rows) * (1 - jnp.eye(self.states))
@@ -52,6 +62,47 @@ class Memoryless(Chain):
 
         initial = safe_log(self.initial())
         return Law(initial, lambda rows, *_: hazard(rows)[:, None], hazard, destination)
+
+
+class _Modes(Memoryless):
+    """The chain over the modes of every state.
+
+    The states switch as in `outer`, whatever the mode. Within a bout the modes follow a chain in
+    continuous time that goes to each other mode alike. A bout starts in that chain's stationary
+    distribution.
+    """
+
+    pytree_data_fields = ("outer",)
+
+    def __init__(self, outer: Memoryless) -> None:
+        self.outer = outer
+        super().__init__(jnp.tile(outer.transition, (outer.modes,) * 2), outer.clock)
+
+    @property
+    def steady(self) -> bool:
+        return self.outer.steady and isinstance(self.outer, ContinuousMarkovChain)
+
+    @property
+    def _shares(self) -> Float[Array, "mode state"]:
+        assert self.outer.mode_dwell is not None
+        return self.outer.mode_dwell / self.outer.mode_dwell.sum(axis=0)
+
+    def initial(self) -> Array:
+        return jnp.tile(self.outer.initial(), self.outer.modes) * self._shares.ravel()
+
+    def apart(self, rows: Array) -> Array:
+        return (self.clock.step[rows - 1] + self.clock.step[rows]) / 2
+
+    def change(self, rows: Array) -> Array:
+        (modes, states), outer = self._shares.shape, self.outer.change(rows)
+        assert self.outer.mode_dwell is not None
+        rates = jnp.ones(modes) / (modes - 1) / self.outer.mode_dwell.T[..., None]
+        inner = jnp.stack([_steady_change(_balanced(q), self.apart(rows)) for q in rates], axis=2)
+        same = np.eye(states)[:, None]  # the axes below are (row, mode, state, new mode, new state)
+        stay = 1 + (outer * np.eye(states)).sum(axis=-1)
+        within = (stay[:, None, :, None] * inner)[..., None] * same
+        between = outer[:, None, :, None] * (1 - same) * self._shares
+        return _balanced((within + between).reshape(len(rows), self.states, self.states))
 
 
 class ContinuousMarkovChain(Memoryless):
@@ -94,9 +145,7 @@ class ContinuousMarkovChain(Memoryless):
     def change(self, rows: Array) -> Array:
         mean = self.dwell_mean[rows] if self.dwell_mean.ndim > 1 else self.dwell_mean
         rates = self.weighted(self.transition, rows) / mean[..., None]
-        if self.steady and len(rows) > 2 * _KNOTS:
-            return _interpolated(_balanced(rates), self.apart(rows))
-        return _expm1(_balanced(rates), self.apart(rows))
+        return (_steady_change if self.steady else _expm1)(_balanced(rates), self.apart(rows))
 
 
 class MarkovChain(Memoryless):
@@ -216,7 +265,11 @@ def _expm1(generator: Float[Array, "*n state state"], time: Float[Array, "n"]) -
     Leaving out the identity keeps small probabilities precise. A fixed number of squarings
     vectorises over the times, which `jax.scipy.linalg.expm` does not. The Taylor series would fail
     for times beyond about 800,000 times the shortest mean dwell time, so they are capped there.
+    Two states have a closed form.
     """
+    if generator.shape[-1] == 2:
+        total = jnp.maximum(generator[..., 0, 1] + generator[..., 1, 0], 1e-100)
+        return generator * (-jnp.expm1(-total * time) / total)[:, None, None]
     generator = jnp.moveaxis(generator.reshape(-1, *generator.shape[-2:]), 0, -1)
     limit = 0.05 / jnp.maximum(jnp.abs(generator).max(axis=(0, 1)), 1e-30)
     x = generator * jnp.minimum(time / 2**_SQUARINGS, limit)
@@ -224,6 +277,12 @@ def _expm1(generator: Float[Array, "*n state state"], time: Float[Array, "n"]) -
     series = x + square / 2 + _product(square, x) / 6
     result, _ = lax.scan(lambda y, _: (2 * y + _product(y, y), None), series, length=_SQUARINGS)
     return jnp.moveaxis(result, -1, 0)
+
+
+def _steady_change(generator: Float[Array, "state state"], time: Float[Array, "n"]) -> Array:
+    """`_expm1` for one generator, by whichever way is quickest."""
+    many = len(generator) > 2 and len(time) > 2 * _KNOTS
+    return (_interpolated if many else _expm1)(generator, time)
 
 
 def _interpolated(generator: Float[Array, "state state"], time: Float[Array, "n"]) -> Array:

@@ -154,5 +154,8 @@ def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def _of_states(table: Array, states: Array) -> Array:
-    """Pick each row's entry for its state from (row, state, ...). One column serves all states."""
-    return table[jnp.arange(len(table)), jnp.minimum(states, table.shape[1] - 1)]
+    """Pick each row's entry for its state from (row, state, ...). It wraps if there are fewer.
+
+    So one column serves all states, and a state's column serves all its modes.
+    """
+    return table[jnp.arange(len(table)), states % table.shape[1]]

@@ -10,11 +10,12 @@ from movezoo.models.parts.chains.routes import forbidding
 from movezoo.models.parts.data import Data
 from movezoo.models.parts.handlers.covariates import covariates
 from movezoo.models.parts.handlers.known import labelling
+from movezoo.models.parts.handlers.modes import nesting
 from movezoo.models.parts.handlers.pooling import pooling
 from movezoo.models.parts.handlers.streams import streaming
 from movezoo.models.parts.handlers.varying import SWITCHING, Shifts, varying
 
-WRAPPERS: list[Callable[..., Any]] = [forbidding, streaming, labelling]
+WRAPPERS: list[Callable[..., Any]] = [nesting, forbidding, streaming, labelling]
 """Innermost first. Each is `wrapper(model, data, *, setting=default)` and calls `model(data)`."""
 
 SHIFTERS: list[Callable[..., Any]] = [pooling]

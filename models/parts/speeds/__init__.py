@@ -1,0 +1,1 @@
+"""The steps and turns of `speed-hmm`, and how location error blurs them."""
