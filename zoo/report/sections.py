@@ -7,11 +7,12 @@ from datetime import tzinfo
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.states.order import applies as of_order
-from movezoo.report import gaps, nonparametric, order, record, replicated, simulated, tables
+from movezoo.report import gaps, record, tables
 from movezoo.report.blocks import Picture, Section, picture
-from movezoo.report.convergence import convergence
-from movezoo.report.covariates import covariates, differences
 from movezoo.report.phrases import counted
+from movezoo.report.topics import nonparametric, order, replicated, simulated
+from movezoo.report.topics.convergence import convergence
+from movezoo.report.topics.covariates import covariates, differences
 from movezoo.results.view import FitView
 
 
