@@ -1,4 +1,4 @@
-"""Agreement between decoded states and held-out labels: confusion table and Hamming error."""
+"""Agreement between decoded states and held-out labels: the confusion table and its scores."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
+from movezoo.describing.accuracy import balanced_accuracy
 from movezoo.groups.context import Context, Part
 from movezoo.inference.target import Target
 from movezoo.models.parts import columns
@@ -40,7 +41,7 @@ def labels_in(target: Target, name: Any) -> pd.Series:
 
 
 def group(context: Context) -> Part:
-    """The confusion table, and the share of labels missed under the best matching."""
+    """The confusion table, its balanced accuracy, and its error under the best matching."""
     if (labels := context.labels) is None:
         return Part()
     data, decoded = context.target.data, context.groups["decoded"]
@@ -59,5 +60,7 @@ def group(context: Context) -> Part:
         "column": labels.name,
         "labelled": int(counts.sum()),
         "hamming_error": float(1 - counts[rows, columns].sum() / counts.sum()),
+        "balanced_accuracy": balanced_accuracy(counts),
+        "confusion": {"labels": table.index.tolist(), "counts": counts.tolist()},
     }
     return Part({GROUP: confusion}, {GROUP: record})
