@@ -11,6 +11,7 @@ import xarray as xr
 from movezoo.binding import knowledge
 from movezoo.catalogue import METHODS, Model
 from movezoo.cautions import of_data, of_estimates
+from movezoo.describing import states as described
 from movezoo.gaps.stored import by_fix
 from movezoo.groups import (
     agreement,
@@ -69,6 +70,7 @@ GROUPS: tuple[Group, ...] = (
     arviz_groups.optimiser_path,
     arviz_groups.predictive,
     decoded.group,
+    described.group,
     arviz_groups.log_likelihood,
     _information_criteria,
     effects.group,

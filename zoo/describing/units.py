@@ -1,0 +1,54 @@
+"""Speeds, distances and turns as text, in units that suit the animal."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+_IN_METRES_A_MINUTE = {
+    "m/day": 1 / 1440,
+    "m/h": 1 / 60,
+    "km/day": 1000 / 1440,
+    "m/min": 1.0,
+    "km/h": 1000 / 60,
+    "m/s": 60.0,
+}
+
+
+def rounded(value: float) -> str:
+    """Two significant figures, with no exponent."""
+    value = float(f"{value:.2g}")
+    return f"{value:,.0f}" if abs(value) >= 10 else np.format_float_positional(value, trim="-")
+
+
+def _speed_unit(fastest: float, interval: float) -> str:
+    """One unit for all states, from the `fastest` in m/min and the minutes between fixes."""
+    if interval >= 720:
+        return "km/day" if fastest >= _IN_METRES_A_MINUTE["km/day"] else "m/day"
+    if fastest >= 250:
+        return "m/s" if interval < 5 else "km/h"
+    return "m/min" if fastest >= 1 else "m/h"
+
+
+def speeds(descriptions: list[dict[str, Any]], interval: float) -> list[str]:
+    """Each state's speed, all in one unit, or "" where it has none."""
+    found = [each["speed"] for each in descriptions]
+    unit = _speed_unit(max(speed or 0 for speed in found), interval)
+    return ["" if x is None else f"{rounded(x / _IN_METRES_A_MINUTE[unit])} {unit}" for x in found]
+
+
+def paces(descriptions: list[dict[str, Any]], interval: float) -> list[str]:
+    """Each state's speed, or else the length of its steps."""
+    return [
+        speed or ("" if each["step"] is None else f"steps of {distance(each['step'])}")
+        for each, speed in zip(descriptions, speeds(descriptions, interval), strict=True)
+    ]
+
+
+def distance(metres: float) -> str:
+    return f"{rounded(metres / 1000)} km" if metres >= 995 else f"{rounded(metres)} m"
+
+
+def turn(straightness: float | None) -> str:
+    """The angle whose cosine is the turns' mean cosine, or "" if that was not measured."""
+    return "" if straightness is None else f"{math.degrees(math.acos(straightness)):.0f} degrees"
