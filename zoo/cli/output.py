@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from movezoo.results.fit import Fit
 
 _MOST_ROWS = 60
+_MOST_LABELS = 20
 
 
 def show(text: str) -> None:
@@ -21,7 +22,12 @@ def show(text: str) -> None:
 
 def show_table(table: Any) -> None:
     blank = {name: table[name].astype("string").fillna("") for name in table if name == "state"}
-    show(table.assign(**blank).to_string(index=False, na_rep="", float_format="{:.4g}".format))
+    show(table.assign(**blank).to_string(index=False, na_rep="", float_format=_figure))
+
+
+def _figure(value: float) -> str:
+    """Four significant figures, and a large number in full."""
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def show_ranking(table: Any) -> None:
@@ -46,14 +52,36 @@ def _findings(summary: dict[str, Any]) -> list[str]:
             f"Log marginal likelihood: {record['log_evidence']:,.2f}, with a Monte Carlo error of "
             f"{record['log_evidence_error']:.2f}."
         )
-    if labels := summary.get("agreement"):
-        found.append(f"Hamming error against {labels['column']}: {labels['hamming_error']:.1%}.")
-    return found
+    return found + _agreement(summary) if "agreement" in summary else found
+
+
+def _agreement(summary: dict[str, Any]) -> list[str]:
+    """The scores against the user's labels, and the confusion table."""
+    import pandas as pd
+
+    from movezoo.describing.accuracy import recalls
+    from movezoo.reading.overview import printable
+
+    record = summary["agreement"]
+    hamming = f"Hamming error against {record['column']}: {record['hamming_error']:.1%}."
+    if "confusion" not in record:
+        return [hamming]
+    labels, counts = record["confusion"]["labels"], record["confusion"]["counts"]
+    scores = f"Balanced accuracy: {record['balanced_accuracy']:.1%}. {hamming}"
+    if len(labels) > _MOST_LABELS:
+        return [scores, "The confusion table is in the report."]
+    states = [f"state {k + 1}" for k in range(summary["states"])]
+    table = pd.DataFrame(counts, [*map(printable, labels)], states)
+    return [
+        scores,
+        table.assign(recall=[f"{x:.0%}" for x in recalls(counts).sum(axis=1)]).to_string(),
+    ]
 
 
 def show_fit(fit: "Fit", folder: Path) -> None:
-    """Print a fit's parameters, notes and convergence, and where its report is."""
-    from movezoo.report import gaps
+    """Print a fit's parameters, notes, states and convergence, and where its report is."""
+    from movezoo.reading.overview import printable
+    from movezoo.report import findings, gaps
     from movezoo.results.individuals import abridged
 
     summary = fit.summary
@@ -61,11 +89,14 @@ def show_fit(fit: "Fit", folder: Path) -> None:
     if "state_counts" in summary and len(table) > _MOST_ROWS:
         notes = [f"All {len(table):,} parameters are in parameters.csv and the report."]
         table = table[table["parameter"] == "dwell_mean"]
-    show_table(table)
+    if len(table):
+        show_table(table)
     for note in notes:
         show(note)
     for note in [*summary.get("notes", []), *gaps.in_words(fit)]:
         show(f"Note: {note}")
+    if lines := findings.state_lines(fit):
+        show("\n".join(["", *map(printable, lines)]))
     verdict = "Converged" if fit.converged else "DID NOT CONVERGE"
     if fit.converged and summary.get("unreliable"):
         verdict = f"NOT RELIABLE ({summary['unreliable']})"

@@ -11,6 +11,7 @@ from movezoo.plots.common.observations import clock_zone
 from movezoo.plots.common.style import colour
 from movezoo.reading.overview import printable
 from movezoo.report.blocks import Section
+from movezoo.report.findings import opening
 from movezoo.report.record import heading
 from movezoo.report.sections import SECTIONS
 from movezoo.results.view import FitView
@@ -22,7 +23,7 @@ def render(fit: FitView, timezone: Any = None) -> str:
     for section in SECTIONS:
         with contextlib.suppress(InputError):
             sections.append(section(fit, zone))
-    return fill(heading(fit.summary), sections)
+    return fill(heading(fit.summary) | {"findings": opening(fit, zone)}, sections)
 
 
 def fill(head: dict[str, Any], sections: list[Section]) -> str:

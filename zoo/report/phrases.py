@@ -1,41 +1,74 @@
-"""The report's wording for methods, parameters and reasons for dropping rows.
+"""The report's wording for methods, options, priors, parameters and reasons for dropping rows.
 
 A name that is not listed here is printed as it is.
 """
 
-from typing import NamedTuple
-
-
-class Method(NamedTuple):
-    phrase: str  # follows "Parameters were estimated"
-    uses_priors: bool = True
-
-
+# Each follows "Parameters were estimated".
 METHODS = {
-    "laplace": Method(
-        "as the posterior mode, with 95% credible intervals from Laplace's approximation"
-    ),
-    "mle": Method(
-        "by maximum likelihood, with 95% confidence intervals from the likelihood's curvature",
-        uses_priors=False,
-    ),
-    "mcem": Method(
-        "by Monte Carlo expectation-maximisation, with 95% intervals from the curvature"
-    ),
-    "gibbs": Method(
+    "laplace": "as the posterior mode, with 95% credible intervals from Laplace's approximation",
+    "mle": "by maximum likelihood, with 95% confidence intervals from the likelihood's curvature",
+    "mcem": "by Monte Carlo expectation-maximisation, with 95% intervals from the curvature",
+    "gibbs": (
         "as posterior medians, with 95% credible intervals, by Gibbs sampling of the states and "
         "parameters in turn"
     ),
-    "nuts": Method("as posterior medians, with 95% credible intervals, by the No-U-Turn sampler"),
-    "smc": Method(
+    "nuts": "as posterior medians, with 95% credible intervals, by the No-U-Turn sampler",
+    "smc": (
         "as posterior medians, with 95% credible intervals, by sequential Monte Carlo over the "
         "states, followed by Gibbs moves"
     ),
-    "svi": Method("by stochastic variational inference, with approximate 95% credible intervals"),
-    "surrogate": Method(
+    "svi": "by stochastic variational inference, with approximate 95% credible intervals",
+    "surrogate": (
         "as posterior medians, with approximate 95% credible intervals, by adaptive "
         "Metropolis-Hastings on a Gaussian process emulator of the log likelihood"
     ),
+}
+
+# Each follows "We used the model ..., with", by name or by name and value. "" leaves out an option
+# that another sentence covers.
+OPTIONS: dict[str | tuple[str, str], str] = {
+    ("velocity", "reset"): "each bout starting from the last fix at a fresh velocity",
+    ("velocity", "redraw"): "each bout starting from the true position at a fresh velocity",
+    ("velocity", "carry"): "velocity carried from one bout to the next",
+    "mean_velocity": "a mean velocity in each state",
+    "dwell": "{} bout lengths",
+    ("dwell", "weibull"): "Weibull bout lengths",
+    ("dwell", "two-mode"): "a mixture of short and long bouts",
+    ("dwell", "markov"): "Markov switching",
+    ("dwell", "discrete"): "Markov switching in discrete time",
+    "shared_dwell": "one distribution of bout lengths for all states",
+    "shortest_bout": "no bout shorter than {}",
+    "errors": "{} location errors",
+    ("errors", "heavy"): "heavy-tailed location errors",
+    "error_by": "errors that follow each fix's {}",
+    ("error_by", "argos"): "errors that follow each fix's Argos ellipse or class",
+    ("error_by", "none"): "one error for all fixes",
+    "steps": "{} step lengths",
+    ("steps", "weibull"): "Weibull step lengths",
+    "angles": "{} turning angles",
+    ("angles", "von_mises"): "von Mises turning angles",
+    ("angles", "wrapped_cauchy"): "wrapped Cauchy turning angles",
+    "most_states": "at most {} states",
+    "fewest_steps": "bouts of at least {} steps",
+    "most_steps": "bout lengths modelled up to {} steps",
+    "preset": "the {} priors",
+    "names": "the states named {}",
+    "known": "the states known in part from the column {}",
+    "fill_gaps": "",
+    "pooled": "",
+    "pool_by": "",
+}
+
+# The name of each family of priors, and its arguments in order.
+PRIORS = {
+    "Normal": ("normal", "mean {}{unit}, SD {}"),
+    "LogNormal": ("log-normal", "median {}{unit}, log SD {}"),
+    "HalfNormal": ("half-normal", "scale {}{unit}"),
+    "Uniform": ("uniform", "{} to {}{unit}"),
+    "Beta": ("beta", "shapes {} and {}"),
+    "Gamma": ("gamma", "shape {}, rate {}"),
+    "Exponential": ("exponential", "rate {}"),
+    "Dirichlet": ("Dirichlet", "concentration {}"),
 }
 
 # The meaning of each parameter, by name, or by name and unit where models differ. These are not
@@ -113,8 +146,8 @@ DROPS = {
 }
 
 
-def method(name: str) -> Method:
-    return METHODS.get(name, Method(f"by the method {name}, with 95% intervals"))
+def method(name: str) -> str:
+    return METHODS.get(name, f"by the method {name}, with 95% intervals")
 
 
 def drop(reason: str) -> str:

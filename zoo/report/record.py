@@ -1,13 +1,15 @@
 """The report's heading and methods paragraph, written from a fit's summary."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from movezoo.catalogue import METHODS
 from movezoo.models.parts.flat_map import is_local
 from movezoo.models.parts.unobserved import UNOBSERVED
 from movezoo.plots.common.bout_lengths import duration
-from movezoo.report import phrases
+from movezoo.report import phrases, specification
 from movezoo.report.blocks import listed
 from movezoo.report.phrases import counted
 from movezoo.results.individuals import pooling
@@ -44,15 +46,15 @@ def heading(summary: Summary) -> dict[str, Any]:
     }
 
 
-def methods(summary: Summary) -> str:
-    """The methods paragraph, which describes the data, the model and the estimation."""
+def uses_prior(summary: Summary) -> bool:
+    return summary["method"] not in METHODS or METHODS[summary["method"]].uses_prior
+
+
+def methods(summary: Summary, units: Mapping[str, str] | None = None) -> str:
+    """The methods paragraph: the data, the model and the estimation. `units` are by parameter."""
     data, versions = summary["data"], summary["versions"]
     sentences = _data_sentences(summary) if data else []
-    # These values mean that the preset's own value is used.
-    unset = (0, "preset") if "state_counts" in summary else ()
-    options = [f"{k} = {value}" for k, value in summary["options"].items() if value not in unset]
-    if not any(name.startswith("argos") for name in [*summary["priors"], *summary["fixed"]]):
-        options = [each for each in options if each != "error_by = argos"]
+    options = specification.settings(summary)
     sentences.append(
         f"We used the model {summary['model']}"
         + (f", with {listed(options, 20)}." if options else ".")
@@ -62,7 +64,7 @@ def methods(summary: Summary) -> str:
     sentences += _gap_sentences(summary)
     if source := summary.get("fitted_to"):
         sentences.append(f"It was not refitted: its parameters come from {_source(source)}.")
-    sentences += _estimation_sentences(summary)
+    sentences += _estimation_sentences(summary, units or {})
     if "state_counts" in summary and "fitted_to" not in summary:
         sentences.append(
             "The draws' states were matched to one segmentation by their overlap, and each "
@@ -114,11 +116,11 @@ def _gap_sentences(summary: Summary) -> list[str]:
     return found
 
 
-def _estimation_sentences(summary: Summary) -> list[str]:
+def _estimation_sentences(summary: Summary, units: Mapping[str, str]) -> list[str]:
     method, found = phrases.method(summary["method"]), []
     if summary["free_parameters"]:
         there = "There, parameters" if "fitted_to" in summary else "Parameters"
-        found += [f"{there} were estimated {method.phrase}.", _verdict(summary)]
+        found += [f"{there} were estimated {method}.", _verdict(summary)]
     if paths := summary.get("paths"):
         found.append(
             f"That was done on each of {paths['count']} paths, drawn every {paths['every']:g} "
@@ -134,9 +136,8 @@ def _estimation_sentences(summary: Summary) -> list[str]:
     if cluster := (summary.get("fitted_to") or summary).get("cluster"):
         blocks = summary.get("inference", {}).get("blocks", cluster)
         found.append(f"Intervals came from a sandwich estimator{f' over {blocks}' * bool(blocks)}.")
-    if summary["priors"] and method.uses_priors:
-        priors = [f"{name} ~ {prior}" for name, prior in summary["priors"].items()]
-        found.append(f"The priors were {listed(priors, 20)}.")
+    if uses_prior(summary) and (priors := specification.priors(summary["priors"], units)):
+        found.append(priors)
     if summary["fixed"]:
         fixed = [f"{k} at {np.squeeze(v).tolist()}" for k, v in summary["fixed"].items()]
         found.append(f"We fixed {listed(fixed, 20)}.")

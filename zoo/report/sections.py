@@ -6,23 +6,27 @@ from datetime import tzinfo
 
 from movezoo import plots
 from movezoo.models.parts.errors import InputError
+from movezoo.plots.common.observations import decoded
 from movezoo.plots.states.order import applies as of_order
 from movezoo.report import gaps, record, tables
 from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.phrases import counted
 from movezoo.report.topics import nonparametric, order, replicated, simulated
+from movezoo.report.topics.agreement import agreement
 from movezoo.report.topics.convergence import convergence
 from movezoo.report.topics.covariates import covariates, differences
 from movezoo.results.view import FitView
 
 
 def states(fit: FitView, zone: tzinfo) -> Section:
+    decoded(fit, least=2)
     table = tables.state_table(fit)
     text = "The model tells states apart but does not name them."
-    if fit.summary["data"]["kind"] == "tracks":
-        text += (
-            " One that hardly moves is usually rest, a slow one may be foraging, and a fast one "
-            "travel: judge by the speeds and by what you know of the animal."
+    if "state_descriptions" in fit.summary:
+        text = (
+            "The words say only how the animals moved between fixes, and slow or fast compares a "
+            "state with the others. What behaviour that is, you must judge from what you know of "
+            "the animal. To use your own names, fit with --set names=first,second."
         )
     if "state_names" in fit.summary:
         text = "The names are yours: check that each state's figures suit its name."
@@ -36,7 +40,7 @@ def states(fit: FitView, zone: tzinfo) -> Section:
 
 def tracks(fit: FitView, zone: tzinfo) -> Section:
     caption = "Each dot is a fix and north is up."
-    if fit.summary["states"]:
+    if fit.summary["states"] > 1:
         caption += (
             " Its colour is the most probable state of the step that led to it. Tight knots of "
             "one colour mark places where an animal stayed."
@@ -48,11 +52,12 @@ def series(fit: FitView, zone: tzinfo) -> Section:
     if of_order(fit):
         return order.over_time(fit, zone)
     caption = "Each dot is an observation"
-    caption += ", in the colour of its most probable state." if fit.summary["states"] else "."
+    caption += ", in the colour of its most probable state." if fit.summary["states"] > 1 else "."
     return Section("Series", [picture(plots.series(fit, zone), "The values over time", caption)])
 
 
 def timeline(fit: FitView, zone: tzinfo) -> Section:
+    decoded(fit, least=2)
     caption = (
         "Time runs along each strip. Where a slice has several colours, the state changed within "
         "it or is in doubt, and their heights are the shares of time. Blank is a gap in the record."
@@ -139,13 +144,14 @@ def residuals(fit: FitView, zone: tzinfo) -> Section:
 
 
 def methods(fit: FitView, zone: tzinfo) -> Section:
-    return Section("Methods", [record.methods(fit.summary)])
+    units = dict(fit.parameters[["parameter", "unit"]].to_numpy())
+    return Section("Methods", [record.methods(fit.summary, units)])
 
 
 SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     nonparametric.state_count,
     states,
-    nonparametric.agreement,
+    agreement,
     steps,
     tracks,
     nonparametric.signal,

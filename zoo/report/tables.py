@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from movezoo.describing import units
+from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.bout_lengths import Bouts, decoded_bouts, duration
 from movezoo.plots.common.observations import animals, time_unit
 from movezoo.plots.common.time_use import Budget, time_budget
@@ -11,7 +13,9 @@ from movezoo.plots.states.intervals import entries
 from movezoo.report import phrases
 from movezoo.report.blocks import Cell, Table, number
 from movezoo.report.phrases import counted
-from movezoo.results.view import FitView, state_label
+from movezoo.report.record import uses_prior
+from movezoo.results.individuals import trivial
+from movezoo.results.view import FitView, state_label, state_words
 
 _ENTRIES = 144  # the most entries shown for one parameter
 _TO = "\N{EN DASH}"
@@ -21,33 +25,59 @@ def state_table(fit: FitView) -> Table:
     budget, unit, bouts = time_budget(fit), time_unit(fit), decoded_bouts(fit)
     per, span = ("a day", 1440) if unit == "min" else ("per 100 steps", 100)
     periods = budget.observed[-1] / span
-    speeds = fit.parameters.query("parameter == 'speed' and term == ''").dropna(subset="state")
     head: list[Cell | str] = ["State", Cell("Share of time", "95% interval")]
     rows: list[list[Cell | str]] = [
-        [_state(fit, k + 1), _share(budget, -1, k)] for k in range(len(bouts))
+        [state_cell(fit, k + 1), _share(budget, -1, k)] for k in range(len(bouts))
     ]
-    if len(speeds) == len(rows):
-        head.append(Cell(f"Speed ({speeds['unit'].iloc[0]})", "95% interval"))
-        for row, speed in zip(rows, speeds.itertuples(), strict=True):
-            row.append(Cell(number(speed.estimate, speed.sd), _interval(speed)))
-    if len(rows) == 1:
-        return Table(head, rows)
+    movement = _measured(fit) if "state_descriptions" in fit.summary else _fitted_speeds(fit)
+    head += movement.head
+    for row, own in zip(rows, movement.rows, strict=True):
+        row += own
     head += [
+        "Mean bout",
         Cell("Median bout", "range"),
         Cell(f"Switches {per}", "out of this state"),
         Cell("In sampled sequences", "median bout, switches"),
     ]
     for row, (best, sampled) in zip(rows, bouts, strict=True):
         drawn = f"{_lengths(sampled, unit).text}, {sampled.exits / periods:,.1f} {per}"
-        row += [_lengths(best, unit), f"{best.exits / periods:,.1f}", drawn]
+        mean = duration(best.minutes.mean(), unit) if best.minutes.size else ""
+        row += [mean, _lengths(best, unit), f"{best.exits / periods:,.1f}", drawn]
     return Table(
         head,
         rows,
-        "A bout is an unbroken stay in one state; those cut by a gap or an end of the record are "
-        "not measured. Bouts and switches are those of the most probable sequence, as in "
-        "states.csv. It smooths over doubtful short bouts, so the last column gives the same for "
-        "sequences sampled from the model, which keep them.",
+        f"{movement.caption}A bout is an unbroken stay in one state; those cut by a gap or an end "
+        "of the record are not measured. Bouts and switches are those of the most probable "
+        "sequence, as in states.csv. It smooths over doubtful short bouts, so the last column "
+        "gives the same for sequences sampled from the model, which keep them.",
     )
+
+
+def _measured(fit: FitView) -> Table:
+    """Columns for the table of states: the speed and turning between fixes."""
+    found, timed = fit.summary["state_descriptions"], time_unit(fit) == "min"
+    speeds, rows = units.speeds(found, fit.summary["scales"]["interval"]), []
+    for each, speed in zip(found, speeds, strict=True):
+        step = "" if each["step"] is None else units.distance(each["step"])
+        rows.append(
+            [Cell(speed, step) if timed else Cell(step), Cell(units.turn(each["straightness"]))]
+        )
+    caption = (
+        f"{'Speeds and steps' if timed else 'Steps'} are medians of straight lines between fixes, "
+        "so they include location error, which may be all that a stationary state shows. A typical "
+        "turn of 0 degrees is straight on, 90 keeps no direction, and more is doubling back. "
+    )
+    pace = Cell("Speed", "step length") if timed else Cell("Step length")
+    return Table([pace, "Typical turn"], rows, caption)
+
+
+def _fitted_speeds(fit: FitView) -> Table:
+    """For a fit that was stored without descriptions, the column of its model's speeds, if any."""
+    speeds = fit.parameters.query("parameter == 'speed' and term == ''").dropna(subset="state")
+    if len(speeds) != fit.summary["states"]:
+        return Table([], [[]] * fit.summary["states"])
+    rows = [[Cell(number(x.estimate, x.sd), _interval(x))] for x in speeds.itertuples()]
+    return Table([Cell(f"Speed ({speeds['unit'].iloc[0]})", "95% interval")], rows)
 
 
 def budget_table(fit: FitView) -> Table:
@@ -59,7 +89,7 @@ def budget_table(fit: FitView) -> Table:
     ]
     sequences = counted(fit.tree["decoded"].sizes["sample"], "sampled sequence")
     return Table(
-        ["Id", "Observed", *(_state(fit, k + 1) for k in states)],
+        ["Id", "Observed", *(state_cell(fit, k + 1) for k in states)],
         rows,
         f"The 95% intervals come from the spread of {sequences}. They show doubt about which "
         f"state held when{' and about the parameters' * ('decoding_draws' in fit.tree)}, and not "
@@ -69,8 +99,10 @@ def budget_table(fit: FitView) -> Table:
 
 def parameter_table(fit: FitView) -> Table:
     summary, table = fit.summary, entries(fit)
+    if (table := table[~trivial(table)]).empty:
+        raise InputError("This fit has no parameter to show.")
     meanings = {} if summary["own_model"] else phrases.PARAMETERS
-    uses_priors = phrases.method(summary["method"]).uses_priors
+    uses_priors = uses_prior(summary)
     loose = "set by the prior" if uses_priors else "unsettled"
     means = "owes it over half its precision" if uses_priors else "has too flat a likelihood"
     rows: list[list[Cell | str]] = []
@@ -94,9 +126,12 @@ def parameter_table(fit: FitView) -> Table:
     return Table(head, rows, " ".join(caption))
 
 
-def _state(fit: FitView, state: int) -> Cell:
-    number = f"state {state}" if "state_names" in fit.summary else ""
-    return Cell(state_label(fit, state), number, state=state)
+def state_cell(fit: FitView, state: int) -> Cell:
+    """The user's name for a state, or else its words, over its number."""
+    name, words, number = state_label(fit, state), state_words(fit, state), f"state {state}"
+    if "state_names" in fit.summary:
+        return Cell(name, ", ".join(filter(None, [number, words])), state)
+    return Cell(words[0].upper() + words[1:], number, state) if words else Cell(name, state=state)
 
 
 def _estimate(entry: Any, loose: str) -> list[Cell | str]:

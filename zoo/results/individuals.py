@@ -1,4 +1,4 @@
-"""Individual-level rows (random effects) in the parameter table of a pooled fit."""
+"""Rows that a short parameter table leaves out: those of individuals, and trivial ones."""
 
 from typing import Any
 
@@ -16,9 +16,15 @@ def of_individuals(table: pd.DataFrame, summary: dict[str, Any]) -> pd.Series:
     return table["parameter"].isin([f"{name}_individual" for name in names])
 
 
+def trivial(table: pd.DataFrame) -> pd.Series:
+    """Whether each row is of a `transition` with no choice in it, as between two states."""
+    certain = ((table["estimate"] == 1) & (table["sd"] == 0)).groupby(table["parameter"])
+    return (table["parameter"] == "transition") & certain.transform("all")
+
+
 def abridged(table: pd.DataFrame, summary: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     """The population-level rows, and a note on the individual rows left out, if any."""
     own = of_individuals(table, summary)
     names = ", ".join(table["parameter"][own].unique())
     note = f"Another {own.sum():,} rows ({names}) are in parameters.csv and fit.parameters."
-    return table[~own], [note] * bool(own.any())
+    return table[~own & ~trivial(table)], [note] * bool(own.any())

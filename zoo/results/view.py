@@ -79,6 +79,12 @@ def state_label(fit: FitView, state: int) -> str:
     return names[state - 1] if names else f"State {state}"
 
 
+def state_words(fit: FitView, state: int) -> str:
+    """How a state (counted from 1) moves, such as "slow and winding", or "" if that is unknown."""
+    found = fit.summary.get("state_descriptions")
+    return found[state - 1]["words"] if found else ""
+
+
 def with_state_names(fit: FitView, table: pd.DataFrame) -> pd.DataFrame:
     """Append a `state_name` column for the numbers in `state`, if the states have names."""
     if not (names := fit.summary.get("state_names")):

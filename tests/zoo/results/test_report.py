@@ -66,7 +66,7 @@ def test_in_a_browser_pictures_decode_nothing_is_fetched_and_text_stays_text(tmp
     [
         ({"states": 0}, ["Tracks", "Parameters"]),
         ({"states": 0, "data": None}, ["Parameters"]),
-        ({"states": 1}, ["States", "Tracks", "Timeline", "Parameters", "Model checks"]),
+        ({"states": 1}, ["Tracks", "Parameters", "Model checks"]),
         (
             {"columns": ["v"], "times": None},
             ["States", "Series", "Timeline", "Time budget", "Bouts", "Parameters", "Model checks"],
@@ -100,6 +100,7 @@ def test_the_tables_of_states_and_budgets():
         Cell("State 2", state=2),
         Cell("33.3%", "33.3\N{EN DASH}33.3"),
         Cell("20.0", "16.0 to 24.0"),
+        "2 h",
         Cell("2 h", "60 min to 3 h"),
         "4.0",
         "2 h, 4.0 a day",
@@ -126,12 +127,40 @@ def test_the_methods_come_from_the_record():
         "dropped 2 for no position and 1 for new reason",
         "by the method novel",
         "3 of 4 starting points",
-        "tau ~ LogNormal(2, 2)",
+        "log-normal for tau (median 7.39, log SD 2) and dwell mean",
         "fixed error at 10.0",
         "seed 7",
     ):
         assert part in text
     assert "priors" not in record.methods(summary | {"method": "mle"})
+
+
+@pytest.mark.parametrize(
+    ("prior", "words"),
+    [
+        ("60 + LogNormal(0, 2)", "log-normal for a b (median 1 min, log SD 2, added to 60)"),
+        ("Normal([1, 4.8e+04], 0.5)", "normal for a b (mean 1 and 48,000 min, SD 0.5)"),
+        ("Destinations(3, 1)", "uniform for a b"),
+        ("Destinations(3, 2)", "Dirichlet for a b (concentration 2)"),
+        ("Uniform(-10, 10)", "uniform for a b (-10 to 10 min)"),
+        ("HalfCauchy(5)", "Half Cauchy for a b (parameters 5)"),
+        ("LeftTruncatedDistribution(Normal(0, 1), 0)", "as in the table of parameters for a b"),
+        ("a normal-inverse-Wishart", "a normal-inverse-Wishart for a b"),
+    ],
+)
+def test_priors_are_given_in_words(prior, words):
+    priors = {"a_b": prior, "transition": "Destinations(2, 1)"}
+    text = record.methods(synthetic_fit(priors=priors).summary, {"a_b": "min"})
+    assert f"The priors were {words}." in text
+
+
+def test_options_are_given_in_words():
+    options = {"states": 2, "shared_dwell": False, "shortest_bout": 180.0, "errors": "heavy"}
+    options |= {"switching": "~ heat + {x}", "new_thing": 4, "error_by": "argos"}
+    assert (
+        "with 2 states, no bout shorter than 3 h, heavy-tailed location errors, switching "
+        "depending on heat + {x} and new thing set to 4."
+    ) in record.methods(synthetic_fit(options=options).summary)
 
 
 def test_a_decoding_does_not_claim_to_be_a_fit():

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from movezoo.groups.replicates import GROUP, STEPS, TURNS
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
-from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
+from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, state_title, title
 from movezoo.plots.states.dwell import length_axis
-from movezoo.results.view import FitView, state_label, with_state_names
+from movezoo.results.view import FitView, with_state_names
 
 _GREY = "#6B747C"
 _QUARTERS = [
@@ -49,7 +49,7 @@ def simulated_bouts(fit: FitView) -> Chart:
     for axes, (state, own) in zip(grid, groups, strict=True):
         edges = _draw(axes, own, colour(state))
         length_axis(axes, edges, own["unit"].iloc[0], 7 if len(groups) in (2, 4) else 4)
-        title(axes, label(state_label(fit, state)))
+        title(axes, state_title(fit, state))
     figure.supxlabel("Length of a whole bout", size=10)
     return figure.of(with_state_names(fit, table.drop(columns=["scale", "quantity"])))
 

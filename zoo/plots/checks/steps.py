@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
-from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
-from movezoo.results.view import FitView, state_label, with_state_names
+from movezoo.plots.common.style import FAINT, INK, colour, legend, panels, state_title, title
+from movezoo.results.view import FitView, with_state_names
 
 _TURNS = ["back", "right", "straight on", "left", "back"]
 
@@ -26,7 +26,7 @@ def steps(fit: FitView) -> Chart:
     count, states = found.sizes["quantity"], range(1, found.sizes["state"] + 1)
     figure, grid = panels(count, min(count, 2), 0.6 + 3.2 * -(-count // 2), wspace=0.06)
     tables = [_panel(axes, found.isel(quantity=i)) for i, axes in enumerate(grid)]
-    handles = [Line2D([], [], color=colour(k), label=label(state_label(fit, k))) for k in states]
+    handles = [Line2D([], [], color=colour(k), label=state_title(fit, k)) for k in states]
     total = Line2D([], [], color=INK, lw=1, ls="--", label="All states")
     legend(figure, [Patch(color=FAINT, label="Observed"), *handles, total])
     return figure.of(with_state_names(fit, pd.concat(tables).astype({"state": "Int64"})))

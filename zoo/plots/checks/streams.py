@@ -9,8 +9,18 @@ from matplotlib.ticker import MaxNLocator
 
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.chart import Chart
-from movezoo.plots.common.style import FAINT, INK, LITERAL, colour, label, legend, panels, title
-from movezoo.results.view import FitView, state_label, with_state_names
+from movezoo.plots.common.style import (
+    FAINT,
+    INK,
+    LITERAL,
+    colour,
+    label,
+    legend,
+    panels,
+    state_title,
+    title,
+)
+from movezoo.results.view import FitView, with_state_names
 
 
 def streams(fit: FitView) -> Chart:
@@ -28,7 +38,7 @@ def streams(fit: FitView) -> Chart:
         notes = [f"Exactly {x:g}: {a:.1%}, fitted {b:.1%}" for x, a, b in masses.itertuples()]
         axes.set_xlabel("\n".join(notes), size=9, **LITERAL)
     handles = [
-        Line2D([], [], color=colour(k), label=label(state_label(fit, k)))
+        Line2D([], [], color=colour(k), label=state_title(fit, k))
         for k in range(1, fit.summary["states"] + 1)
     ]
     total = Line2D([], [], color=INK, lw=1, ls="--", label="All states")

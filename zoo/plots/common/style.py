@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from movezoo.plots.common.chart import Chart
 from movezoo.reading.overview import printable
-from movezoo.results.view import FitView, state_label
+from movezoo.results.view import FitView, state_label, state_words
 
 WIDTH = 9.0  # inches
 INK, FAINT = "#2B3238", "#C5CBD0"
@@ -40,6 +40,13 @@ def label(text: Any, most: int = 28) -> str:
         for c in printable(str(text))
     )
     return text if len(text) <= most else f"{text[: most // 2 - 1]}...{text[2 - most // 2 :]}"
+
+
+def state_title(fit: FitView, state: int) -> str:
+    """A label for a state: the user's name, or else its number with any words that describe it."""
+    if "state_names" in fit.summary or not (words := state_words(fit, state)):
+        return label(state_label(fit, state))
+    return label(f"{state}: {words}", 50)
 
 
 def panels(count: int, columns: int, height: float, **grid: Any) -> tuple[Chart, list[Axes]]:
@@ -78,8 +85,8 @@ def legend(figure: Figure, handles: list[Any], heading: str | None = None) -> No
 
 def state_legend(figure: Figure, fit: FitView, heading: str | None = None) -> None:
     states = range(1, fit.summary["states"] + 1)
-    handles = [Patch(color=colour(k), label=label(state_label(fit, k))) for k in states]
-    if handles:
+    handles = [Patch(color=colour(k), label=state_title(fit, k)) for k in states]
+    if len(handles) > 1:
         legend(figure, handles, heading)
     elif heading:
         figure.suptitle(heading, size=9)

@@ -10,9 +10,9 @@ from movezoo.models.parts.errors import InputError
 from movezoo.plots.common import bout_lengths as lengths
 from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import constants, decoded, time_unit, with_unobserved
-from movezoo.plots.common.style import FAINT, INK, colour, label, legend, panels, title
+from movezoo.plots.common.style import FAINT, INK, colour, legend, panels, state_title, title
 from movezoo.results.runs import length_bins
-from movezoo.results.view import FitView, state_label, with_state_names
+from movezoo.results.view import FitView, with_state_names
 
 _TICKS = {
     "min": np.r_[np.array([0.01, 0.1, 1, 5, 15]) / 60, 1, 5, 15, 60, 240, 720, 2880, 14400, 86400],
@@ -52,7 +52,7 @@ def bouts(fit: FitView) -> Chart:
         length_axis(axes, edges, unit, 7 if columns == 2 else 4)
         axes.set_ylim(0, 1.3 * max(bars.max(), outline.max(), curve.max(), 1e-3))
         axes.locator_params(axis="y", nbins=4)
-        title(axes, label(state_label(fit, state)))
+        title(axes, state_title(fit, state))
         notes = f"Sampled: {_span(sampled, unit)}\nMost probable: {_span(best, unit)}"
         note = axes.text(0.02, 0.99, notes, transform=axes.transAxes, va="top")
         note.set(size=9 if columns == 2 else 7.5, in_layout=False)

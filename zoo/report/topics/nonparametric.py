@@ -1,11 +1,11 @@
-"""Report sections on nonparametric fits, the raw signal and agreement with the user's labels."""
+"""Report sections on nonparametric fits and on the raw signal."""
 
 from datetime import tzinfo
 
-from movezoo import plots, tables
-from movezoo.report.blocks import Cell, Section, Table, picture
+from movezoo import plots
+from movezoo.report.blocks import Section, picture
 from movezoo.report.phrases import counted
-from movezoo.results.view import FitView, state_label
+from movezoo.results.view import FitView
 
 
 def state_count(fit: FitView, zone: tzinfo) -> Section:
@@ -35,20 +35,3 @@ def durations(fit: FitView, zone: tzinfo) -> Section:
     )
     alt = "The distribution of bout lengths in each state"
     return Section("Durations", [picture(plots.durations(fit), alt, caption)])
-
-
-def agreement(fit: FitView, zone: tzinfo) -> Section:
-    table, record = tables.confusion(fit), fit.summary["agreement"]
-    states = range(1, fit.summary["states"] + 1)
-    rows: list[list[Cell | str]] = [
-        [name, *(Cell(f"{n:,}", mark="matched" * hit) for n, hit in zip(*own, strict=True))]
-        for name, group in table.groupby("label", sort=False)
-        for own in [(group["count"].tolist(), group["matched"].tolist())]
-    ]
-    text = (
-        f"The fit never saw the {counted(record['labelled'], 'label')} in {record['column']}. With "
-        "labels and states matched one to one as well as they can be, the Hamming error is "
-        f"{record['hamming_error']:.1%}. A state or a label that is left over counts as wrong."
-    )
-    head: list[Cell | str] = ["Label", *(Cell(state_label(fit, k), state=k) for k in states)]
-    return Section("Agreement with your labels", [text, Table(head, rows)])
