@@ -5,8 +5,8 @@
     bout length ~ Exponential with mean dwell_mean[k]
     next state ~ Categorical(transition[k])
 
-These hold for a step of the usual duration that is well above the `resolution`. Shorter steps are
-mostly location error, and are told apart less. A `wild_share` of steps and turns follow no state.
+These hold for a step of the usual duration that is well above the location error. Shorter steps
+are told apart less. A `wild_share` of steps and turns follow no state.
 """
 
 import jax.numpy as jnp
@@ -28,7 +28,7 @@ _SPREADS = 0.18, 1.2
 def speed_hmm(
     tracks: RegularTracks,
     states: int = 2,
-    resolution: float = 0.0,
+    error_radius: float = 0.0,
     dwell: str = "markov",
     shared_dwell: bool = False,
     shortest_bout: float = 0.0,
@@ -48,7 +48,7 @@ def speed_hmm(
     dwell_mean = LogNormal(jnp.log(20 * interval + shortest_bout), 2.0)
     dwell_time = DwellPriors(dwell_mean, shape=LogNormal(0.0, 1.5))
 
-    lengths, angles = steps_and_turns(tracks, speed, spread, straightness, wild_share, resolution)
+    lengths, angles = steps_and_turns(tracks, speed, spread, straightness, wild_share, error_radius)
     dwell = "exponential" if dwell == "markov" and shortest_bout else dwell
     chain = dwell_chain(tracks, states, dwell_time, dwell, shared_dwell, shortest_bout)
     z = numpyro.sample("states", chain)

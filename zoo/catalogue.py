@@ -49,6 +49,10 @@ DEFAULT_METHODS = "laplace", "gibbs", "surrogate"
 """A model's default method is the first of these that can fit it."""
 
 
+AUTO = "auto"
+"""In place of a model's name, it has `fit` choose one."""
+
+
 class Model(NamedTuple):
     """A model function and its name, with properties read from its signature."""
 
@@ -95,6 +99,8 @@ def find_model(model: str | Callable[..., Any]) -> Model:
     """The model for a catalogue name, a function, or `path/to/file.py:function`."""
     if isinstance(model, str) and model in MODELS:
         return Model(model, MODELS[model])
+    if model == AUTO:
+        raise InputError("auto chooses a model for fit. Here, name one, such as speed-hmm.")
     if callable(model):
         name = next((name for name, known in MODELS.items() if known is model), None)
         found = Model(name or getattr(model, "__name__", "model"), model)

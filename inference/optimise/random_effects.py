@@ -274,6 +274,8 @@ class _Fit:
 
     def estimate(self, converged: bool, rng: np.random.Generator) -> Estimate:
         """Draw the spreads from their marginal, which is skewed near zero, and then the rest."""
+        if self.objective.target.rows <= MANY:  # the last climb may have moved far
+            self.curvature = self.measured(self.objective)
         (shared, free, _), objective, marginal = self.layout, self.objective, self.marginal()
         noise = rng.normal(size=(CHAINS * DRAWS, len(self.point)))
         noise[:, free] = 0.0

@@ -65,9 +65,7 @@ class Program:
         def flat(*arrays: Any) -> list:
             call = self._signature.bind_partial()
             call.arguments.update(key[0].unflatten(arrays) | dict(key[1]))
-            leaves, tree = jax.tree.flatten(
-                self._function(*call.args, **call.kwargs)
-            )
+            leaves, tree = jax.tree.flatten(self._function(*call.args, **call.kwargs))
             trees.append(tree)
             return leaves
 

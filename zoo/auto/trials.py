@@ -106,7 +106,7 @@ class Study:
 
     def trial(self, name: str, **chosen: Any) -> Trial:
         """Fit the model with these further settings. Large data are fitted in part."""
-        model, settings = find_model(name), {**chosen, **self.settings}
+        model, settings = find_model(name), {**self.settings, **chosen}
         whole = bind(model, candidates(model, self.tracks, settings)[0], settings, self.priors)
         refuse_unfit_data(whole)
         objective = objective_for(target := _part(whole), use_prior=True)

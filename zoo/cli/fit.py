@@ -1,5 +1,7 @@
 """`movezoo fit`, `decode` and `demo`: the commands that write a fit's folder."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from movezoo.cli import flags, processes
-from movezoo.cli.output import show_fit, show_table
+from movezoo.cli.output import show, show_fit, show_table
 from movezoo.cli.reading import reads_files
 from movezoo.models.parts.errors import InputError
 
@@ -34,7 +36,8 @@ def fit(
     states: Annotated[
         str | None,
         Option(
-            metavar="K", help="The number of states, or a range to compare, as 2..4. Default: 2."
+            metavar="K",
+            help="The number of states, or a range to compare, as 2..4. Default: 2, or for auto what the data show.",
         ),
     ] = None,
     seed: flags.Seed = 0,
@@ -91,7 +94,6 @@ def fit(
     rank: processes.Rank = None,
 ) -> None:
     """Fit a model, decode its states and write the report."""
-    from movezoo.catalogue import find_model
     from movezoo.cli import counts
     from movezoo.fitting import distributed, resuming
     from movezoo.fitting.job import Job
@@ -106,9 +108,9 @@ def fit(
         raise InputError("Name the folder to write with --out DIR.")
     if no_locations:
         privacy.refuse_placed_settings(chosen, reading.get("columns"))
-    found, source = find_model(model), _source(files, reading, out, paths, every, seed)
+    source = _source(files, reading, out, paths, every, seed)
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
-    job = Job(found, chosen, priors, method, options, seed, cluster, predictive)
+    job = Job.of(model, chosen, priors, method, options, seed, cluster, predictive)
     job = replace(job, checkpoint_required_by="--resume" if resume else None)
     if show_priors or out is None:
         for number in counts.span(chosen.get("states")) or [None]:
@@ -133,6 +135,11 @@ def fit(
         if place := processes.place(coordinator, count, rank):
             from movezoo.cli.joining import joined
 
+            if job.chooses:
+                raise InputError(
+                    "auto runs in one process. Give it a part of the data, and then run the "
+                    "command that it prints on them all."
+                )
             distributed.check_shareable(method)
             job = replace(job, team=together.enter_context(joined(place)))
             if place.rank:
@@ -226,3 +233,7 @@ def _finish(result: "Fit", out: Path, no_locations: bool, timezone: str | None) 
     announce("Writing the report")
     result.save(out, locations=not no_locations, timezone=timezone)
     show_fit(result, out)
+    if (choice := result.summary.get("auto")) and "fitted_to" not in result.summary:
+        words = sys.argv[1:]
+        words[words.index("auto")] = result.summary["model"]
+        show(f"To repeat this fit: movezoo {shlex.join(words)} {choice['arguments']}")

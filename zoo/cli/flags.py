@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 from movezoo.models.parts.errors import InputError
 
-Model = Annotated[str, Argument(help="A name from 'movezoo models', or file.py:function.")]
+Model = Annotated[
+    str, Argument(help="A name from 'movezoo models', or file.py:function. fit also takes auto.")
+]
 Files = Annotated[list[Path], Argument(help="Files or folders.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 States = Annotated[int | None, Option(metavar="K", help="The number of states. Default: 2.")]

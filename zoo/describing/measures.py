@@ -9,6 +9,7 @@ from movezoo.models.parts.midpoints import WholeSteps
 
 _SPAN = 4  # steps
 _STATIONARY = 1.45  # the greatest `growth` of a state that goes nowhere
+_REVERSING = -0.35  # a `straightness` near the -0.41 of location error alone
 
 
 class Measures(NamedTuple):
@@ -53,4 +54,5 @@ class Measures(NamedTuple):
     @property
     def stationary(self) -> np.ndarray:
         """(state,) whether its steps lead nowhere, as when they are only location error."""
-        return self.growth < _STATIONARY
+        # The turns decide where bouts are too short, or steps too uneven, to measure growth.
+        return (self.growth < _STATIONARY) | (self.straightness < _REVERSING) | (self.step == 0)

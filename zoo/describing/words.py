@@ -10,7 +10,6 @@ from movezoo.describing.units import distance
 STATIONARY, LOCAL, SELDOM = "stationary", "staying in one area", "seldom seen"
 _ERROR = 50.0  # metres; longer steps are too long to pass for the error of a fix
 _CONFINED, _RETURNING = 1.7, -0.15  # a `growth` and `straightness` under a random walk's 2 and 0
-_REVERSING = -0.35  # a `straightness` near the -0.41 of location error alone
 _FASTER = 1.5  # the ratio of speeds that earns another word
 _PACES = (
     ("moving",),
@@ -30,8 +29,7 @@ _COURSES = (
 def in_words(measures: Measures, sizes: list[str]) -> list[str]:
     """Different words for each state. States that move alike are told apart by their `sizes`."""
     step, speed, straightness, growth = measures
-    # The turns decide where bouts are too short, or steps too uneven, to measure growth.
-    nowhere = measures.stationary | (straightness < _REVERSING) | (step == 0)
+    nowhere = measures.stationary
     confined = nowhere | ((growth < _CONFINED) & (straightness < _RETURNING))
     words = np.select(
         [np.isnan(step), nowhere & (step < _ERROR), confined],

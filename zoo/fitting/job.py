@@ -4,18 +4,19 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
+from movezoo.auto import choice
 from movezoo.binding import trial_fits
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
 from movezoo.binding.refusals import refuse_unfit_data
-from movezoo.catalogue import METHODS, Model
+from movezoo.catalogue import AUTO, METHODS, Model, find_model
 from movezoo.fitting import dependence, distributed, imputation, methods, nonparametric, resuming
 from movezoo.fitting.identity import Identity, identify
 from movezoo.groups import (
@@ -30,6 +31,7 @@ from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.processes import Team
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 from movezoo.paths.regular import RegularPaths
@@ -50,6 +52,7 @@ class Job:
         checkpoint: the file to save to and resume from, for a method that can.
         checkpoint_required_by: the flag or keyword, if any, that asked for the checkpoint.
         team: the processes that share the work. Rank 0 calls `run`, and the others `assist`.
+        chooses: whether the model and its settings are still to be chosen from the data.
     """
 
     model: Model
@@ -63,6 +66,26 @@ class Job:
     checkpoint: Path | None = None
     checkpoint_required_by: str | None = None
     team: Team | None = None
+    chooses: bool = False
+
+    @classmethod
+    def of(cls, model: Any, *rest: Any) -> Self:
+        """The job for `AUTO`, or for any model that `find_model` takes."""
+        chooses = isinstance(model, str) and model == AUTO
+        return cls(find_model(choice.MODEL if chooses else model), *rest, chooses=chooses)
+
+    def _chosen(self, data: Any) -> tuple[Self, dict[str, Any]]:
+        """The job with the model and settings that `auto` chooses, and the summary's entry."""
+        if not self.chooses:
+            return self, {}
+        if self._own("labels") is not None:  # so that a wrong name fails before the trials
+            agreement.labels_in(bind(self.model, data, {}), self._own("labels"))
+        ours = {k: v for k, v in self.settings.items() if k in _JOB_SETTINGS}
+        settings = {k: v for k, v in self.settings.items() if k not in ours}
+        found = choice.choose(data, settings, self.priors, self.seed)
+        announce(f"Chose {found.model} {found.record['arguments']}")
+        job = replace(self, model=find_model(found.model), settings=found.settings | ours)
+        return replace(job, chooses=False), {AUTO: found.record}
 
     @jax.enable_x64()
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
@@ -73,6 +96,12 @@ class Job:
         if paths and (self.checkpoint_required_by or self.team):
             raise InputError("A fit over paths takes no checkpoint and runs in one process.")
         data = data_for(self.model, paths.tracks[0] if paths else source, **reading)
+        job, record = self._chosen(data)
+        return job._fitted(data, paths, record, began)
+
+    def _fitted(
+        self, data: Any, paths: RegularPaths | None, record: dict[str, Any], began: float
+    ) -> Fit:
         target = self._bound(data, as_given=bool(paths))
         method, options, labels, clusters = self._checked_fit(target)
         cluster = dependence.chosen(self.cluster, target)
@@ -102,6 +131,7 @@ class Job:
             "priors": prior_texts(target),
             "inference": estimate.record | {"chains": len(stored), "draws": stored.shape[1]},
             "cluster": cluster,
+            **record,
             **({"paths": paths.record} if paths else {}),
         }
         if target.structure.likelihood == "conjugate":
@@ -160,7 +190,7 @@ class Job:
         """The priors that `run` would use."""
         source = source.tracks[0] if isinstance(source, RegularPaths) else source
         data = data_for(self.model, source, **reading)
-        return prior_table(self._bound(data, trial=False), time_unit(data))
+        return prior_table(self._chosen(data)[0]._bound(data, trial=False), time_unit(data))
 
     def _own(self, name: str) -> Any:
         """The value of one of `_JOB_SETTINGS`, or None if the model has an option of that name."""

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from movezoo.catalogue import find_model
 from movezoo.fitting.job import Job, Priors
 from movezoo.messages import showing
 from movezoo.results.fit import Fit
@@ -34,7 +33,8 @@ def fit(
     """Estimate a model's parameters and decode its states. No starting values are needed.
 
     Args:
-        model: a catalogue name, a NumPyro function, or "path/to/file.py:function".
+        model: a catalogue name, a NumPyro function, or "path/to/file.py:function". For tracks,
+            "auto" chooses a model and whatever its settings leave open.
         data: what `read_tracks`, `read_series` or `regular_paths` returns, or anything that the
             first two read.
         method: "laplace" by default, "surrogate" for a simulator, and "gibbs" for a model that
@@ -60,7 +60,7 @@ def fit(
         InputError: if the data, the model or a setting cannot be used.
     """
     options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
-    job = Job(find_model(model), settings, priors, method, options, seed, cluster, predictive)
+    job = Job.of(model, settings, priors, method, options, seed, cluster, predictive)
     if checkpoint is not None:
         job = replace(job, checkpoint=Path(checkpoint), checkpoint_required_by="checkpoint")
     with showing(progress):
@@ -71,4 +71,4 @@ def priors(
     model: str | Callable[..., Any], data: Any, *, priors: Priors | None = None, **settings: Any
 ) -> pd.DataFrame:
     """The priors that `fit` would use with these arguments, with medians and central 95% ranges."""
-    return Job(find_model(model), settings, priors, None, {}, 0, None, 0).prior_listing(data, {})
+    return Job.of(model, settings, priors, None, {}, 0, None, 0).prior_listing(data, {})

@@ -13,6 +13,7 @@ from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.phrases import counted
 from movezoo.report.topics import nonparametric, order, replicated, simulated
 from movezoo.report.topics.agreement import agreement
+from movezoo.report.topics.choice import choice
 from movezoo.report.topics.convergence import convergence
 from movezoo.report.topics.covariates import covariates, differences
 from movezoo.results.view import FitView
@@ -171,5 +172,6 @@ SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     replicated.checks,
     residuals,
     convergence,
+    choice,
     methods,
 ]

@@ -12,6 +12,7 @@ from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.emissions.turns import Turn
 
 _WILD_SCALE = 4.0  # the mean of asinh(length / resolution) for a wild step
+_GRID = np.linspace(0, 1, 200) ** 2
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _BESSEL = 1 / special.factorial(np.arange(22)[::-1]) ** 2  # I0's series in (x / 2) ** 2
 
@@ -61,6 +62,40 @@ class SinhNormal(Distribution):
     @property
     def _wild(self) -> Array:
         return self.wild_share / (self.sound_share + self.wild_share)
+
+
+class Censored(Distribution):
+    """A length that follows `moving`, but has the shape of `error` below the `radius`."""
+
+    pytree_data_fields = ("moving", "error", "radius")
+    support = constraints.nonnegative
+
+    def __init__(self, moving: Distribution, error: Distribution, radius: Array) -> None:
+        self.moving, self.error, self.radius = moving, error, radius
+        super().__init__(moving.batch_shape)
+
+    @property
+    def mean(self) -> Array:
+        return self.moving.mean
+
+    @property
+    def _ratio(self) -> Array:
+        return self.moving.cdf(self.radius) / jnp.maximum(self.error.cdf(self.radius), 1e-100)
+
+    def log_prob(self, value: Array) -> Array:
+        short = safe_log(self._ratio) + self.error.log_prob(value)
+        return jnp.where(value < self.radius, short, self.moving.log_prob(value))
+
+    def cdf(self, value: Array) -> Array:
+        short = self._ratio * self.error.cdf(value)
+        return jnp.where(value < self.radius, short, self.moving.cdf(value))
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        first, second = jax.random.split(key)
+        length, grid = self.moving.sample(first, sample_shape), self.radius * _GRID
+        below = self.error.cdf(grid)
+        short = jnp.interp(below[-1] * jax.random.uniform(second, length.shape), below, grid)
+        return jnp.where(length < self.radius, short, length)
 
 
 class StraightTurn(Turn):

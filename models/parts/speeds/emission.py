@@ -4,13 +4,13 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from jax import Array
-from numpyro.distributions import Normal, Uniform
+from numpyro.distributions import LogNormal, Normal, Uniform
 
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.emissions.step_lengths import StepLength
 from movezoo.models.parts.emissions.steps import POWERS, timed_steps
-from movezoo.models.parts.speeds.distributions import SinhNormal, StraightTurn
+from movezoo.models.parts.speeds.distributions import Censored, SinhNormal, StraightTurn
 from movezoo.models.parts.speeds.noise import step_noise
 
 STRAIGHTEST = 0.93
@@ -27,15 +27,18 @@ def steps_and_turns(
     spread: Array,
     straightness: Array,
     wild_share: Array,
-    resolution: float,
+    error_radius: float,
 ) -> tuple[StepLength, StraightTurn]:
     """Allow for each step's duration and for its location error.
 
     A step of r usual intervals is r ** power times as long. If the durations vary enough, each
     state's `step_power` and one `turn_slope` are sampled. If not, the power follows from the
     straightness, and a step of an unusual duration gets wider distributions.
+
+    Steps under an `error_radius` have one distribution in all states, and so do the turns beside
+    them. Only how often they happen then tells of the state.
     """
-    (steps, timing), (noise, metres) = timed_steps(tracks), step_noise(tracks, resolution)
+    (steps, timing), (noise, metres, radius) = timed_steps(tracks), step_noise(tracks, error_radius)
     now, before = steps.duration[:, None], steps.duration_before[:, None]
     median, variance = speed * tracks.scales.interval, spread**2
     if timing.varied:
@@ -61,6 +64,12 @@ def steps_and_turns(
     sound = jnp.where(noise.out | noise.back, 0.0, 1 - wild_share)
     wild = jnp.where(noise.back, 1.0, wild_share)  # one wild fix makes two wild steps
     lengths = SinhNormal(jnp.arcsinh(median / metres), scale, metres, sound, wild)
+    if error_radius:
+        with about("m", example=(error_radius / 4,) * 2):
+            step = numpyro.sample("error_step", LogNormal(jnp.log(radius / 4), 1.0))
+        error = SinhNormal(jnp.arcsinh(step / metres), _ERROR_SPREAD, metres, 0.99, 0.01)
+        lengths = Censored(lengths, error, radius)
+        straightness = jnp.where(noise.short_turn, _ERROR_STRAIGHTNESS, straightness)
     zero: Array | float = 0.0
     if timing.zeros:  # a step of zero is one that ends in its own cell of the coordinates' grid
         radius = jnp.maximum(tracks.scales.rounding * np.sqrt(12 / np.pi), metres / 1000)

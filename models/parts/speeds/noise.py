@@ -14,7 +14,7 @@ from movezoo.models.parts.midpoints import WholeSteps
 
 _GPS = 10.0  # metres: a step that ordinary GPS error gives
 _SPIKE = 3.0  # how many times farther a wild fix lies than the steps around it reach
-_CALM = 4  # steps on either side. Among fewer, a real outing between two rests would look wild.
+_BRIEF = 20.0  # minutes between fixes, beyond which an animal may well go out and return
 
 
 class Noise(NamedTuple):
@@ -26,6 +26,7 @@ class Noise(NamedTuple):
         out: whether the step leads out to a wild fix.
         back: whether it leads back from one.
         wild_turn: whether a wild fix makes the turn into the step meaningless.
+        short_turn: whether that turn joins a step that is shorter than the error radius.
     """
 
     length: Any
@@ -33,17 +34,18 @@ class Noise(NamedTuple):
     out: Any
     back: Any
     wild_turn: Any
+    short_turn: Any
 
 
-def step_noise(tracks: Tracks, resolution: float) -> tuple[Noise, Any]:
-    """The `Noise`, and the resolution in metres. If that is 0 it is chosen from the data."""
-    if not 0 <= resolution < np.inf:
-        raise InputError(f"resolution must be 0 or more metres, not {resolution}.")
-    made = derive(tracks, "step noise", partial(_made, resolution))
-    return made.rows, made.constants
+def step_noise(tracks: Tracks, error_radius: float) -> tuple[Noise, Any, Any]:
+    """The `Noise`, the resolution in metres, and `error_radius` as an array."""
+    if not 0 <= error_radius < np.inf:
+        raise InputError(f"error_radius must be 0 or more metres, not {error_radius}.")
+    made = derive(tracks, "step noise", partial(_made, error_radius))
+    return made.rows, *made.constants
 
 
-def long_step(tracks: Tracks) -> float:
+def _long_step(tracks: Tracks) -> float:
     """The metres that only a tenth of the steps exceed, or 0 if there are none."""
     clock, ends, _ = WholeSteps.of(tracks)
     lengths = np.hypot(*np.diff(tracks.xy[ends], axis=0).T)[~clock.opens[1:]]
@@ -59,11 +61,11 @@ def fix_variances(tracks: Data) -> np.ndarray:
     return argos.to_numpy() + stated_variances(tracks).mean(axis=1)
 
 
-def _made(resolution: float, tracks: Data, memory: dict[str, Any] | None) -> Derived:
+def _made(radius: float, tracks: Data, memory: dict[str, Any] | None) -> Derived:
     assert isinstance(tracks, Tracks)
-    if not (resolution := (memory or {}).get("resolution", resolution)):
+    if not (resolution := (memory or {}).get("resolution", 0.0)):
         # Positions that are far more exact than GPS show themselves by their short steps.
-        resolution = max(min(_GPS, long_step(tracks) / 2 or _GPS), 3 * tracks.scales.rounding)
+        resolution = max(min(_GPS, _long_step(tracks) / 2 or _GPS), 3 * tracks.scales.rounding)
     (_, opens), ends, middles = WholeSteps.of(tracks)
 
     def at_rows(values: np.ndarray) -> np.ndarray:
@@ -76,20 +78,27 @@ def _made(resolution: float, tracks: Data, memory: dict[str, Any] | None) -> Der
     if variance.any():
         length = np.sqrt(np.log(4) * (variance + np.roll(variance, 1)))
         lengths = [at_rows(np.roll(length, lag)) for lag in (0, 1)]
-    wild = _spikes(tracks.xy[ends] @ [1, 1j], opens, resolution)
-    flags = wild, np.roll(wild, 1), wild | np.roll(wild, 1) | np.roll(wild, 2)
+    place, dated = tracks.xy[ends] @ [1, 1j], tracks.record.get("time_unit", "min") == "min"
+    wild = _spikes(place, opens, resolution, 1 if dated and tracks.scales.interval <= _BRIEF else 4)
+    short = (abs(place - np.roll(place, 1)) < radius) & bool(tracks.record)  # not if simulating
+    flags = (
+        wild,
+        np.roll(wild, 1),
+        wild | np.roll(wild, 1) | np.roll(wild, 2),
+        short | np.roll(short, 1),
+    )
     notes = [
         f"{wild.sum():,} fix(es) jump out and straight back, far beyond the steps around them. "
         "They are taken to be wild, and say nothing of the state."
     ] * bool(wild.any())
     rows, memory = Noise(*lengths, *map(at_rows, flags)), {"resolution": float(resolution)}
-    return Derived(rows, np.float64(resolution), memory=memory, notes=tuple(notes))
+    return Derived(rows, np.array([resolution, radius], float), memory=memory, notes=tuple(notes))
 
 
-def _spikes(place: np.ndarray, opens: np.ndarray, resolution: float) -> np.ndarray:
-    """(fix,) whether each lies far from both its neighbours, while they and theirs are close."""
+def _spikes(place: np.ndarray, opens: np.ndarray, resolution: float, calm: int) -> np.ndarray:
+    """(fix,) whether each lies far from its neighbours, with `calm` short steps on either side."""
     step = np.where(opens, 0.0, abs(place - np.roll(place, 1)))
     across = abs(np.roll(place, -1) - np.roll(place, 1))
-    others = (np.roll(step, shift) for n in range(_CALM) for shift in (1 + n, -2 - n))
+    others = (np.roll(step, shift) for n in range(calm) for shift in (1 + n, -2 - n))
     around = np.max([across, *others], axis=0).clip(resolution)
     return np.minimum(step, np.roll(step, -1)) > _SPIKE * around

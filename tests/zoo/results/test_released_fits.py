@@ -64,7 +64,7 @@ def test_released_fits_of_real_animals(name, file, formulas, real_data, tmp_path
     fit = movezoo.load(folder)
     assert_saves_again(fit, tmp_path / "again")
     again = movezoo.decode(fit, real_data / file, formulas=formulas)
-    np.testing.assert_allclose(again.states["p_1"], fit.states["p_1"], atol=1e-4)
+    np.testing.assert_allclose(again.states["p_1"], fit.states["p_1"], atol=2e-3)  # cut-offs
     if name == "sheep":
         path = movezoo.predict(fit).merge(fit.states, on=["id", "time"])
         assert len(path) == len(fit.states) and (abs(path["lat_x"] - path["lat_y"]) < 0.002).all()

@@ -1,0 +1,206 @@
+"""Choose the model, the number of states, the time scale and the daily cycle.
+
+docs/auto.md gives the list of candidates and the reason for each rule.
+"""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from movezoo.auto import daily
+from movezoo.auto.objections import objection
+from movezoo.auto.trials import Study, Trial
+from movezoo.binding import knowledge
+from movezoo.catalogue import find_model
+from movezoo.cautions.of_data import observed_steps
+from movezoo.gaps.choice import candidates
+from movezoo.inference.progress import announce
+from movezoo.models.parts.data import Tracks
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.speeds.noise import fix_variances
+from movezoo.models.parts.unobserved import UNOBSERVED
+
+MODEL, FOR_NOISY_FIXES = "speed-hmm", "cthmm"
+_MOST_STATES = {MODEL: 4, FOR_NOISY_FIXES: 3}
+_FEWEST_STEPS = 50
+_WIDEST_ERROR = 100.0  # metres; a stationary state with longer steps is more than location error
+_SLOW_ENOUGH, _LONG_ENOUGH = 0.04, 240.0  # a `Trial.switching`, and minutes, that need no modes
+_FEWER_SWITCHES = 0.75  # the share of the switching that modes must come under
+_LATER = "pooled", "pool_by"  # settings that only the final fit takes
+_SUIT_MODES = {
+    "states",
+    "names",
+    "known",
+    "forbid",
+    "streams",
+    "switching",
+    "error_radius",
+    "fill_gaps",
+}
+_NOISY = (
+    "The fixes err by a good part of what the animals move between them, so the model is one that "
+    "smooths the path."
+)
+_FAILING = (
+    "Fixes fail in runs, so each state has two modes, which keep those runs from passing for a "
+    "behaviour."
+)
+
+
+class Choice(NamedTuple):
+    """A catalogue model with all its settings, and a plain JSON record of how it was chosen."""
+
+    model: str
+    settings: dict[str, Any]
+    record: dict[str, Any]
+
+
+def choose(tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int) -> Choice:
+    """Choose whatever the user's `settings` leave open."""
+    if (steps := observed_steps(tracks)) < _FEWEST_STEPS:
+        raise InputError(
+            f"These tracks hold {steps} step(s), which are too few to tell behaviours apart. That "
+            f"takes at least {_FEWEST_STEPS}, and hundreds to do well. If the bursts are short, "
+            "see --max-gap."
+        )
+    noisy = bool(np.sqrt(np.median(fix_variances(tracks))) > tracks.scales.distance / 4)
+    model = find_model(FOR_NOISY_FIXES if noisy else MODEL)
+    tracks, own = knowledge.with_known_spans(model, tracks, settings)
+    own = dict(knowledge.with_state_count(model, own))
+    if own.keys() & {"known", "forbid"}:
+        own.setdefault("states", model.defaults["states"])
+    # Runs of failed fixes would take a state of their own, so the trials leave them out.
+    shared = {k: v for k, v in own.items() if k not in _LATER} | {"fill_gaps": "none"}
+    search = _Search(Study(tracks, shared, priors, seed), model.name, noisy)
+    search.reasons += [_NOISY] * noisy
+
+    best = search.given() if "states" in own else search.number_of_states()
+    chosen = best.settings
+    if best.states > 1 and not (noisy or priors) and own.keys() <= _SUIT_MODES:
+        best = search.time_scale(best)
+        chosen, rows = best.settings, candidates(model, tracks, own)[0].derived.get(UNOBSERVED)
+        if rows and rows.labels and "modes" not in chosen:
+            chosen = chosen | {"modes": 2}
+            search.reasons.append(_FAILING)
+    if "switching" not in own and (harmonics := daily.harmonics(best)):
+        chosen = chosen | {"switching": f"~ daily({harmonics if best.states == 2 else 1})"}
+        search.reasons.append("The states follow the time of day, so switching depends on it.")
+    tried = [row | {"chosen": trial is best} for trial, row in search.tried]
+    record = {"arguments": _arguments(chosen, settings), "reasons": search.reasons, "tried": tried}
+    return Choice(model.name, chosen | dict(settings), record)
+
+
+def _arguments(chosen: Mapping[str, Any], own: Mapping[str, Any]) -> str:
+    """The flags that give the chosen settings, to go with the user's own."""
+    flags = [
+        ["--states", str(value)] if name == "states" else ["--set", f"{name}={value}"]
+        for name, value in chosen.items()
+        if name not in own
+    ]
+    return shlex.join(word for flag in flags for word in flag)
+
+
+@dataclass
+class _Search:
+    """The trials so far, each with its row for the report, and the reasons for each decision."""
+
+    study: Study
+    model: str
+    noisy: bool
+    tried: list[tuple[Trial, dict[str, Any]]] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+    def trial(self, **settings: Any) -> Trial:
+        words = [f"{settings['states']} state(s)"] + ["with modes"] * ("modes" in settings)
+        announce(f"Trying {' '.join(words)}")
+        return self.study.trial(self.model, **settings)
+
+    def note(self, trial: Trial, against: str | None) -> bool:
+        """Record the trial, and return whether nothing is against it."""
+        row = {
+            "model": trial.model,
+            "settings": trial.settings,
+            "score": float(trial.score),
+            "mean_bout": trial.bout_minutes,
+            "certainty": float(trial.certainty.min()),
+            "objection": against,
+        }
+        self.tried.append((trial, row))
+        return against is None
+
+    def given(self) -> Trial:
+        """The trial with the user's number of states."""
+        trial = self.beyond_the_error(self.trial(states=self.study.settings["states"]))
+        self.note(trial, against := objection(trial, self.noisy))
+        doubt = f" Left to itself, auto would not take so many, since {against}." if against else ""
+        self.reasons.append(f"The number of states is yours.{doubt}")
+        return trial
+
+    def number_of_states(self) -> Trial:
+        """The most states against which there is no objection."""
+        self.note(best := self.trial(states=1), None)
+        last = None
+        for states in range(2, _MOST_STATES[self.model] + 1):
+            try:
+                trial = self.beyond_the_error(self.trial(**best.settings | {"states": states}))
+            except InputError as error:
+                if not str(error).startswith("Too few observations"):
+                    raise
+                last = f"The data are too few for {states} states."
+                break
+            if not (against := objection(trial, self.noisy)):
+                rival = best
+                if trial.settings.get("error_radius") != best.settings.get("error_radius"):
+                    rival = self.trial(**trial.settings | {"states": best.states})
+                against = None if trial.score > rival.score else "the data do not need so many"
+            if self.note(trial, against):
+                best, last = trial, None
+                continue
+            last = last or f"With {states} states, {against}."
+            if states > 2:
+                break
+        found = f"{best.states} states are distinct, persistent and found again."
+        self.reasons.append(found if best.states > 1 else "The tracks show only one way of moving.")
+        self.reasons.append(last or "That is the most that auto tries. Give --states for more.")
+        return best
+
+    def beyond_the_error(self, trial: Trial) -> Trial:
+        """The trial, or one with an `error_radius` if two of its states are only location error.
+
+        The radius is used only where the other states move far beyond it.
+        """
+        for _ in range(0 if self.noisy or "error_radius" in self.study.settings else 2):
+            step, still = trial.measures.step, trial.measures.stationary
+            if still.sum() < 2 or still.all() or (widest := step[still].max()) > _WIDEST_ERROR:
+                break
+            radius = float(f"{2.5 * widest:.2g}")
+            if not trial.settings.get("error_radius", 0) < radius < np.min(step[~still]) / 3:
+                break
+            self.note(trial, objection(trial))
+            trial = self.trial(**trial.settings | {"error_radius": radius})
+        return trial
+
+    def time_scale(self, flat: Trial) -> Trial:
+        """The trial with modes if they reveal slower states that are as good, and else `flat`."""
+        dated = flat.tracks.record.get("time_unit", "min") == "min"
+        if flat.switching < _SLOW_ENOUGH or flat.bout_minutes > _LONG_ENOUGH or not dated:
+            return flat
+        try:
+            nested = self.trial(**flat.settings, modes=2)
+        except InputError:  # too few observations
+            return flat
+        against = objection(nested)
+        if not against and nested.score < flat.score:
+            against = "the data do not need modes"
+        if not against and nested.switching > _FEWER_SWITCHES * flat.switching:
+            against = "the states last little longer with modes"
+        if not self.note(nested, against):
+            return flat
+        self.reasons.append(
+            "Brief changes of pace are modes within each state, which leaves "
+            f"{nested.bouts.sum() / flat.bouts.sum():.0%} as many bouts."
+        )
+        return nested
