@@ -23,6 +23,8 @@ from movezoo.models.parts.unobserved import UNOBSERVED
 from movezoo.results import grouping
 from movezoo.results.fit import Fit, load
 from movezoo.results.grouping import AUTO, NONE
+from movezoo.results.one_scale.jacobian import Jacobian
+from movezoo.results.one_scale.pairing import jacobians, on_positions
 from movezoo.results.switching import stored_formulas
 
 type Stored = Fit | str | os.PathLike[str]
@@ -35,6 +37,8 @@ def compare(
     held_out: Any = None,
 ) -> pd.DataFrame:
     """Rank fits, best first. docs/comparing.md says what the scores do and do not estimate.
+
+    Models of steps and angles are scored as densities of positions if the other fits need that.
 
     Args:
         fits: fits or their folders by name, or a list of folders.
@@ -62,8 +66,11 @@ def compare(
                     "data to movezoo decode, once for each fit, and compare the folders it writes."
                 )
         found = {name: decode(fit, held_out, progress=False) for name, fit in found.items()}
-    _check_comparable(found)
-    scores = {name: _score(name, fit) for name, fit in found.items()}
+    changes = _check_comparable(found)
+    scores = own = {name: _score(name, fit) for name, fit in found.items()}
+    if changes:
+        paired = on_positions(found, changes, {name: each.elpd_i for name, each in own.items()})
+        scores = {name: _elpd(paired[name], each.p, each.n_samples) for name, each in own.items()}
     first = next(iter(scores.values())).elpd_i
     if not all(first.coords.equals(score.elpd_i.coords) for score in scores.values()):
         raise InputError(
@@ -79,15 +86,19 @@ def compare(
             table[column] = np.maximum(table[column], errors)
 
     summaries = [found[name].summary for name in table.index]
+    shifts = np.array([[scores[name].elpd - own[name].elpd] for name in table.index])
     table = table[["elpd", "se", "elpd_diff", "dse", "p"]].rename_axis("name").reset_index()
     table.insert(1, "model", [summary["model"] for summary in summaries])
     if any("aic" in summary for summary in summaries):
-        table[["aic", "bic"]] = [[s.get("aic", np.nan), s.get("bic", np.nan)] for s in summaries]
+        criteria = [[s.get("aic", np.nan), s.get("bic", np.nan)] for s in summaries]
+        table[["aic", "bic"]] = criteria - 2 * shifts
     return table
 
 
-def _check_comparable(fits: dict[str, Fit]) -> None:
+def _check_comparable(fits: dict[str, Fit]) -> dict[str, Jacobian]:
+    """Refuse fits that cannot be ranked. Returns their Jacobians if their variables differ."""
     (name, first), *others = ((name, fit.summary) for name, fit in fits.items())
+    changes: dict[str, Jacobian] = {}
     for other, summary in others:
         if "fitted_to" not in first | summary and first.get("paths") != summary.get("paths"):
             raise InputError(
@@ -101,16 +112,9 @@ def _check_comparable(fits: dict[str, Fit]) -> None:
                 f"not, so their scores cannot be compared. Fit {counting} again with --set "
                 "fill_gaps=none."
             )
-        if first["fingerprints"]["values"] != summary["fingerprints"]["values"]:
-            seen = [
-                f"{', '.join(s['observed'])} in {s['observations']:,} rows"
-                for s in (first, summary)
-            ]
-            raise InputError(
-                f"{name} and {other} explain different observations ({seen[0]}; {seen[1]}), and "
-                "densities of different things cannot be compared. Fit the same quantities from "
-                "the same rows."
-            )
+    if any(first["fingerprints"]["values"] != s["fingerprints"]["values"] for _, s in others):
+        changes = jacobians(fits)
+    for other, summary in others:
         if first["fingerprints"]["steps"] != summary["fingerprints"]["steps"]:
             raise InputError(
                 f"{name} and {other} have different times or bursts, so they score different "
@@ -131,6 +135,7 @@ def _check_comparable(fits: dict[str, Fit]) -> None:
                 f"{name} was fitted to ids that it is now scored on. If they are the same animals, "
                 "the score is not held out, and it flatters larger models."
             )
+    return changes
 
 
 def _counts_failures(summary: dict[str, Any]) -> bool:
@@ -166,11 +171,15 @@ def _score(name: str, fit: Fit) -> ELPDData:
         record = fit.summary.get("inference", {})
         penalty = float(record.get("effective_parameters", fit.summary["free_parameters"]))
         each = each - penalty / each.size
+    return _elpd(each, penalty, terms.size // each.size)
+
+
+def _elpd(each: xr.DataArray, penalty: float, draws: int) -> ELPDData:
     return ELPDData(
         elpd=float(each.sum()),
         se=float(each.std() * np.sqrt(each.size)),
         p=penalty,
-        n_samples=terms.size // each.size,
+        n_samples=draws,
         n_data_points=each.size,
         scale="log",
         warning=False,

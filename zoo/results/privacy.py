@@ -8,6 +8,7 @@ from typing import Any
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers.formulas import SUN
 from movezoo.reading.positions.coordinate_columns import coordinates, named_as_coordinates
+from movezoo.results.one_scale import jacobian
 from movezoo.results.view import FitView
 
 _GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
@@ -59,13 +60,15 @@ def _refuse_placed_estimates(fit: FitView) -> None:
 
 
 def without_locations(fit: FitView) -> FitView:
-    """Drop the coordinates, their system, and the residuals, from which a path can be drawn.
+    """Drop the coordinates, their system, other columns, and the residuals, which draw a path.
 
     Raises:
         InputError: if the estimates themselves come from a coordinate.
     """
     _refuse_placed_estimates(fit)
     tree = fit.tree.drop_nodes(_GROUPS, errors="ignore").copy()
+    if jacobian.GROUP not in tree and (change := jacobian.to_share(fit)) is not None:
+        tree[jacobian.GROUP] = change
     for group in _VARIABLES.keys() & tree.children.keys():
         tree[group] = tree[group].to_dataset().drop_vars(_VARIABLES[group], errors="ignore")
     summary: dict[str, Any] = _redacted(fit.summary) | {"locations": False}

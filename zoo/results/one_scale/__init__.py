@@ -1,0 +1,1 @@
+"""One scale for all models of movement: the density of the positions."""
