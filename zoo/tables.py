@@ -1,9 +1,9 @@
-"""Tables derived from a fit: bouts, time budgets, confusion with labels and switching.
+"""Tables derived from a fit: bouts, time budgets, contrasts, confusion with labels and switching.
 
 Each function in `__all__` takes a `Fit` and options that have defaults, and returns a DataFrame, or
 raises `InputError` with the reason if its table does not apply to that fit. `movezoo table` offers
-every one: `--timezone` gives `timezone`, `--at` gives `at` as a dict of texts, and `--set` gives
-any other option.
+every one: `--timezone`, `--by` and `--animals` give the options of those names, `--at` gives `at`
+as a dict of texts, and `--set` gives any other option.
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.errors import InputError
-from movezoo.plots.common import time_use
+from movezoo.plots.common import across_animals, levels, time_use
+from movezoo.plots.common.levels import By
 from movezoo.plots.common.observations import (
     clock_zone,
     constants,
@@ -30,6 +31,7 @@ __all__ = [
     "bouts",
     "budget",
     "confusion",
+    "contrasts",
     "daily_budget",
     "switching",
 ]
@@ -72,17 +74,32 @@ def bouts(fit: FitView) -> pd.DataFrame:
     return with_state_names(fit, table[columns].reset_index(drop=True))
 
 
-def budget(fit: FitView) -> pd.DataFrame:
-    """The share of each animal's observed time in each state, with a 95% interval.
+def budget(
+    fit: FitView, by: By | None = None, timezone: Any = None, animals: Any = None
+) -> pd.DataFrame:
+    """The share of observed time in each state, by animal or by level, with a 95% interval.
 
-    The interval covers uncertainty in the state sequence, the parameters and the times of switches.
+    An animal's interval covers uncertainty in the state sequence, the parameters and the times of
+    switches. A level's share is the mean over its animals, and its interval adds their spread.
+
+    Args:
+        fit: one with states.
+        by: "daylight", "month", "year", "id", "all" or a column such as "sex". Several are crossed,
+            as a list or as "sex,daylight".
+        timezone: the clock for months and years, as for `plots.daily_cycle`.
+        animals: a file or DataFrame with a row for each id, whose columns `by` may name too.
 
     Returns:
         `id`, `observed_minutes` (or `observed_steps`), `state`, `share`, `lower` and `upper`; then
         the `unattributed_minutes` in gaps between bursts, and the `least` and `most` that the share
-        of the whole record could be, whatever happened in them.
+        of the whole record could be, whatever happened in them. With `by`, its levels and their
+        count of `animals` replace `id`, and the last three give way to the `sd` between animals
+        and a `note` on what the interval cannot cover.
     """
-    return with_state_names(fit, time_use.by_animal(fit))
+    if by is None:
+        levels.refuse_unused(timezone, animals)
+        return with_state_names(fit, time_use.by_animal(fit))
+    return with_state_names(fit, across_animals.means(levels.chosen(fit, by, timezone, animals)))
 
 
 def confusion(fit: FitView) -> pd.DataFrame:
@@ -95,6 +112,22 @@ def confusion(fit: FitView) -> pd.DataFrame:
         raise InputError("This fit was scored against no labels. Fit with --labels COLUMN.")
     table = fit.tree["agreement"].to_dataset().to_dataframe(["label", "state"]).reset_index()
     return with_state_names(fit, table.assign(matched=table["matched"] == table["state"]))
+
+
+def contrasts(
+    fit: FitView, by: By = "daylight", timezone: Any = None, animals: Any = None
+) -> pd.DataFrame:
+    """The difference in each state's share between levels, such as day and night.
+
+    The options are as for `budget`. In a crossing, one thing differs and the others are held.
+
+    Returns:
+        The levels that are held; the `contrast`, its `level` and the one it is set `versus`;
+        whether it is `paired` within animals; `animals` and `animals_versus`; `state`, `share`,
+        `share_versus`, their `difference` and its 95% interval `lower` to `upper`; and a `note`.
+    """
+    cells = levels.chosen(fit, by, timezone, animals)
+    return with_state_names(fit, across_animals.contrasts(cells))
 
 
 def daily_budget(fit: FitView, timezone: Any = None) -> pd.DataFrame:

@@ -26,6 +26,16 @@ Zone = Annotated[
 At = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="A covariate's value, where one is taken.")
 ]
+By = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME[,NAME]",
+        help="Split a budget by daylight, month, year, id, all or a column such as sex.",
+    ),
+]
+Animals = Annotated[
+    Path | None, Option(metavar="FILE", help="A table with a row for each id, for use with --by.")
+]
 Options = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other option that it takes.")
 ]
@@ -42,11 +52,14 @@ def figure(
     ] = None,
     timezone: Zone = None,
     at: At = None,
+    by: By = None,
+    animals: Animals = None,
     settings: Options = None,
 ) -> None:
     """Write one of the report's figures as a vector file, or the table behind it."""
     from movezoo import plots
     from movezoo.flock import leadership
+    from movezoo.messages import showing
     from movezoo.plots import leaders
     from movezoo.results.fit import load
 
@@ -54,10 +67,11 @@ def figure(
     module, result = (leaders, leadership.load(folder)) if led else (plots, load(folder))
     if name is None:
         return _list(module, result, out)
-    make, options = _chosen(module, name, timezone, at, settings)
+    make, options = _chosen(module, name, at, settings, timezone=timezone, by=by, animals=animals)
     if not out:
         raise InputError("Name the file to write with --out FILE.svg, .pdf, .png or .csv.")
-    chart = make(result, **options)
+    with showing():
+        chart = make(result, **options)
     for path in out:
         chart.save(path)
         show(f"Wrote {path}.")
@@ -69,21 +83,27 @@ def table(
     out: Annotated[Path | None, Option(metavar="FILE", help="The CSV file to write.")] = None,
     timezone: Zone = None,
     at: At = None,
+    by: By = None,
+    animals: Animals = None,
     settings: Options = None,
 ) -> None:
-    """Write a table of a fit, such as its bouts or its time budgets."""
+    """Write a table of a fit, such as its bouts, its time budgets or their contrasts."""
     from movezoo import tables
+    from movezoo.messages import showing
     from movezoo.results import folders
     from movezoo.results.csv_text import csv
     from movezoo.results.fit import load
 
     if name is None:
         return _list(tables, load(folder), out)
-    make, options = _chosen(tables, name, timezone, at, settings)
+    make, options = _chosen(tables, name, at, settings, timezone=timezone, by=by, animals=animals)
     if out is None or out.suffix.lower() != ".csv":
         raise InputError("Name the file to write with --out FILE.csv.")
-    found = make(load(folder), **options)
+    with showing():
+        found = make(load(folder), **options)
     folders.write_recorded(out, csv(found))
+    for note in dict.fromkeys(filter(None, found.get("note", []))):
+        show(f"Note: {note}")
     show(f"Wrote {len(found):,} rows to {out}.")
 
 
@@ -101,7 +121,7 @@ def _list(module: ModuleType, result: Any, out: Any) -> None:
 
 
 def _chosen(
-    module: ModuleType, name: str, timezone: str | None, at: list[str] | None, pairs: Any
+    module: ModuleType, name: str, at: list[str] | None, pairs: Any, **own: Any
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """The function called `name` in `module`, and its keyword arguments from the flags."""
     from movezoo.binding.options import typed_option
@@ -111,7 +131,7 @@ def _chosen(
     make = getattr(module, name.replace("-", "_"))
     _, *parameters = inspect.signature(make).parameters.values()
     defaults = {each.name: each.default for each in parameters}
-    own = {"timezone": timezone, "at": flags.by_name("--at", at) or None}
+    own |= {"at": flags.by_name("--at", at) or None, "by": ",".join(own["by"] or []) or None}
 
     def flag(option: str) -> str:
         return f"--{option}" if option in own else f"--set {option}"

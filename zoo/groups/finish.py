@@ -28,6 +28,7 @@ from movezoo.inference.target import Target
 from movezoo.messages import logger
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Series, Tracks
+from movezoo.results import categories
 from movezoo.results.fit import FORMAT, Fit
 
 
@@ -66,6 +67,7 @@ GROUPS: tuple[Group, ...] = (
     _parameters,
     emulation.group,
     data_groups.group,
+    categories.group,
     arviz_groups.optimiser_path,
     arviz_groups.predictive,
     decoded.group,

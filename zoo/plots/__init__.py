@@ -8,8 +8,9 @@ To add one, list it in `__all__`, which is all that `movezoo figure` needs, and:
   table is a DataFrame of what is drawn: a row for each point, bin or estimate, in the user's units,
   with columns such as `id`, `state`, `lower` and `upper`. With `state`, use `with_state_names`.
 - Draw no bitmap (`imshow`, `rasterized`), so that its files are vectors throughout.
-- Give every option a default. `--timezone` gives `timezone`, `--at` gives `at` as a dict of texts,
-  and `--set` gives the others: as text if the default is None, and else in the default's type.
+- Give every option a default. `--timezone`, `--by` and `--animals` give the options of those names,
+  `--at` gives `at` as a dict of texts, and `--set` gives the others: as text if the default is
+  None, and else in the default's type.
 - Make the docstring's first line say what it shows, since the command lists that.
 - If no fit in `EXAMPLES` in tests/zoo/results/test_figures.py has your picture, add one that does.
 """

@@ -8,11 +8,13 @@ from typing import Any
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.handlers.formulas import SUN
 from movezoo.reading.positions.coordinate_columns import coordinates, named_as_coordinates
+from movezoo.results import categories
 from movezoo.results.one_scale import jacobian
 from movezoo.results.view import FitView
 
 _GROUPS = ["observed_data", "movement", "movement_draws", "signal"]
 _GROUPS += ["prior_predictive", "posterior_predictive"]
+_GROUPS += [categories.GROUP]  # any of the user's columns may name a site
 _VARIABLES = {"constant_data": ["given", "given_column"], "decoded": ["residual"]}
 _NAMING_COLUMNS = "switching", "streams", "known", "labels", "pool_by"
 # Matches a coordinate system, or a pair of numbers with enough decimals to be a position.

@@ -1,7 +1,7 @@
 """Time budgets: the time in each state by animal, day, time bin and hour of the day."""
 
 import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from movezoo.plots.common.observations import (
 from movezoo.results.view import FitView
 
 _CELL = 15  # minutes; every zone's clock changes on such a boundary, and by a multiple of it
+
+type Margin = np.ndarray | float
 
 
 class Budget(NamedTuple):
@@ -45,29 +47,56 @@ def time_budget(fit: FitView) -> Budget:
     return _budget(fit, sparse.vstack([each, sparse.csr_array(step[None])], format="csr"))
 
 
-def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
-    """The time budget from the state probabilities.
+class StateTime(NamedTuple):
+    """The expected time in each state by period, and its doubt. Arrays end in (period, state)."""
 
-    `minutes` is a (period, row) matrix of the time that each row contributes to each period.
-    """
-    found = decoded(fit)
-    probability, samples = found["probability"].values, found["sampled_states"].values
-    time, states = minutes @ probability, np.eye(probability.shape[1])
-    drawn = np.mean([(minutes @ states[each - 1] - time) ** 2 for each in samples], axis=0)
-    # A few sampled sequences may all agree by chance, so the variance is kept at or above its value
-    # for independent steps.
-    least = minutes.power(2) @ (probability * (1 - probability))
-    leaves, arrives = _time_at_switches(found, constants(fit)["step"].values)
-    # A switch falls anywhere in its step, and a uniform time has a twelfth of its span squared as
-    # its variance. Each switch counts a half in `leaves` and `arrives`.
-    variance = np.maximum(drawn, least) + minutes.power(2) @ (leaves + arrives) / 6
-    # A large fit keeps as few as four sequences, whose quantiles would be far too close together,
-    # so the interval uses Student's t.
-    margin = special.stdtrit(len(samples), 0.975) * np.sqrt(variance)
-    observed = time.sum(axis=1)
+    time: np.ndarray
+    drawn: np.ndarray  # each sampled sequence's time less that
+    independent: np.ndarray  # its variance if the steps were independent
+    switching: np.ndarray  # the variance from where in their steps the switches fall
+    leaves: np.ndarray  # the time that the state may wrongly hold
+    arrives: np.ndarray  # and wrongly lack
+
+    @classmethod
+    def of(cls, fit: FitView, minutes: sparse.csr_array) -> Self:
+        """`minutes` is a (period, row) matrix of the time that each row gives to each period."""
+        found, squares = decoded(fit), minutes.power(2)
+        probability, samples = found["probability"].values, found["sampled_states"].values
+        time, states = minutes @ probability, np.eye(probability.shape[1])
+        drawn = np.array([minutes @ states[each - 1] - time for each in samples])
+        independent = squares @ (probability * (1 - probability))
+        leaves, arrives = _time_at_switches(found, constants(fit)["step"].values)
+        # A switch falls anywhere in its step, and a uniform time has a twelfth of its span squared
+        # as its variance. Each switch counts a half in `leaves` and `arrives`.
+        switching = squares @ (leaves + arrives) / 6
+        return cls(time, drawn, independent, switching, minutes @ leaves, minutes @ arrives)
+
+    def summed(self, periods: np.ndarray, weights: np.ndarray) -> Self:
+        """The weighted sum of these periods, such as a mean or a difference, with no such axis."""
+        each = weights, weights, weights**2, weights**2, weights, weights
+        return type(self)(*(w @ x[..., periods, :] for w, x in zip(each, self, strict=True)))
+
+    def interval(self, down: Margin = 0.0, up: Margin = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the 95% interval, given the margins from any independent source of doubt."""
+        # A few sampled sequences may all agree by chance, so the variance is kept at or above its
+        # value for independent steps.
+        variance = np.maximum((self.drawn**2).mean(axis=0), self.independent) + self.switching
+        # A large fit keeps as few as four sequences, whose quantiles would be far too close
+        # together, so the interval uses Student's t.
+        margin = special.stdtrit(len(self.drawn), 0.975) * np.sqrt(variance)
+        # In a difference these may be negative, and what both sides share has cancelled.
+        below = self.leaves.clip(0) - self.arrives.clip(max=0)
+        above = self.arrives.clip(0) - self.leaves.clip(max=0)
+        return self.time - np.hypot(margin, down) - below, self.time + np.hypot(margin, up) + above
+
+
+def _budget(fit: FitView, minutes: sparse.csr_array) -> Budget:
+    """The time budget from the state probabilities. `minutes` is as for `StateTime.of`."""
+    found = StateTime.of(fit, minutes)
+    observed = found.time.sum(axis=1)
     total = np.where(observed > 0, observed, np.nan)[:, None]
-    lower, upper = time - margin - minutes @ leaves, time + margin + minutes @ arrives
-    return Budget(observed, fractions(time), (lower / total).clip(0), (upper / total).clip(0, 1))
+    lower, upper = ((end / total).clip(0, 1) for end in found.interval())
+    return Budget(observed, fractions(found.time), lower, upper)
 
 
 def _time_at_switches(found: xr.Dataset, step: np.ndarray) -> np.ndarray:
@@ -137,11 +166,8 @@ def by_day(fit: FitView, zone: datetime.tzinfo) -> pd.DataFrame:
     start, end, dated, _ = timing(fit)
     if not dated:
         raise InputError("These data have no dates and clock times, so they have no days.")
-    dates = np.arange(start.min() // 1440 - 1, end.max() // 1440 + 3).astype(int).astype("M8[D]")
-    # Where the clocks change at midnight, a day begins when they first show its date.
-    midnights = pd.DatetimeIndex(dates).tz_localize(zone, True, "shift_forward")
-    edges = (midnights.tz_convert(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "m")
-    day, row, time = _pieces(start, end, edges)
+    dates, edges = calendar(start, end, zone, "D")
+    day, row, time = pieces(start, end, edges)
     data = constants(fit)
     codes = data["id_index"].values[row].astype(int) * len(dates) + day
     codes, period = np.unique(codes, return_inverse=True)
@@ -149,12 +175,25 @@ def by_day(fit: FitView, zone: datetime.tzinfo) -> pd.DataFrame:
     periods = pd.DataFrame({"id": data["id"].values[animal], "date": dates.astype(str)[day]})
     minutes = sparse.csr_array((time, (period, row)), (len(codes), len(start)))
     owner, begins, ends = _gaps(fit)
-    day, gap, time = _pieces(begins, ends, edges)
+    day, gap, time = pieces(begins, ends, edges)
     lost = np.bincount(owner[gap].astype(int) * len(dates) + day, time, codes[-1] + 1)[codes]
     return _listed(fit, periods, _budget(fit, minutes), lost)
 
 
-def _pieces(start: np.ndarray, end: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+def calendar(
+    start: np.ndarray, end: np.ndarray, zone: datetime.tzinfo, unit: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The local days ("D") or months ("M") that cover these minutes, and when each begins."""
+    days = np.array([start.min() // 1440 - 1, end.max() // 1440 + 1]).astype(int).astype("M8[D]")
+    first, last = days.astype(f"M8[{unit}]")
+    dates = np.arange(first, last + np.array(2, f"m8[{unit}]"))
+    # Where the clocks change at midnight, a day begins when they first show its date.
+    midnights = pd.DatetimeIndex(dates.astype("M8[D]")).tz_localize(zone, True, "shift_forward")
+    since = midnights.tz_convert(None).to_numpy() - np.datetime64(0, "s")
+    return dates, since / np.timedelta64(1, "m")
+
+
+def pieces(start: np.ndarray, end: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
     """The bin, row and length of each piece into which `edges` cut the steps that they cover."""
     bins, rows = len(edges) - 1, np.arange(len(start))
     first = (np.searchsorted(edges, start, "right") - 1).clip(0, bins - 1)
@@ -174,7 +213,7 @@ def spread(
 
     `edges` must cover every step.
     """
-    index, row, time = _pieces(start, end, edges)
+    index, row, time = pieces(start, end, edges)
     return np.column_stack(
         [np.bincount(index, time * p[row], len(edges) - 1) for p in probability.T]
     )

@@ -10,6 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from movezoo.plots.common.chart import Chart
+from movezoo.plots.common.levels import By, chosen, refuse_unused
 from movezoo.plots.common.observations import (
     Timing,
     animals,
@@ -21,6 +22,7 @@ from movezoo.plots.common.observations import (
 from movezoo.plots.common.style import INK, LITERAL, colour, label, panels, state_legend, title
 from movezoo.plots.common.time_axis import mark_times, positions
 from movezoo.plots.common.time_use import by_animal, fractions, hourly_time, spread
+from movezoo.plots.states.mean_shares import by_level
 from movezoo.results.view import FitView, with_state_names
 
 _BINS, _CELLS = 500, 100_000  # the most bins in one animal's strip, and in all the strips
@@ -106,8 +108,18 @@ def daily_cycle(fit: FitView, timezone: Any = None) -> Chart:
     return figure.of(with_state_names(fit, table).assign(timezone=str(zone)))
 
 
-def budget(fit: FitView) -> Chart:
-    """The share of its observed time that each animal spent in each state."""
+def budget(fit: FitView, by: By | None = None, timezone: Any = None, animals: Any = None) -> Chart:
+    """The share of observed time in each state, for each animal or for each level of `by`.
+
+    The options are as for `tables.budget`.
+    """
+    if by is not None:
+        return by_level(fit, chosen(fit, by, timezone, animals))
+    refuse_unused(timezone, animals)
+    return _bars(fit)
+
+
+def _bars(fit: FitView) -> Chart:
     states, ids = decoded(fit, least=2).sizes["state"], list(animals(fit))
     table = by_animal(fit)
     share = table.pivot(index="id", columns="state", values="share").reindex(ids).fillna(0).values
