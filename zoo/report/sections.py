@@ -12,6 +12,7 @@ from movezoo.report.blocks import Picture, Section, picture
 from movezoo.report.convergence import convergence
 from movezoo.report.covariates import covariates, differences
 from movezoo.report.phrases import counted
+from movezoo.report.topics.day_and_night import day_and_night
 from movezoo.results.view import FitView
 
 
@@ -153,6 +154,7 @@ SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     nonparametric.durations,
     daily_cycle,
     budget,
+    day_and_night,
     bouts,
     covariates,
     streams,
