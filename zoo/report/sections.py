@@ -16,6 +16,7 @@ from movezoo.report.topics.agreement import agreement
 from movezoo.report.topics.choice import choice
 from movezoo.report.topics.convergence import convergence
 from movezoo.report.topics.covariates import covariates, differences
+from movezoo.report.topics.day_and_night import day_and_night
 from movezoo.results.view import FitView
 
 
@@ -161,6 +162,7 @@ SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     nonparametric.durations,
     daily_cycle,
     budget,
+    day_and_night,
     bouts,
     covariates,
     streams,
