@@ -37,7 +37,7 @@ def fit(
         str | None,
         Option(
             metavar="K",
-            help="The number of states, or a range to compare, as 2..4. Default: 2, or for auto what the data show.",
+            help="How many, or a range to compare, as 2..4. Default: 2, unless auto chooses.",
         ),
     ] = None,
     seed: flags.Seed = 0,

@@ -12,8 +12,8 @@ from movezoo.results.view import FitView
 
 _CAPTION = (
     "The score is the log likelihood less a price for each parameter, measured from the first row. "
-    "It nearly always rises with more states, so it can only rule a candidate out. Certainty is the "
-    "mean probability of the least certain state, where that is the most probable."
+    "It nearly always rises with more states, so it can only rule a candidate out. Certainty is "
+    "the mean probability of the least certain state, where that is the most probable."
 )
 
 
