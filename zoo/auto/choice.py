@@ -6,6 +6,7 @@ docs/auto.md gives the list of candidates and the reason for each rule.
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +45,19 @@ _NOISY = (
     "The fixes err by a good part of what the animals move between them, so the model is one that "
     "smooths the path."
 )
-_FAILING = (
+_DAILY = "The states follow the time of day, so switching depends on it."
+_THIRD_MODE = (
+    "Each state has a third mode, since with two the daily cycle would let brief changes of pace "
+    "pass for states again."
+)
+_FURTHER_STATE = "Fixes fail in long runs, as they do in a den. Those runs get a further state."
+_FAILURES_AS_MODE = (
     "Fixes fail in runs, so each state has two modes, which keep those runs from passing for a "
     "behaviour."
+)
+_FAILURES_LEFT_OUT = (
+    "Failed fixes are not counted as data, since the states would then describe the collars and "
+    "not the animals. Long gaps so belong to no state."
 )
 
 
@@ -74,20 +85,20 @@ def choose(tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int) 
         own.setdefault("states", model.defaults["states"])
     # Runs of failed fixes would take a state of their own, so the trials leave them out.
     shared = {k: v for k, v in own.items() if k not in _LATER} | {"fill_gaps": "none"}
-    search = _Search(Study(tracks, shared, priors, seed), model.name, noisy)
+    search = _Search(Study(tracks, shared, priors, seed), own, model.name, noisy)
     search.reasons += [_NOISY] * noisy
 
     best = search.given() if "states" in own else search.number_of_states()
-    chosen = best.settings
-    if best.states > 1 and not (noisy or priors) and own.keys() <= _SUIT_MODES:
+    nestable = not (noisy or priors) and own.keys() <= _SUIT_MODES
+    if nestable and best.states > 1:
         best = search.time_scale(best)
-        chosen, rows = best.settings, candidates(model, tracks, own)[0].derived.get(UNOBSERVED)
-        if rows and rows.labels and "modes" not in chosen:
-            chosen = chosen | {"modes": 2}
-            search.reasons.append(_FAILING)
-    if "switching" not in own and (harmonics := daily.harmonics(best)):
-        chosen = chosen | {"switching": f"~ daily({harmonics if best.states == 2 else 1})"}
-        search.reasons.append("The states follow the time of day, so switching depends on it.")
+    cycle = search.daily_cycle(best)
+    rows = candidates(model, tracks, own)[0].derived.get(UNOBSERVED)
+    if nestable and rows and rows.labels:
+        chosen = search.with_failures(best, cycle)
+    else:
+        chosen = search.with_modes_enough(best, cycle)
+    search.reasons += [_DAILY] * ("switching" in chosen)
     tried = [row | {"chosen": trial is best} for trial, row in search.tried]
     record = {"arguments": _arguments(chosen, settings), "reasons": search.reasons, "tried": tried}
     return Choice(model.name, chosen | dict(settings), record)
@@ -108,6 +119,7 @@ class _Search:
     """The trials so far, each with its row for the report, and the reasons for each decision."""
 
     study: Study
+    own: Mapping[str, Any]  # the user's settings
     model: str
     noisy: bool
     tried: list[tuple[Trial, dict[str, Any]]] = field(default_factory=list)
@@ -163,7 +175,7 @@ class _Search:
             if states > 2:
                 break
         found = f"{best.states} states are distinct, persistent and found again."
-        self.reasons.append(found if best.states > 1 else "The tracks show only one way of moving.")
+        self.reasons.append(found if best.states > 1 else "The steps show only one way of moving.")
         self.reasons.append(last or "That is the most that auto tries. Give --states for more.")
         return best
 
@@ -204,3 +216,43 @@ class _Search:
             f"{nested.bouts.sum() / flat.bouts.sum():.0%} as many bouts."
         )
         return nested
+
+    def daily_cycle(self, trial: Trial) -> dict[str, Any]:
+        """The setting for a daily cycle, if the states have one and the user gave no formula."""
+        if "switching" in self.study.settings or not (harmonics := daily.harmonics(trial)):
+            return {}
+        return {"switching": f"~ daily({harmonics if trial.states == 2 else 1})"}
+
+    def with_modes_enough(self, best: Trial, cycle: dict[str, Any]) -> dict[str, Any]:
+        """The settings with the `cycle`, and with a third mode if two no longer hold the states."""
+        chosen = best.settings | cycle
+        if cycle and "modes" in chosen:
+            announce("Trying the daily cycle")
+            if _FEWER_SWITCHES * self.study.trial(self.model, **chosen).switching > best.switching:
+                self.reasons.append(_THIRD_MODE)
+                return chosen | {"modes": 3}
+        return chosen
+
+    def with_failures(self, best: Trial, cycle: dict[str, Any]) -> dict[str, Any]:
+        """Settings under which the states keep their meaning once failed fixes are data.
+
+        A long run of failures, as in a den, would otherwise take one of the states for itself.
+        """
+        announce("Trying the failed fixes as data")
+        counting = partial(self.study.trial, self.model, fill_gaps="missed")
+        chosen = best.settings | cycle
+        if best.states > 1 and best.stays_apart_in(counting(**chosen)):
+            return chosen
+        if best.states == 1 or not best.measures.stationary.any():
+            if "states" not in self.study.settings:
+                self.reasons.append(_FURTHER_STATE)
+                chosen = best.settings | {"states": best.states + 1}
+                chosen |= self.daily_cycle(counting(**chosen))
+            return chosen
+        if "modes" not in chosen and best.stays_apart_in(counting(**chosen, modes=2)):
+            self.reasons.append(_FAILURES_AS_MODE)
+            return chosen | {"modes": 2}
+        if "fill_gaps" in self.own:
+            return chosen
+        self.reasons.append(_FAILURES_LEFT_OUT)
+        return self.with_modes_enough(best, cycle) | {"fill_gaps": "none"}

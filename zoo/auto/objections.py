@@ -13,6 +13,7 @@ _LEAST_PERSISTENCE = 0.35  # the chance of staying, on a scale from mere chance 
 _OUT_AND_BACK, _FEW_STEPS = -0.5, 3.0  # the straightness and the bouts of a state of wild fixes
 # For two states, and for more. A further state must earn its place more clearly.
 _LEAST_CERTAINTY, _LEAST_RATIO = (0.75, 0.85), (1.5, 2.0)
+_FEWEST_STEPS = 30  # in each of three or more states
 _OTHER_COURSE = 0.35  # a difference in straightness that makes two states distinct at any speeds
 _RAYLEIGH = 0.05  # the Kolmogorov-Smirnov distance within which steps are those of one random walk
 
@@ -38,6 +39,8 @@ def _seldom(trial: Trial) -> Iterator[str]:
         if trial.bouts[state] < 2 or (share > share.mean() / 10).sum() < 2:
             where = "other animals" if several else "other parts of the record"
             yield f"state {state + 1} is not found again in {where}"
+        if trial.states > 2 and trial.counts[state] < _FEWEST_STEPS:
+            yield f"state {state + 1} holds only {trial.counts[state]} steps"
 
 
 def _brief(trial: Trial) -> Iterator[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from movezoo.binding.bind import bind
 from movezoo.binding.refusals import refuse_unfit_data
@@ -21,6 +22,7 @@ from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.midpoints import WholeSteps
 
 _STRETCHES = 16
+_MOST_OVERLAP = 0.4
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,18 @@ class Trial:
     def score(self) -> float:
         """The log likelihood less the Bayesian information criterion's price of the parameters."""
         return self.log_likelihood - self.parameters * np.log(observed_steps(self.tracks)) / 2
+
+    def stays_apart_in(self, other: "Trial") -> bool:
+        """Whether the slowest and the fastest state fall mostly in different states of `other`."""
+        both = self._labelled().merge(other._labelled(), on=["id", "time"])
+        ends = np.nanargmin(self.measures.speed), np.nanargmax(self.measures.speed)
+        slow, fast = (both["state_y"][both["state_x"] == k] for k in ends)
+        slow, fast = (np.bincount(x, minlength=other.states) / max(len(x), 1) for x in (slow, fast))
+        return bool(np.minimum(slow, fast).sum() < _MOST_OVERLAP)
+
+    def _labelled(self) -> pd.DataFrame:
+        fixes = self.tracks.table[["id", "time"]].iloc[self.steps.ends]
+        return fixes.assign(state=self.best)[self.best >= 0]
 
 
 @dataclass(frozen=True)
