@@ -14,15 +14,6 @@ import movezoo
 
 pytestmark = pytest.mark.slow
 
-# Two days, two states and no trial fits, which would each compile a filter.
-BRIEF = """
-import movezoo, movezoo.demonstration as demo
-from movezoo.cli.app import main
-brief = {"states": 2, "errors": "normal", "fill_gaps": "none"}
-demo._DAYS, demo.fit = 2, lambda *given, states, seed: movezoo.fit(*given, seed=seed, **brief)
-main()
-"""
-
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv builds the wheel")
 def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
@@ -42,7 +33,7 @@ def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
     where = run(sys.executable, "-c", "import movezoo; print(movezoo.__file__)", PYTHONPATH=site)
     assert where.stdout.startswith(site)
 
-    done = run(sys.executable, "-c", BRIEF, "demo", "--out", "demo", PYTHONPATH=site)
+    done = run(sys.executable, f"{site}/bin/movezoo", "demo", "--out", "demo", PYTHONPATH=site)
     folder = tmp_path / "demo"
     assert "simulated" in done.stdout
     assert "Decoding" in done.stderr
@@ -51,7 +42,8 @@ def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
     export, states = (pd.read_csv(folder / f"{n}.csv") for n in ("simulated_collars", "states"))
     joined = export.merge(states, on=["id", "time", "lon", "lat"], validate="1:1")
     assert len(joined) == len(export)
-    clear = joined[joined["true_state"] != 2]  # foraging may join either resting or travelling
-    assert (clear["state"] == clear["true_state"].clip(upper=2)).mean() > 0.95
+    right = joined["state"] == joined["true_state"]
+    assert right.groupby(joined["true_state"]).mean().min() > 0.8
+    assert right.mean() > 0.95
     assert (export.iloc[states["row"] - 1]["time"].to_numpy() == states["time"].to_numpy()).all()
-    assert movezoo.load(folder).summary["states"] == 2
+    assert movezoo.load(folder).summary["states"] == 3

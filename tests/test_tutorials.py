@@ -33,9 +33,8 @@ GROUPS = {
     "name",
     [pytest.param(n, marks=pytest.mark.xdist_group(GROUPS.get(n, "tutorials"))) for n in NAMES],
 )
-def test_tutorial_runs_in_a_new_process_and_shows_what_it_says(name, request):
-    full = ["--full"] if request.config.getoption("--full") else []
-    command = [sys.executable, TESTS / "tutorial_process.py", name, *full]
+def test_tutorial_runs_in_a_new_process_and_shows_what_it_says(name):
+    command = [sys.executable, TESTS / "tutorial_process.py", name]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyproj
 
 from movezoo.binding.bind import check_seed
+from movezoo.catalogue import AUTO
 from movezoo.fitting.run import fit
 from movezoo.inference.programs.program import compiled
 from movezoo.inference.progress import announce
@@ -29,20 +30,20 @@ _SHEEP, _DAYS, _INTERVAL, _MISSED = 4, 5, 5.0, 0.03
 _REST, _FORAGE, _TRAVEL = range(3)
 _TAU, _SIGMA, _ERROR = np.array([6.0, 8.0, 20.0]), np.array([1.5, 18.0, 160.0]), 4.0
 _NOTE = (
-    f"These data are simulated: {_SHEEP} sheep for {_DAYS} days, resting (state 1), foraging (2) "
-    f"and travelling (3). {EXPORT} holds them, with the true states."
+    f"These data are simulated: {_SHEEP} sheep for {_DAYS} days, which rest, forage and "
+    f"travel. {EXPORT} holds them, with the true states numbered in that order."
 )
 
 
 def demo(folder: str | os.PathLike[str], *, seed: int = 0, progress: bool = True) -> Fit:
-    """Simulate a flock's collar export, fit three states, and write both to `folder`."""
+    """Simulate a flock's collar export, fit it with `auto`, and write both to `folder`."""
     check_seed(seed)
     folders.check(Path(folder), (*FILES, EXPORT))
     with showing(progress), tempfile.TemporaryDirectory() as scratch:
         announce("Simulating a flock's collars. None of these data are real")
         export = csv(collar_export(seed))
         (Path(scratch) / EXPORT).write_bytes(export)
-        result = fit("hsmm-iou", read_tracks(Path(scratch) / EXPORT), states=3, seed=seed)
+        result = fit(AUTO, read_tracks(Path(scratch) / EXPORT), seed=seed)
         result.tree.attrs["summary"] = json.dumps(result.summary | {"note": _NOTE})
         announce("Writing the report")
         files, summary = contents(result, locations=True, timezone=None)

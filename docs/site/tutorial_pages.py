@@ -10,7 +10,6 @@ import io
 import re
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +20,8 @@ BUILT = TUTORIALS / "built"
 NAMES = sorted(path.stem for path in TUTORIALS.glob("*.py"))
 
 
-def run(name: str, after_imports: Callable[[], None] | None = None) -> dict[str, Any]:
-    """Run one in a new folder under `BUILT`, leave its index.md there, and give its variables.
-
-    `after_imports` is called once, after the first cell of code.
-    """
+def run(name: str) -> dict[str, Any]:
+    """Run one in a new folder under `BUILT`, leave its index.md there, and give its variables."""
     script, folder = TUTORIALS / f"{name}.py", BUILT / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -37,9 +33,6 @@ def run(name: str, after_imports: Callable[[], None] | None = None) -> dict[str,
         code, drawn = re.sub(r"(?m)^%.*\n", "", cell.source), set(folder.glob("*.png"))
         with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
             exec(compile(code, f"<a cell of {script.name}>", "exec"), variables)
-        if after_imports:
-            after_imports()
-            after_imports = None
         page.append(f"```python\n{code}\n```")
         page += [f"```text\n{text}```" for text in [printed.getvalue()] if text]
         page += [f"![{new.stem}]({new.name})" for new in sorted(set(folder.glob("*.png")) - drawn)]

@@ -117,7 +117,7 @@ def forward(
         return block(carry, jax.tree.map(lambda x: x[0], inputs))[1]
     held = blocks((step > 0) | ~jnp.roll(opens, -1), False)[..., 0]
     needed = (held | jnp.roll(held, 1)).any(axis=1)  # the next row samples a burst's last state
-    found = lax.scan(partial(_unless_empty, jax.jit(block)), carry, (needed, inputs))[1]
+    found: Any = lax.scan(partial(_unless_empty, jax.jit(block)), carry, (needed, inputs))[1]
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), found)
 
 

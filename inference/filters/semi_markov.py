@@ -86,7 +86,7 @@ def _traced_back(opens: Array, retired: Array, choices: list[Array]) -> Array:
 
     def picked(table: Array, index: Array) -> Array:
         own = np.arange(table.shape[1])[:, None] == index[:, None]
-        return jnp.where(own, table, 0).sum(axis=1, dtype=jnp.int16)
+        return jnp.sum(jnp.where(own, table, 0), axis=1, dtype=jnp.int16)
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:
         (state, cell), (opening, retired, (from_state, from_cell, inherited)) = at, row

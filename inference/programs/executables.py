@@ -97,11 +97,12 @@ def devices_of(arrays: Sequence[Any]) -> tuple[int, ...]:
 def _loaded(name: str) -> Executable:
     if (entry := cache.load(name)) is None:
         raise LookupError(name)
-    serialised, used, calls_lapack = entry
+    (code, inputs, outputs), used, calls_lapack = entry
     if calls_lapack:
         _link_lapack()
     devices = [device for device in jax.local_devices() if device.id in used]
-    return Executable(serialize_executable.deserialize_and_load(*serialised, None, devices), name)
+    loaded = serialize_executable.deserialize_and_load(code, inputs, outputs, None, devices)
+    return Executable(loaded, name)
 
 
 @once

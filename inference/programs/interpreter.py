@@ -111,7 +111,7 @@ def _compiled(eqn: JaxprEqn) -> Callable[..., list]:
         return [jax.random.key_data(x) if is_key(x) else x for x in found]
 
     operation.__name__ = eqn.primitive.name
-    avals = (x.aval for x in eqn.invars)
+    avals: list[Any] = [x.aval for x in eqn.invars]
     shapes = [jax.ShapeDtypeStruct(x.shape + (2,) * is_key(x), _dtype(x)) for x in avals]
     options = {"xla_backend_optimization_level": 1}
     return partial(_on_host, executables.build(operation, shapes, options))

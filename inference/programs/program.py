@@ -22,7 +22,7 @@ from movezoo.inference.programs import cache, executables, interpreter
 # Threads already occupy every core, so XLA should schedule for low memory, not for concurrency.
 _IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
-type Builder = Callable[[Callable[..., list], list], Callable[..., list]]
+type Builder = Callable[[Callable[..., list], list], Any]
 """From a function of flat arrays and an example of them, a faster function that pickles."""
 
 

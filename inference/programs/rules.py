@@ -46,13 +46,19 @@ _ELEMENTWISE: dict[str, Callable] = {name: getattr(np, name) for name in _SAME_N
     "bessel_i1e": special.i1e,
 }
 _UNCHANGED = {"convert_element_type", "stop_gradient", "copy", "random_wrap", "random_unwrap"}
-_FOLDS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+_FOLDS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 _FOLDS |= {"and": np.bitwise_and, "or": np.bitwise_or, "logsumexp": np.logaddexp}
+
+
+def _shape(eqn: Any) -> tuple[int, ...]:
+    """That of the operation's first input."""
+    return eqn.invars[0].aval.shape
 
 
 def rule_for(eqn: JaxprEqn) -> Callable[..., Any] | None:
     """A function of the operation's inputs that pickles, or None. Its caller sets the dtype."""
-    name, p, out = eqn.primitive.name, eqn.params, eqn.outvars[0].aval
+    name, p = eqn.primitive.name, eqn.params
+    out: Any = eqn.outvars[0].aval
     if name in _ELEMENTWISE:
         return _ELEMENTWISE[name]
     if name in _UNCHANGED:
@@ -81,7 +87,7 @@ def rule_for(eqn: JaxprEqn) -> Callable[..., Any] | None:
             return _select
         case "shift_right_logical":
             return np.right_shift if out.dtype.kind == "u" else None
-        case "bitcast_convert_type" if shape == eqn.invars[0].aval.shape:
+        case "bitcast_convert_type" if shape == _shape(eqn):
             return partial(_view, out.dtype)
         case "optimization_barrier":
             return _listed
@@ -95,7 +101,7 @@ def rule_for(eqn: JaxprEqn) -> Callable[..., Any] | None:
         case "broadcast_in_dim":
             return partial(_broadcast, shape, tuple(p["broadcast_dimensions"]))
         case "reshape" if p["dimensions"] is None:
-            return partial(_reshape, shape, len(eqn.invars[0].aval.shape))
+            return partial(_reshape, shape, len(_shape(eqn)))
         case "squeeze":
             return partial(np.squeeze, axis=tuple(p["dimensions"]))
         case "transpose":
@@ -130,7 +136,8 @@ def rule_for(eqn: JaxprEqn) -> Callable[..., Any] | None:
             return partial(_dot, p["dimension_numbers"])
         case "gather" if not p["dimension_numbers"].operand_batching_dims:
             fill = p["fill_value"] if p["mode"] == GatherScatterMode.FILL_OR_DROP else None
-            return partial(_gather, *p["dimension_numbers"][:3], tuple(p["slice_sizes"]), fill)
+            offsets, collapsed, indexed, *_ = p["dimension_numbers"]
+            return partial(_gather, offsets, collapsed, indexed, tuple(p["slice_sizes"]), fill)
     return None
 
 

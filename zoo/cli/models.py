@@ -19,6 +19,7 @@ def models() -> None:
         defaults = " ".join(f"{key}={str(value).lower()}" for key, value in options.items())
         show(f"{name}\n  {description}\n  data:     {data}")
         show(f"  methods:  {', '.join(methods)}\n  options:  {defaults}\n")
+    show("'movezoo fit auto' chooses among these for tracks.")
     show("Every model with a set number of states, your own too, also takes --set for:")
     show(f"  {', '.join(DEFAULTS)}")
 

@@ -72,7 +72,7 @@ class Job:
     def of(cls, model: Any, *rest: Any) -> Self:
         """The job for `AUTO`, or for any model that `find_model` takes."""
         chooses = isinstance(model, str) and model == AUTO
-        return cls(find_model(choice.MODEL if chooses else model), *rest, chooses=chooses)
+        return replace(cls(find_model(choice.MODEL if chooses else model), *rest), chooses=chooses)
 
     def _chosen(self, data: Any) -> tuple[Self, dict[str, Any]]:
         """The job with the model and settings that `auto` chooses, and the summary's entry."""

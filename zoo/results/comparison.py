@@ -25,7 +25,7 @@ from movezoo.results.fit import Fit, load
 from movezoo.results.grouping import AUTO, NONE
 from movezoo.results.one_scale.jacobian import Jacobian
 from movezoo.results.one_scale.pairing import jacobians, on_positions
-from movezoo.results.switching import stored_formulas
+from movezoo.results.switching import harmless, stored_formulas
 
 type Stored = Fit | str | os.PathLike[str]
 
@@ -60,7 +60,7 @@ def compare(
         from movezoo.fitting.decoding import decode
 
         for name, fit in found.items():
-            if stored_formulas(fit):
+            if not all(map(harmless, stored_formulas(fit).values())):
                 raise InputError(
                     f"{name} has a formula, and none is run from a stored fit. Give the held-out "
                     "data to movezoo decode, once for each fit, and compare the folders it writes."

@@ -79,6 +79,11 @@ def stored_formulas(fit: FitView) -> dict[str, str]:
     return {name: text for name, text in options.items() if f"{name}_effect" in derived}
 
 
+def harmless(formula: str) -> bool:
+    """Whether a formula is a daily cycle alone, which runs none of its author's code."""
+    return bool(_DAILY.fullmatch(formula))
+
+
 def formulas_given_again(
     fit: FitView, formulas: Mapping[str, str] | None, *names: str
 ) -> dict[str, str]:
@@ -88,7 +93,7 @@ def formulas_given_again(
     again and matches the stored text. A daily cycle alone is known to be harmless, and need not be.
     """
     stored = stored_formulas(fit)
-    formulas = {k: v for k, v in stored.items() if _DAILY.fullmatch(v)} | dict(formulas or {})
+    formulas = {k: v for k, v in stored.items() if harmless(v)} | dict(formulas or {})
     for name in formulas.keys() - stored.keys():
         raise InputError(f"The fit has no formula for {name}. Leave it out.")
     wanted = {name: stored[name] for name in names or stored}

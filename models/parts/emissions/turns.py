@@ -23,7 +23,7 @@ _TINY = 1e-12
 class Turn(Distribution):
     """A distribution of angles from -pi to pi, symmetric about `loc`, which may be any number."""
 
-    pytree_data_fields = ("loc", "concentration")
+    pytree_data_fields: tuple[str, ...] = ("loc", "concentration")
     support = constraints.circular
 
     def __init__(self, loc: Array, concentration: Array) -> None:

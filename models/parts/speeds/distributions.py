@@ -1,5 +1,7 @@
 """Distributions of steps and turns that allow for location error and for wild fixes."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -29,7 +31,7 @@ class SinhNormal(Distribution):
     support = constraints.nonnegative
 
     def __init__(
-        self, loc: Array, scale: Array, resolution: Array, sound_share: Array, wild_share: Array
+        self, loc: Array, scale: Any, resolution: Array, sound_share: Any, wild_share: Any
     ) -> None:
         self.loc, self.scale, self.resolution = loc, scale, resolution
         self.sound_share, self.wild_share = sound_share, wild_share

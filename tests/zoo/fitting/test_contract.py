@@ -1,4 +1,4 @@
-"""Every model on every method that claims it. Without --full, one small model on them all."""
+"""Every model on every method that claims it. The quick tests take one small model."""
 
 import arviz as az
 import jax
@@ -32,7 +32,7 @@ def laplace_evidence(mode):
 
 def own_worker(model):
     name = getattr(model, "__name__", model)
-    marks = [pytest.mark.slow, pytest.mark.full] * (model is not counts)
+    marks = [pytest.mark.slow] * (model is not counts)
     return pytest.param(model, id=name, marks=[pytest.mark.xdist_group(name), *marks])
 
 
