@@ -1,4 +1,4 @@
-"""A season of simulated collars, from the file to the report: time, memory and accuracy.
+"""Two seasons of simulated collars, from the file to the report: time, memory and accuracy.
 
 uv run python benchmarks/season.py [FIXES FOR EACH ANIMAL...]
 """
@@ -72,16 +72,16 @@ def write_flock(
     return drawn.values
 
 
-def measure(name: str, folder: Path, lengths: np.ndarray, seed: int, cache: Path) -> None:
-    path, out = folder / "flock.csv", folder / "out"
+def measure(folder: Path, fixes: int, truth: dict, missed: float, jitter: int) -> None:
+    path, out, cache = folder / "flock.csv", folder / "out", folder / "cache"
     with multiprocessing.get_context("spawn").Pool(1) as pool:  # so that its memory is freed
-        pool.apply(write_flock, (path, lengths, seed))
+        pool.apply(write_flock, (path, np.full(58, fixes), 0, truth, missed, jitter))
     cost = command.fit("hsmm-iou", path, "--out", out, cache=cache)
-    found = pd.read_csv(out / "parameters.csv").query("parameter in @TRUTH")
-    true = np.hstack([TRUTH[parameter] for parameter in found["parameter"].unique()])
+    found = pd.read_csv(out / "parameters.csv").query("parameter in @truth")
+    true = np.hstack([truth[parameter] for parameter in found["parameter"].unique()])
     states = pd.read_csv(out / "states.csv", usecols=["state"])["state"]
     print(
-        f"{name:26} {len(states):9,} fixes {cost},",
+        f"{len(states):9,} fixes {cost},",
         f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB,",
         f"estimates within {abs(found['estimate'] / true - 1).max():.1%},",
         f"{(states == np.load(path.with_suffix('.npy'))).mean():.2%} of states right",
@@ -89,15 +89,9 @@ def measure(name: str, folder: Path, lengths: np.ndarray, seed: int, cache: Path
     )
 
 
-def size(folder: Path, fixes: int) -> None:
-    """With nothing compiled, and then on other animals, with what that run compiled."""
-    cache = folder / f"cache{fixes}"
-    measure("58 animals, first run", folder, np.full(58, fixes), 0, cache=cache)
-    if fixes < 52_000:
-        measure("55 others, second run", folder, np.full(55, fixes), 1, cache=cache)
-
-
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for fixes in sys.argv[1:] or (520, 5_200, 52_000):
-            size(Path(scratch), int(fixes))
+    for fixes in sys.argv[1:] or [52_000]:
+        for name, season in {"plain": (TRUTH, 0.05, 60), "noisy": (NOISY, 0.15, 30)}.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                print(name, end=" ")
+                measure(Path(scratch), int(fixes), *season)

@@ -2,7 +2,7 @@
 
     uv run --group benchmarks python benchmarks/speed.py [DATA [SCRIPT...]]
 
-DATA is a folder with tracks/sheep_serrato.csv and spp/. Without it, the studies of those are left
+DATA is a folder with tracks/, behaviour/ and spp/. Without it, the studies of those are left
 out. Scripts, such as season.py, choose some of the studies.
 """
 
@@ -12,16 +12,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-ONE_CORE = {"floor.py", "filter_speed.py"}
+ONE_CORE = {"floor.py", "filter_speed.py", "gaussian_hmm.py"}
 
 
 def studies(scratch: Path, data: Path | None) -> list[list]:
     found: list[list] = [["floor.py"], ["filter_speed.py"], ["cores.py"], ["season.py"]]
-    found += [["reading.py"], ["gibbs_speed.py"], ["kernels.py", scratch / "kernels.png"]]
+    found += [
+        ["gaussian_hmm.py"],
+        ["reading.py"],
+        ["gibbs_speed.py"],
+        ["kernels.py", scratch / "kernels.png"],
+    ]
     found += [["flock.py", "speed"], ["step_angle.py", "speed"], ["errors.py", "speed"]]
     found += [["paper.py"], ["open_ended.py", "speed", scratch / "durations.png"]]
     if data:
-        found += [["sheep.py", data / "tracks" / "sheep_serrato.csv"]]
+        found += [["small_studies.py", data], ["sheep.py", data / "tracks" / "sheep_serrato.csv"]]
         found += [
             ["spp.py", data / "spp", "simulator"],
             ["spp.py", data / "spp", "metropolis", "N20"],

@@ -90,7 +90,7 @@ def choose(tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int) 
 
     best = search.given() if "states" in own else search.number_of_states()
     nestable = not (noisy or priors) and own.keys() <= _SUIT_MODES
-    if nestable and best.states > 1:
+    if nestable and best.states == 2:  # more states leave each too little to divide
         best = search.time_scale(best)
     cycle = search.daily_cycle(best)
     rows = candidates(model, tracks, own)[0].derived.get(UNOBSERVED)

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from movezoo.binding import knowledge
-from movezoo.catalogue import METHODS, Model
+from movezoo.catalogue import AUTO, METHODS, Model
 from movezoo.cautions import of_data, of_estimates
 from movezoo.describing import states as described
 from movezoo.gaps.stored import by_fix
@@ -31,6 +31,8 @@ from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.results import categories
 from movezoo.results.fit import FORMAT, Fit
+
+_MISFIT = "autocorrelated_residuals"
 
 
 def _parameters(context: Context) -> Part:
@@ -98,6 +100,9 @@ def finish(context: Context, began: float) -> Fit:
     groups[GROUP] = replicates(groups["observed_data"], groups.get("decoded"))
 
     cautions = of_estimates.without_repeats(cautions, context.parameters.table)
+    if AUTO in summary:  # it has tried more states and other models already
+        summary["notes"] += [each.fact for each in cautions if each.code == _MISFIT]
+        cautions = [each for each in cautions if each.code != _MISFIT]
     summary |= {
         "unreliable": of_estimates.known_fault(summary, groups.get("decoded")),
         "warnings": [knowledge.named(str(each), summary) for each in cautions],

@@ -1,0 +1,53 @@
+"""Whole runs of `auto`, on animals that are simulated with none of the models' code."""
+
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import movezoo
+from movezoo.auto.choice import choose
+
+pytestmark = pytest.mark.slow
+collars = runpy.run_path(Path(__file__).parents[3] / "benchmarks/simulated_animals.py")["collars"]
+
+
+def test_the_command_finds_the_behaviours_and_prints_one_that_repeats_it(cli):
+    collars(2, seed=20).to_csv("collars.csv", index=False)
+    status, text = cli("fit auto collars.csv --labels truth --out chosen")
+    assert status == 0
+    chosen = movezoo.load("chosen")
+    assert chosen.summary["model"] == "speed-hmm"
+    assert chosen.summary["states"] == 2
+    assert "daily" in chosen.summary["options"]["switching"]
+    assert chosen.summary["agreement"]["balanced_accuracy"] > 0.95
+    assert chosen.converged
+    assert not chosen.warnings
+    page = Path("chosen/report.html").read_text("utf-8")
+    assert "How the model was chosen" in page
+    assert "With 3 states" in page
+
+    words = shlex.split(text.partition("To repeat this fit: movezoo ")[2].splitlines()[0])
+    again = " ".join(word.replace(" ", "") for word in words).replace("chosen", "named")
+    assert cli(again)[0] == 0
+    pd.testing.assert_frame_equal(movezoo.load("named").parameters, chosen.parameters)
+
+    other = collars(2, seed=21).assign(id=lambda table: "new " + table["id"])
+    ranking = movezoo.compare(["chosen", "named"], held_out=other)
+    assert ranking["elpd_diff"].abs().max() < 1e-6
+
+
+def test_one_way_of_moving_gets_one_state(x64):
+    assert choose(movezoo.read_tracks(collars(1, seed=20)), {}, None, 0).settings == {"states": 1}
+
+
+def test_rest_in_a_den_gets_a_state_though_it_has_hardly_a_fix(x64):
+    table = collars(2, seed=20)
+    lost = (table["truth"] == 1) & (np.random.default_rng(0).random(len(table)) > 0.01)
+    table.loc[lost, ["x", "y"]] = np.nan
+    found = choose(movezoo.read_tracks(table), {}, None, 0)
+    assert found.settings["states"] == 2
+    assert found.settings.get("fill_gaps") != "none"
