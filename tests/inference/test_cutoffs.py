@@ -52,7 +52,8 @@ def test_the_newton_step_moves_the_estimate_to_the_accurate_filter_s_peak():
     (start, cost), (goal, _) = peak(cheap), peak(cheap.accurate)
     curvature = np.array([[cost(start + 0.01) + cost(start - 0.01) - 2 * cost(start)]]) / 1e-4
     point, flat = np.array([start]), np.zeros((1, 1))
-    moved = cutoffs.corrected(Estimate(cheap, point, point[None, None], curvature, flat, True))
+    draws = point + np.array([[[-1], [1]]]) / np.sqrt(curvature)
+    moved = cutoffs.corrected(Estimate(cheap, point, draws, curvature, flat, True))
     assert abs(goal - start) > 0.1 / np.sqrt(curvature)
     assert abs(moved.point[0] - goal) < 0.3 * abs(goal - start)
-    assert moved.draws[0, 0, 0] == moved.point[0]
+    assert moved.draws.mean() == pytest.approx(moved.point[0])
