@@ -63,7 +63,7 @@ def known(data: str) -> None:
 def states() -> None:
     """The number of states that `auto` finds, on ten seeds for each true number."""
     for true in REPERTOIRES:
-        tracks = (movezoo.read_tracks(collars(true, seed)) for seed in range(10))
+        tracks = (movezoo.read_tracks(collars(true, seed)) for seed in range(10, 20))
         found = [choose(each, {}, None, 0).settings for each in tracks]
         cycles, modes = (sum(name in each for each in found) for name in ("switching", "modes"))
         counts = [each["states"] for each in found]

@@ -15,7 +15,7 @@ _OUT_AND_BACK, _FEW_STEPS = -0.5, 3.0  # the straightness and the bouts of a sta
 _LEAST_CERTAINTY, _LEAST_RATIO = (0.75, 0.85), (1.5, 2.0)
 _FEWEST_STEPS = 30  # in each of three or more states
 _OTHER_COURSE = 0.35  # a difference in straightness that makes two states distinct at any speeds
-_RAYLEIGH = 0.05  # the Kolmogorov-Smirnov distance within which steps are those of one random walk
+_RAYLEIGH = 0.07  # the Kolmogorov-Smirnov distance within which steps are those of one random walk
 
 
 def objection(trial: Trial, noisy: bool = False) -> str | None:
@@ -73,7 +73,9 @@ def _alike(trial: Trial) -> Iterator[str]:
         apart = abs(straightness[one] - straightness[other]) > _OTHER_COURSE
         if fast < _LEAST_RATIO[trial.states > 2] * slow and not apart:
             yield f"{pair} move much alike"
-        if _one_random_walk(lengths[np.isin(trial.best, (one, other)) & usual]):
+        own = np.isin(trial.best, (one, other))
+        # A step beside one of a third state may be partly that state's.
+        if _one_random_walk(lengths[own & np.roll(own, 1) & np.roll(own, -1) & usual]):
             yield f"{pair} together are one random walk, whose speed wanders"
 
 
