@@ -1,5 +1,6 @@
 """Machine code from XLA, cached by the text of the program that it was compiled from."""
 
+import copyreg
 import pickle
 import re
 import threading
@@ -11,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import serialize_executable
+from jax.experimental.layout import Layout
 from jax.extend.core import Jaxpr, Literal, subjaxprs
 
 from movezoo.inference.programs import cache
@@ -25,6 +27,8 @@ def _note_reuse(event: str, **_: Any) -> None:
 
 
 jax.monitoring.register_event_listener(_note_reuse)
+# JAX compares this by identity, so a copy would give a cached program's results another type.
+copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))  # type: ignore[arg-type]
 
 
 class Executable:

@@ -46,7 +46,8 @@ def state_lines(fit: FitView) -> list[str]:
         called = ", ".join(
             filter(None, [f"State {k + 1}", names and names[k], state_words(fit, k + 1)])
         )
-        facts = [f"{_percent(share)} of the time"] * several + movement
+        facts = [f"{_percent(share)} of the time"] * several
+        facts += [each for each in movement if f"({each})" not in called]
         if bout := _mean_bout(fit, best):
             facts.append(f"mean bout {bout}")
         lines += [f"{called}: {', '.join(facts)}."] * bool(facts)

@@ -62,6 +62,11 @@ def test_a_users_function_is_known_by_what_it_computes_and_not_by_its_name(folde
     assert len(list(folder.iterdir())) == 2
 
 
+def test_a_cached_program_s_results_have_the_type_of_any_other_array(folder):
+    for _ in ("compiled", "loaded"):
+        assert jax.typeof(compiled(lambda x: 2 * x)(np.ones(3))) == jax.typeof(jax.numpy.ones(3))
+
+
 def test_a_callback_runs_and_is_not_kept(folder):
     for shift in (1, 2):
         call = compiled(lambda x, shift=shift: jax.pure_callback(lambda y: y + shift, x, x))
