@@ -17,7 +17,7 @@ from jax.extend.core import Jaxpr, Literal, subjaxprs
 
 from movezoo.inference.programs import cache
 
-_CUSTOM_CALL = re.compile(r"custom_call @(?!lapack_|Sharding|xla\.sdy)")
+_CALLBACK = re.compile(r"custom_call @\w*(callback|python)")
 _this_thread = threading.local()
 
 
@@ -55,7 +55,7 @@ def build(function: Callable[..., list], arrays: Sequence[Any], options: dict) -
     traced = jax.jit(function).trace(*arrays)
     lowered = traced.lower()
     text = lowered.as_text()
-    if _CUSTOM_CALL.search(text):  # the text does not say what a callback does
+    if _CALLBACK.search(text):  # the text does not say what a callback does
         return Executable(lowered.compile(options), None)
     call = repr((options, traced.jaxpr.in_avals, devices_of(arrays)))
     name = cache.key(text, call, *_constants(traced.jaxpr))

@@ -67,6 +67,11 @@ def test_a_cached_program_s_results_have_the_type_of_any_other_array(folder):
         assert jax.typeof(compiled(lambda x: 2 * x)(np.ones(3))) == jax.typeof(jax.numpy.ones(3))
 
 
+def test_special_functions_are_kept_though_they_call_out_of_the_program(folder):
+    assert compiled(lambda x: jax.lax.lgamma(x) + jax.lax.digamma(x))(np.ones(3))[0] < 0
+    assert len(list(cache.folder().iterdir())) == 1
+
+
 def test_a_callback_runs_and_is_not_kept(folder):
     for shift in (1, 2):
         call = compiled(lambda x, shift=shift: jax.pure_callback(lambda y: y + shift, x, x))
