@@ -151,13 +151,11 @@ class Checks(NamedTuple):
     scored: np.ndarray  # (row,)
 
 
+@compiled(static=("draws",))
 def _sample(target: Target, point: Array, seed: Array, draws: int, viterbi: Array) -> tuple:
     key = jax.random.wrap_key_data(seed)
     states, _, forecasts = target.run(point).filter.sample(key, draws, viterbi)
     return states, forecasts
-
-
-_SAMPLE = compiled(_sample, static=("draws",)), interpreted(_sample, static=("draws",))
 
 
 @interpreted
@@ -173,7 +171,7 @@ def _each_sample(
 ) -> list:
     def work(part: Target, bundle: Bundle) -> Any:
         key = np.random.SeedSequence([seed, bundle.windows[0].first]).generate_state(2)
-        states, forecasts = _SAMPLE[target.rows <= _TINY](part, point, key, draws, keep == "best")
+        states, forecasts = _sample(part, point, key, draws, keep == "best")
         return _checks(part, point, forecasts) if keep == "checks" else states
 
     return map_bundles(work, target, keep != "checks", share)
