@@ -13,9 +13,10 @@ import pytest
 import movezoo
 
 pytestmark = pytest.mark.slow
+UV = os.environ.get("UV") or shutil.which("uv")  # `uv run` sets that variable
 
 
-@pytest.mark.skipif(not shutil.which("uv"), reason="uv builds the wheel")
+@pytest.mark.skipif(not UV, reason="uv builds the wheel")
 def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
     def run(*command, **environment):
         done = subprocess.run(
@@ -27,9 +28,9 @@ def test_demo_runs_from_a_wheel_and_finds_the_simulated_states(tmp_path):
     root, site = Path(__file__).parents[1], str(tmp_path / "site")
     ignore = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__", "demo", "built")
     shutil.copytree(root, tmp_path / "source", ignore=ignore)
-    run("uv", "build", "source", "--out-dir", "dist", "--python", sys.executable)
+    run(UV, "build", "source", "--out-dir", "dist", "--python", sys.executable)
     (wheel,) = (tmp_path / "dist").glob("*.whl")
-    run("uv", "pip", "install", wheel, "--no-deps", "--target", site, "--python", sys.executable)
+    run(UV, "pip", "install", wheel, "--no-deps", "--target", site, "--python", sys.executable)
     where = run(sys.executable, "-c", "import movezoo; print(movezoo.__file__)", PYTHONPATH=site)
     assert where.stdout.startswith(site)
 

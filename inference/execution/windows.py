@@ -22,7 +22,7 @@ from movezoo.inference.target import Target
 SHORTEST = 4096
 """Rows that fit in one bundle, with the default cut-offs."""
 MANY = 2**17
-"""Above this many rows, larger bundles save enough on margins to repay their compilation."""
+"""Above this many rows, a fit works on a subsample first, and keeps less for each row."""
 _LANES, _ACCELERATOR_LANES = 8, 256
 
 
@@ -89,8 +89,9 @@ def _shape(target: Target) -> tuple[int, int, int]:
         return 1, min(max(1 << (rows - 1).bit_length(), 512), length), margin
     if rows <= 8 * margin:
         return 1, max(1 << (rows - 1).bit_length(), 256), margin
-    if rows > MANY:
-        return _ACCELERATOR_LANES if accelerated() else _LANES, 16 * margin, margin
+    if rows > MANY and accelerated():
+        return _ACCELERATOR_LANES, 16 * margin, margin
+    # A longer window's gradient needs a buffer so large that the system maps it anew for each pass.
     lengths = (n * margin for n in (4, 6))
     return _LANES, next((n for n in lengths if _LANES * (n - margin) >= rows), 9 * margin), margin
 
