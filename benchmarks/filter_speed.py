@@ -18,7 +18,7 @@ from jax.nn import logsumexp
 
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
-from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.inference.hidden import Hidden, Stream
 from movezoo.models.parts.chains.base import NEVER, log_leave
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock

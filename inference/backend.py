@@ -23,15 +23,18 @@ class Backend(NamedTuple):
 
     Attributes:
         name: as users give it.
-        run: called as `run(target, seed, **options)`. Its keywords are the method's options.
-        refusals: checks of a model's structure, each of which may give a reason to refuse it.
+        run: called as `run(density, seed, **options)`. Its keywords are the method's options. A
+            user's takes a `LogDensity`, and returns (chain, draw, size) draws or a (size,) point.
+            One in the catalogue takes a `Target`, and returns an `Estimate`.
+        refusals: functions of a model's structure, each of which returns None or a reason to
+            refuse it, as in "needs hidden states".
         uses_prior: whether its estimates depend on the priors.
         distributes: whether it can share its passes over the data among processes.
     """
 
     name: str
-    run: Callable[..., Estimate]
-    refusals: tuple[Refusal, ...]
+    run: Callable[..., Any]
+    refusals: tuple[Refusal, ...] = ()
     uses_prior: bool = True
     distributes: bool = False
 
@@ -81,7 +84,9 @@ def needs_set_states(structure: Structure) -> str | None:
 
 
 def needs_one_time_scale(structure: Structure) -> str | None:
-    """Refuse a model whose states have modes."""
+    """Refuse a model whose states have modes, or whose emissions depend on earlier states."""
+    if structure.hidden and structure.hidden.state_lags:
+        return "samples states one row at a time, and this model has state_lags"
     return "samples states that have no modes" if structure.modes > 1 else None
 
 

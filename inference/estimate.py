@@ -73,13 +73,14 @@ class Estimate:
         sequences: (chain, kept, row) states from evenly spaced draws, in the chains' order.
         path: an optimiser's (iteration, free) points and its (iteration,) objective.
         emulation: the emulator that replaced the likelihood, if one did.
-        frame: for a pooled model, a reparameterisation that suits samplers. See
+        frame: for random effects or a hierarchy, a reparameterisation that suits samplers. See
             `random_effects.whitened`.
         values: for a model with conjugate sites, (chain, draw, ...) draws of all its other sites.
         terms: for such a model, (chain, draw, row) one-step log densities or, if those are too many
             to keep, their sums over the rows.
         profile: the shape of the posterior about its mode, or without priors of the likelihood.
         plain: the estimate before its draws were corrected or widened, if they were.
+        rivals: other peaks that are nearly as high as the mode, at which some chains start.
     """
 
     target: Target
@@ -101,6 +102,7 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
     profile: Profile | None = None
     plain: "Estimate | None" = None
+    rivals: list[np.ndarray] = field(default_factory=list)
 
     @property
     def covariance(self) -> np.ndarray:

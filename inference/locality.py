@@ -19,10 +19,11 @@ def is_local(target: Target) -> bool:
 
     They do not if the model holds its own per-row arrays, computes summaries of the data, counts
     rows from the start of the data, or reads across bursts. A model with observed sites that depend
-    on no hidden state is never local, since those sites cannot be padded.
+    on no hidden state is never local, since those sites cannot be padded. Nor is one with conjugate
+    sites, whose sampler takes all the rows at once.
     """
     structure = target.structure
-    if not structure.hidden or structure.observed:
+    if not structure.hidden or structure.observed or structure.conjugates:
         return False
     opens, (centre, spread) = target.data.clock.opens, prior_box(target)
     point = centre + spread * np.random.default_rng(0).normal(0, 0.3, structure.free)

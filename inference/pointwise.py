@@ -21,6 +21,12 @@ _STEP = 0.02  # of the finite differences, in standard deviations
 
 
 @interpreted
+def values_at(target: Target, points: Array) -> dict[str, Array]:
+    """Every site's value, by name, at each row of the (point, free) array `points`."""
+    return jax.vmap(lambda point: target.run(point).values)(points)
+
+
+@interpreted
 def log_priors(target: Target, points: Array) -> Array:
     """As `log_prior`, for use within compiled code."""
     return jax.vmap(lambda point: target.run(point).log_prior)(points)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from jax import Array
 from numpyro.distributions import Distribution, constraints
 
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.conjugate.base import Conjugate
 from movezoo.models.parts.handlers.pooling import OFFSET
 
@@ -27,6 +27,18 @@ class Site(NamedTuple):
     role: str = ""  # in partial pooling, `pooling.SPREAD` or `pooling.OFFSET`
     circular: bool = False  # whether it is a free angle, and so defined modulo 2 pi
     modes: int = 1  # above 1, its state axis runs through the states once for each mode
+    plates: tuple[tuple[int, str], ...] = ()  # the axis and name of each plate that it lies in
+
+
+class Latent(NamedTuple):
+    """A site in a hierarchy of the user's own.
+
+    Either its prior depends on other parameters, or it is non-centred: the likelihood sees only its
+    product with the site `scale`.
+    """
+
+    name: str
+    scale: str = ""
 
 
 class Structure(NamedTuple):
@@ -43,6 +55,8 @@ class Structure(NamedTuple):
         observed: the distribution, value and scale of each site that depends on no hidden state.
         factors: the names of the model's `numpyro.factor` penalties.
         hidden: the chain and the sites under it, if there is one.
+        latent: the sites of the user's own hierarchy, if they have been looked for.
+        plates: for each observed site, as in `Site`.
     """
 
     likelihood: Literal["plain", "filtered", "conjugate", "simulated"]
@@ -54,6 +68,8 @@ class Structure(NamedTuple):
     observed: dict[str, tuple[Distribution, Array, Any]]
     factors: tuple[str, ...]
     hidden: Hidden | None
+    plates: dict[str, tuple[tuple[int, str], ...]]
+    latent: tuple[Latent, ...] = ()
 
     @property
     def states(self) -> int:

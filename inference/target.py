@@ -2,10 +2,11 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import jax
@@ -13,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
+from numpyro.contrib.control_flow.scan import scan_wrapper
 from numpyro.distributions import Distribution, Unit, biject_to, constraints
 from numpyro.handlers import Messenger
 
@@ -20,8 +22,8 @@ from movezoo.inference.execution.processes import Team
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
 from movezoo.inference.filters.interface import Filter
-from movezoo.inference.structure import Site, Structure
-from movezoo.inference.sum_out import Hidden, sum_out
+from movezoo.inference.hidden import Hidden, collect_hidden
+from movezoo.inference.structure import Latent, Site, Structure
 from movezoo.models.parts.chains.destinations import Destinations
 from movezoo.models.parts.chains.routes import Routes
 from movezoo.models.parts.chains.switch_effects import SwitchEffects
@@ -31,21 +33,57 @@ from movezoo.models.parts.conjugate.base import Conjugate
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.missing import log_prob_of_present
+from movezoo.models.parts.past.lags import rows_into_burst
 
 ONE_AT_A_TIME = threading.RLock()  # NumPyro's stack of handlers is shared between threads
+AXES = "axis", "block", "chain", "column", "destination", "draw", "observation", "state", "switch"
+"""The names that a fit's stored arrays keep for their own axes."""
+
+type Placing = Callable[[str, Distribution, slice, Array], Array]
+"""Maps a site's entries of the flat vector, given its name, its prior and their place."""
+
+
+_HMM = (
+    "For hidden Markov states, write z = numpyro.sample('states', movezoo.MarkovChain(transition, "
+    "series.clock)) and then numpyro.sample('y', movezoo.Switching(z, emission, series.clock), "
+    "obs=y), with no loop. The emission holds every state, as in dist.Normal(means, sd)."
+)
+
+
+class _InScan(Messenger):
+    """Refuses a latent site inside NumPyro's `scan`, which draws it before any handler sees it."""
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] != "sample" or msg["value"] is not None:
+            return
+        mend = "Sample all its innovations at once before the loop, and index them inside it."
+        raise InputError(
+            f"The site {msg['name']!r} is sampled inside scan, where it cannot be estimated. "
+            + (_HMM if msg["fn"].support.is_discrete else mend)
+        )
+
+
+class Search(NamedTuple):
+    """The user's choices for the search for the mode."""
+
+    starts: int | None = None
+    init: Mapping[str, np.ndarray] = {}
 
 
 class Run(Messenger):
     """One run of a model, with its parameters taken from a flat vector or from given values."""
 
-    def __init__(self, target: "Target", point: Array | None, given: dict[str, Array]) -> None:
-        self.target, self._point, self._given = target, point, given
+    def __init__(
+        self, target: "Target", point: Array | None, given: dict[str, Array], place: Placing | None
+    ) -> None:
+        self.target, self._point, self._given, self._place = target, point, given, place
         self.sites: dict[str, Site] = {}
         self.values: dict[str, Array] = {}
         self.priors: dict[str, Distribution] = {}
         self.conjugates: dict[str, Conjugate] = {}  # the priors that take no place in the vector
         self.supports: dict[str, constraints.Constraint] = {}
         self.observed: dict[str, tuple[Distribution, Array, Any]] = {}
+        self.plates: dict[str, tuple[tuple[int, str], ...]] = {}  # of the observed sites
         self.hidden: Hidden | None = None
         self.size = 0
         self.simulated = 0  # how many random keys it took, which make its likelihood noisy
@@ -56,6 +94,8 @@ class Run(Messenger):
     def process_message(self, msg: dict[str, Any]) -> None:
         if msg["type"] == "param":
             raise InputError(f"Give {msg['name']!r} a prior with numpyro.sample, not param.")
+        if msg["type"] == "control_flow" and msg["fn"] is scan_wrapper:
+            msg["args"] = _InScan(msg["args"][0]), *msg["args"][1:]
         if msg["type"] == "prng_key":
             self.simulated += 1
             seed = 0 if self.target.seed is None else self.target.seed
@@ -66,6 +106,7 @@ class Run(Messenger):
         if msg["type"] == "sample":
             if msg["value"] is not None:
                 self.observed[name] = msg["fn"], msg["value"], msg["scale"]
+                self.plates[name] = _plates(msg, jnp.shape(msg["value"]))
                 return
             prior = (
                 msg["fn"].expand_by(extra)
@@ -80,18 +121,20 @@ class Run(Messenger):
         zero_diagonal = not msg["fn"].allowed[0][0] if routes else zero_diagonal
         axes = (0, 1) if zero_diagonal or routes else _state_axes(msg, shape)
         notes = msg.get("about", {}) | {"circular": is_circular(self.priors.get(name))}
-        self.sites[name] = Site(name, shape, axes, free, zero_diagonal, **notes)
+        self.sites[name] = Site(
+            name, shape, axes, free, zero_diagonal, plates=_plates(msg, shape), **notes
+        )
 
     def _parameter(self, name: str, prior: Distribution) -> tuple[Array, slice | None]:
         shape, support = prior.shape(), prior.support
         self.supports[name] = support
         if name in self.target.fixed:
-            return _broadcast(name, self.target.fixed[name], shape), None
+            return broadcast_given(name, self.target.fixed[name], shape), None
         if isinstance(prior, Conjugate):
             self.priors[name] = self.conjugates[name] = prior
             return jnp.asarray(self._given.get(name, prior.neutral())), None
         if support.is_discrete:
-            raise InputError(f"The site {name!r} is discrete. Only a chain's states can be.")
+            raise InputError(f"The site {name!r} is discrete. Only a chain's states can be. {_HMM}")
         if name in self.target.priors:
             circular, prior = is_circular(prior), _expand(name, self.target.priors[name], shape)
             prior = Circular(prior) if circular and prior.support is constraints.circular else prior
@@ -105,6 +148,7 @@ class Run(Messenger):
         point = (
             jnp.zeros(free_shape) if self._point is None else self._point[free].reshape(free_shape)
         )
+        point = self._place(name, prior, free, point) if self._place else point
         value = transform(point)
         self.log_prior += prior.log_prob(value).sum()
         self.log_prior += jnp.sum(transform.log_abs_det_jacobian(point, value))
@@ -122,6 +166,7 @@ class Run(Messenger):
             self.observed,
             tuple(self.factors),
             self.hidden,
+            self.plates,
         )
 
     def flatten(self, values: dict[str, Array]) -> Float[Array, "free"]:
@@ -138,6 +183,30 @@ class Run(Messenger):
         gaps = isinstance(self.target.data, Series) and not self.simulated
         terms = log_prob_of_present(part, value) if gaps else part.log_prob(value)
         return terms * (1.0 if scale is None else scale)
+
+    def drop_clashing_plates(self) -> None:
+        """Forget each plate whose name could not be that of one axis of the stored arrays."""
+        shapes = {k: jnp.shape(x[1]) for k, x in self.observed.items()}
+        each = [(self.plates[k], shape) for k, shape in shapes.items()]
+        each += [(site.plates, site.shape) for site in self.sites.values()]
+        sizes = {(name, shape[axis]) for plates, shape in each for axis, name in plates}
+        counts = Counter([*(name for name, _ in sizes), *self.sites, *shapes, *AXES, "sample"])
+
+        def kept(plates: tuple[tuple[int, str], ...]) -> tuple[tuple[int, str], ...]:
+            return tuple((k, name) for k, name in plates if counts[name] == 1 and "/" not in name)
+
+        self.plates = {name: kept(plates) for name, plates in self.plates.items()}
+        self.sites = {k: site._replace(plates=kept(site.plates)) for k, site in self.sites.items()}
+
+    def leave_unscored(self, name: str, rows: Array) -> None:
+        """Take the (row,) mask of rows out of an observed site's likelihood."""
+        if self.hidden and name in self.hidden.streams:
+            site = self.hidden.streams[name].site
+            site.clock = Clock(jnp.where(rows, 0.0, site.clock.step), site.clock.opens)
+        else:
+            part, value, scale = self.observed[name]
+            kept = jnp.expand_dims(~rows, range(1, jnp.ndim(value) - part.event_dim))
+            self.observed[name] = part, value, kept * (1.0 if scale is None else scale)
 
     def set_factors_apart(self) -> None:
         """Move each `numpyro.factor` that is a penalty from the observations to the prior.
@@ -177,6 +246,8 @@ class Target:
         data: tracks or a series or, for a model with no hidden states, any arrays.
         fixed: values for parameters that are not to be estimated.
         priors: distributions that replace the model's own.
+        conditioned: for each observed site that reads earlier rows, how many at the start of a
+            burst are left unscored because they have none.
         local: whether any stretch of rows has the same log densities when cut out as it has in
             place, so that the data can be processed in windows. `locality.is_local` tests this.
         lanes: how many equal parts of the rows each open a burst, to be filtered side by side.
@@ -185,6 +256,8 @@ class Target:
             coordinates, it returns the point in the usual ones and the log of the Jacobian.
         shared_with: the team of processes that shares the passes over the data, and the target that
             they all hold.
+        search: the user's number of starts and initial values.
+        latent: the sites of the user's own hierarchy, which `hierarchy.with_latent_sites` finds.
         windows: a cache of the data's windows on the device, which copies of a target share.
     """
 
@@ -194,24 +267,35 @@ class Target:
     fixed: dict[str, Any] = field(default_factory=dict)
     priors: dict[str, Distribution] = field(default_factory=dict)
     cutoffs: Cutoffs = field(default=Cutoffs())
+    conditioned: tuple[tuple[str, int], ...] = ()
     local: bool = False
     lanes: int = 1
     seed: Any = None
     frame: Any = None
     shared_with: "tuple[Team, Target] | None" = None
+    search: Search = field(default=Search())
+    latent: tuple[Latent, ...] = ()
     windows: WeakKeyDictionary[Any, dict[tuple, Any]] = field(default_factory=WeakKeyDictionary)
 
-    def run(self, point: Array | None = None, given: dict[str, Array] | None = None) -> Run:
+    def run(
+        self,
+        point: Array | None = None,
+        given: dict[str, Array] | None = None,
+        place: Placing | None = None,
+    ) -> Run:
         """Run the model with its states summed out. With no point, the flat vector is zero."""
         point, log_jacobian = (
             self.frame(self, point) if self.frame and point is not None else (point, 0.0)
         )
-        run, summed = Run(self, point, given or {}), sum_out()
+        run, summed = Run(self, point, given or {}, place), collect_hidden()
         run.log_prior += log_jacobian
         with ONE_AT_A_TIME, run, summed:
             self.model(self.data, **dict(self.options))
         run.hidden = summed.hidden
         run.set_factors_apart()
+        run.drop_clashing_plates()
+        for name, count in self.conditioned:
+            run.leave_unscored(name, rows_into_burst(self.data.clock) < count)
         for name, value in run.values.items():
             if run.hidden and value is run.hidden.chain.transition:  # whatever its prior
                 run.sites[name] = run.sites[name]._replace(state_axes=(0, 1))
@@ -228,7 +312,7 @@ class Target:
         """The model's structure, traced on first use. Nothing is compiled."""
         runs: list[Run] = []
         jax.eval_shape(lambda target: runs.append(target.run()), self)
-        return runs[0].structure()
+        return runs[0].structure()._replace(latent=self.latent)
 
     @cached_property
     def accurate(self) -> "Target":
@@ -264,6 +348,14 @@ class Target:
     def with_cutoffs(self, cutoffs: Cutoffs) -> Self:
         return self._same_structure(cutoffs=cutoffs)
 
+    def with_search(self, search: Search) -> Self:
+        return self._same_structure(search=search)
+
+    def with_latent(self, latent: tuple[Latent, ...]) -> Self:
+        other = replace(self, latent=latent)
+        vars(other)["structure"] = self.structure._replace(latent=latent)
+        return other
+
     def _same_structure(self, **changes: Any) -> Self:
         """A copy with this one's `structure`, whose arrays may then have other numbers of rows."""
         other = replace(self, **changes)
@@ -292,8 +384,8 @@ class Target:
 jax.tree_util.register_dataclass(
     Target,
     data_fields=["data", "fixed", "priors", "seed", "frame"],
-    meta_fields=["model", "options", "cutoffs", "local", "lanes"],
-    drop_fields=["shared_with", "windows"],
+    meta_fields=["model", "options", "cutoffs", "conditioned", "local", "lanes"],
+    drop_fields=["shared_with", "search", "latent", "windows"],
 )
 
 
@@ -311,7 +403,14 @@ def _state_axes(msg: dict[str, Any], shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(batch + plate.dim for plate in plates))
 
 
-def _broadcast(name: str, value: Array, shape: tuple[int, ...]) -> Array:
+def _plates(msg: dict[str, Any], shape: tuple[int, ...]) -> tuple[tuple[int, str], ...]:
+    batch = len(shape) - (msg["fn"].event_dim if "fn" in msg else 0)
+    axes = ((batch + plate.dim, plate) for plate in msg["cond_indep_stack"])
+    return tuple((k, plate.name) for k, plate in axes if k >= 0 and shape[k] == plate.size)
+
+
+def broadcast_given(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    """The user's value for a parameter: one number, one for each state, or all its entries."""
     value = jnp.asarray(value, dtype=float)
     if value.size == math.prod(shape):
         return value.reshape(shape)

@@ -65,6 +65,10 @@ def check_1_activity_budget(ran):
 def check_2_own_model(ran):
     assert recovers(ran.fit, radius=[60, 600], tau=[20, 90])
     assert (ran.fit.states["state"] == ran.true_state + 1).mean() > 0.95
+    given = {"states": 1, "centre": 0, "radius": 600, "tau": 90}
+    x = movezoo.simulate(ran.home_range, animals=20, fixes=500, interval=30, **given)["x"]
+    assert x.std() == pytest.approx(600, rel=0.05)
+    assert x.autocorr() == pytest.approx(np.exp(-30 / 90), abs=0.025)
 
 
 def check_3_swapping_methods(ran):
@@ -77,6 +81,15 @@ def check_3_swapping_methods(ran):
     assert movezoo.compare(ran.fits)["elpd_diff"].between(-6, 0).all()
     assert not missing("compare", movezoo.compare(ran.fits))
     assert not ran.hasty.converged and "did not converge" in ran.hasty.warnings[0]
+
+
+def check_3b_own_sampler(ran):
+    assert recovers(ran.gibbs, rate=[2, 9]) and recovers(ran.own, rate=[2, 9])
+    reference = ran.rates["gibbs"]
+    for name, draws in ran.rates.items():
+        assert (abs(draws.mean(0) - reference.mean(0)) < 0.2 * reference.std(0)).all(), name
+        np.testing.assert_allclose(draws.std(0), reference.std(0), rtol=0.15)
+    assert (ran.own.states["state"] == ran.gibbs.states["state"]).mean() > 0.99
 
 
 def check_4_comparing_models(ran):

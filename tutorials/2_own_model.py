@@ -56,6 +56,7 @@ tracks = movezoo.read_tracks(fox)
 #   minutes since the fix before.
 # - The plate called `state` gives each state its own values, and `about` gives their unit.
 # - `bouts` is a ready chain of states, with priors. Leave out `dwell` for a semi-Markov one.
+# - `lags` gives the fix before, and a clock that leaves unscored the fixes that have none.
 # - `Switching` takes a distribution for each fix and state. movezoo sums over the states, so the
 #   model never looks inside `z`.
 
@@ -74,11 +75,12 @@ def home_range(tracks: movezoo.Tracks, states: int = 2):
     # A burst's first fix has no step and is not scored, but its spread must not be zero.
     minutes = jnp.maximum(tracks.clock.step, 1e-3)
     left = jnp.exp(-minutes[:, None] / tau)[..., None]  # (fix, state, 1)
-    offset = jnp.roll(tracks.xy, 1, axis=0)[:, None] - centre  # (fix, 1, axis)
+    before = movezoo.lags(tracks.xy, tracks.clock)
+    offset = before.values - centre  # (fix, 1, axis)
     emission = dist.Normal(centre + left * offset, radius[:, None] * jnp.sqrt(1 - left**2))
 
     z = numpyro.sample("states", movezoo.bouts(tracks, states, dwell="markov"))
-    position = movezoo.Switching(z, emission.to_event(1), tracks.clock)
+    position = movezoo.Switching(z, emission.to_event(1), before.clock)
     numpyro.sample("position", position, obs=tracks.xy)
 
 

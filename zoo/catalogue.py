@@ -3,12 +3,12 @@
 import inspect
 import runpy
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from movezoo.inference.backend import Backend
-from movezoo.inference.backends import gibbs, laplace, mcem, mle, nuts, smc, surrogate, svi
+from movezoo.inference.backends import gibbs, laplace, mcem, mle, nuts, own, smc, surrogate, svi
 from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hdp_hmm import hdp_hmm, stateful_hdp_hmm, sticky_hdp_hmm
@@ -48,6 +48,7 @@ METHODS: dict[str, Backend] = {
 DEFAULT_METHODS = "laplace", "gibbs", "surrogate"
 """A model's default method is the first of these that can fit it."""
 
+type Method = str | Callable[..., Any] | Backend
 
 AUTO = "auto"
 """In place of a model's name, it has `fit` choose one."""
@@ -104,8 +105,8 @@ def find_model(model: str | Callable[..., Any]) -> Model:
     if callable(model):
         name = next((name for name, known in MODELS.items() if known is model), None)
         found = Model(name or getattr(model, "__name__", "model"), model)
-    elif str(model).rpartition(":")[0].endswith(".py"):
-        found = _from_file(*str(model).rsplit(":", 1))
+    elif _names_a_file(model):
+        found = Model(*_from_file("model", model))
     else:
         raise InputError(
             f"There is no model {model!r}. Choose {', '.join(MODELS)}, or give your own as "
@@ -116,16 +117,52 @@ def find_model(model: str | Callable[..., Any]) -> Model:
     return found
 
 
-def _from_file(path: str, name: str) -> Model:
+def get_model(name: str) -> Callable[..., None]:
+    """The NumPyro function of a model in the catalogue, to call from a model of your own."""
+    return find_model(name).function
+
+
+def find_method(method: Method) -> Backend:
+    """The backend for a catalogue name, a function, a `Backend`, or `path/to/file.py:name`."""
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    if isinstance(method, Backend) and method is METHODS.get(method.name):
+        return method
+    name, found = getattr(method, "__name__", "method"), method
+    if _names_a_file(method):
+        name, found = _from_file("method", method)
+    if not (isinstance(found, Backend) or callable(found)):
+        raise InputError(
+            f"There is no method {method!r}. Choose {', '.join(METHODS)}, or give your own as "
+            "file.py:function."
+        )
+    backend = found if isinstance(found, Backend) else Backend(name, found)
+    name = f"{backend.name} (own)" if backend.name in METHODS else backend.name
+    return own.adapted(backend._replace(name=name))
+
+
+def uses_prior(summary: Mapping[str, Any]) -> bool:
+    """Whether a fit's estimates depend on the priors."""
+    known = METHODS.get(summary["method"])
+    return known.uses_prior if known else summary.get("uses_prior", True)
+
+
+def _names_a_file(given: Any) -> bool:
+    return isinstance(given, str | Path) and str(given).rpartition(":")[0].endswith(".py")
+
+
+def _from_file(kind: str, given: Any) -> tuple[str, Any]:
+    """The short name of `file.py:name`, and what the file defines under that name."""
+    path, name = str(given).rsplit(":", 1)
     if not Path(path).is_file():
-        raise InputError(f"The model's file {path} does not exist.")
+        raise InputError(f"The {kind}'s file {path} does not exist.")
     try:
         names = runpy.run_path(path)
     except Exception as error:
         raise InputError(f"{path} cannot be run: {blame(error, path)}") from error
-    if not callable(names.get(name)):
+    if not (callable(names.get(name)) or (kind == "method" and type(names.get(name)) is Backend)):
         raise InputError(f"{path} defines no function {name!r}.")
-    return Model(f"{Path(path).name}:{name}", names[name])
+    return f"{Path(path).name}:{name}", names[name]
 
 
 def blame(error: Exception, path: str) -> str:

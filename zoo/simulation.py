@@ -11,7 +11,9 @@ import pandas as pd
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.placeholders import placeholder
 from movezoo.catalogue import find_model
-from movezoo.inference.predictive import Drawn, draw_data
+from movezoo.inference import passes
+from movezoo.inference.predictive import Drawn, draw_data, draw_in_sequence
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Site, Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import MarkovChain
@@ -51,7 +53,7 @@ def simulate(
         from 1. Its `attrs["parameters"]` holds the values used.
 
     Raises:
-        InputError: if the model reads earlier observations, other than through `IntegratedOU`.
+        InputError: if the model reads observations other than earlier ones.
     """
     found = find_model(model)
     check_seed(seed)
@@ -80,11 +82,7 @@ def simulate(
         target = replace(target, fixed=target.fixed | examples)
         drawn = jax.device_get(draw_data(target, jax.random.key(seed)))
         if _reads_its_data(target, drawn, seed):
-            raise InputError(
-                f"{found.name} cannot be simulated: it computes the distribution of an observation "
-                "from the data, such as the fix before, and simulate draws all rows at once. Write "
-                "a loop that draws them in order."
-            )
+            drawn = _in_sequence(found.name, target, drawn, seed)
 
     for name, value in _steps_to_positions(structure, drawn.observations, data).items():
         if value.shape[:1] != (len(table),) or not np.isfinite(value).all():
@@ -128,6 +126,56 @@ def _reads_its_data(target: Target, drawn: Drawn, seed: int) -> bool:
     # A prior that is scaled by the data is harmless, so compare again with the parameters fixed.
     target = replace(target, fixed={k: drawn.values[k] for k in target.structure.supports})
     return differ(draws(target), draws(replace(target, data=filled)))
+
+
+def _in_sequence(model: str, target: Target, drawn: Drawn, seed: int) -> Drawn:
+    """Draw the observations again in order, at the same parameters and states."""
+    fixed = {name: drawn.values[name] for name in target.structure.supports}
+    data, rng = target.data, np.random.default_rng(0)
+    field = "xy" if isinstance(data, Tracks) else "values"
+
+    def holding(values: np.ndarray) -> Target:
+        return replace(target, data=replace(data, **{field: values}), fixed=fixed, local=False)
+
+    values = rng.permutation(getattr(data, field).size).reshape(target.rows, -1) + 1.0
+    places, cut = [], max(1, np.r_[np.flatnonzero(data.clock.opens), target.rows][1] // 2)
+    here, there = (
+        _emissions(holding(np.r_[values[:cut], factor * values[cut:]])) for factor in (1, 1e3)
+    )
+    for name, observed in passes.observed(holding(values)).items():
+        each = observed.reshape(len(observed), -1).T
+        columns = [k for x in each for k, own in enumerate(values.T) if np.array_equal(x, own)]
+        if len(columns) != len(each):
+            raise InputError(
+                f"{model} cannot be simulated: it reads earlier rows, and the site {name!r} "
+                f"observes something other than the data's own columns. Give it obs={field}, or "
+                "columns of that."
+            )
+        for a, b in zip(here[name], there[name], strict=True):
+            # A burst's first rows may read the end of the data, where they are not scored.
+            rows = cut if a.shape[:1] == (target.rows,) else ...
+            if not np.array_equal(a[rows], b[rows], equal_nan=True):
+                raise InputError(
+                    f"{model} cannot be simulated: the distribution of {name!r} at a row depends "
+                    "on that row or on later ones. Let it read only earlier rows, as lags does."
+                )
+        places.append((name, tuple(columns)))
+    key = jax.random.key(seed)
+    found = draw_in_sequence(holding(0 * values), key, drawn.states, tuple(places))
+    old = drawn.observations
+    new = {k: np.asarray(found[k]).reshape(x.shape) for k, x in old.items()}
+    whole = {k: x.astype(old[k].dtype) for k, x in new.items() if np.isfinite(x).all()}
+    return drawn._replace(observations=new | whole)
+
+
+@interpreted
+def _emissions(target: Target) -> dict[str, list]:
+    """The arrays of each observed site's distribution."""
+    run = target.run()
+    parts = {name: each[0] for name, each in run.observed.items()}
+    parts |= {k: s.site.emission for k, s in run.hidden.streams.items()} if run.hidden else {}
+    chain = run.hidden and run.hidden.chain
+    return {name: jax.tree.leaves((part, chain)) for name, part in parts.items()}
 
 
 def _steps_to_positions(

@@ -28,12 +28,17 @@ from movezoo.inference.mcmc.hamiltonian import hamiltonian
 from movezoo.inference.optimise import differences
 from movezoo.inference.optimise.mode import laplace_approximation
 from movezoo.inference.optimise.random_effects import whitened
-from movezoo.inference.pointwise import log_posterior
+from movezoo.inference.optimise.starts import dispersed
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
 
-WARM_UP = 150
+WARM_UP, _ACCEPTED = 150, 0.85
+
+
+class Tuning(NamedTuple):
+    warm_up: int
+    target_accept: float  # of the Hamiltonian moves
 
 
 class _Plan(NamedTuple):
@@ -61,6 +66,8 @@ def gibbs(
     kernel: str | Kernel = "exact",
     chains: int = 4,
     draws: int | None = None,
+    warm_up: int | None = None,
+    target_accept: float = _ACCEPTED,
     checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """The full posterior, from a kernel on the states and Hamiltonian moves on the parameters.
@@ -77,7 +84,8 @@ def gibbs(
     start = checkpoint.estimate(
         "mode", target, lambda: laplace_approximation(target, seed, use_prior=True)
     )
-    return sample(whitened(start), seed, kernel, chains, draws or DRAWS, checkpoint)
+    tuning = Tuning(warm_up or WARM_UP, target_accept)
+    return sample(whitened(start), seed, kernel, chains, draws or DRAWS, checkpoint, None, tuning)
 
 
 def _blocked(
@@ -104,54 +112,63 @@ def sample(
     draws: int,
     checkpoint: Checkpoint = NOWHERE,
     firsts: list[tuple[np.ndarray, np.ndarray]] | None = None,
+    tuning: Tuning | None = None,
 ) -> Estimate:
     """Run the chains, from about the Laplace approximation or from `firsts`' (point, states)."""
+    tuning = tuning or Tuning(WARM_UP, _ACCEPTED)
     rng, cheap = np.random.default_rng([seed, 1]), start.target
     start = replace(start, target=(target := cheap.with_cutoffs(cheap.cutoffs.exacting())))
     kept = min(draws, complete_data.how_many_to_keep(chains, len(target.data.clock.step)))
-    keep = set(WARM_UP + np.linspace(0, draws - 1, kept).round().astype(int))
+    keep = set(tuning.warm_up + np.linspace(0, draws - 1, kept).round().astype(int))
 
     def begin(job: tuple[int, np.random.Generator]) -> _State:
         number, rng = job
         if firsts:
             return _State(*firsts[number], rng)
-        point = _scattered(start, rng)
+        point = dispersed(start, number, rng)
         return _State(point, complete_data.begin(kernel, target, point, rng), rng)
 
     announce("Compiling the sampler")
     plan = checkpoint.state("plan", lambda: _plan(start, kernel, rng))
     sampler = Sampler(
         lambda: thread_map(begin, enumerate(rng.spawn(chains))),
-        partial(_step, target, kernel, plan, keep),
+        partial(_step, target, kernel, plan, keep, tuning),
     )
-    last, stats = run_chains(sampler, WARM_UP, draws, checkpoint)
+    last, stats = run_chains(sampler, tuning.warm_up, draws, checkpoint)
     points, sequences = stats.pop("point"), stats.pop("states")
     record = start.record | {
         "kernel": kernel.name,
         "acceptance": complete_data.acceptance(state.counts for state in last),
-        "warm_up": WARM_UP,
+        "warm_up": tuning.warm_up,
     }
     found = replace(start, draws=points, sampled=True, stats=stats, sequences=sequences)
     return replace(found, target=cheap, record=record)
 
 
 def _step(
-    target: Target, kernel: Kernel, plan: _Plan, keep: set[int], state: _State, iteration: int
+    target: Target,
+    kernel: Kernel,
+    plan: _Plan,
+    keep: set[int],
+    tuning: Tuning,
+    state: _State,
+    iteration: int,
 ) -> tuple[_State, dict[str, Any]]:
     """Sample the states, then the parameters. The iterations in `keep` report their states."""
-    point, rng, warm = state.point, state.rng, iteration >= WARM_UP
-    tuning = 0.0 if warm else (iteration + 10) ** -0.5
+    point, rng, warm = state.point, state.rng, iteration >= tuning.warm_up
+    gain = 0.0 if warm else (iteration + 10) ** -0.5
     counts: Counts = {}
     if plan.slow:
         point, chance = collapsed(target, point, plan.slow, state.turn, rng)
-        state.turn = min(state.turn * np.exp(tuning * (chance - 0.35)), 1.0)
+        state.turn = min(state.turn * np.exp(gain * (chance - 0.35)), 1.0)
         counts["summed out"] = chance, 1
     if iteration % plan.stride == 0:
         state.states, moves = complete_data.advance(kernel, target, point, state.states, rng)
         counts |= moves
     density = partial(complete_data.density, target, state.states)
     state.point, stats = hamiltonian(density, point, plan.axes, state.step_size, rng)
-    state.step_size = min(state.step_size * np.exp(tuning * (stats["acceptance_rate"] - 0.85)), 1.2)
+    excess = stats["acceptance_rate"] - tuning.target_accept
+    state.step_size = min(state.step_size * np.exp(gain * excess), 1.2)
     if warm:
         complete_data.tally(state.counts, counts | {"parameters": (stats["acceptance_rate"], 1)})
     sequence = {"states": state.states} if iteration in keep else {}
@@ -180,17 +197,6 @@ def _plan(start: Estimate, kernel: Kernel, rng: np.random.Generator) -> _Plan:
     if not slow.any():  # a new sequence then changes little, and is the costliest update
         return _Plan(given, None, 2)
     return _Plan(given, SlowDirections(point, axes[:, slow], np.linalg.inv(axes)[slow]), 1)
-
-
-def _scattered(start: Estimate, rng: np.random.Generator) -> np.ndarray:
-    """An overdispersed start: twice as far out as a draw, or nearer if that is improbable."""
-    offset = 2 * (rng.choice(np.concatenate(start.draws)) - start.point)
-    floor = log_posterior(start.target, start.point[None])[0] - 4 * len(offset) - 10
-    for _ in range(20):
-        if log_posterior(start.target, start.point[None] + offset)[0] > floor:
-            break
-        offset /= 2
-    return start.point + offset
 
 
 BACKEND = Backend(

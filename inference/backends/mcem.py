@@ -295,7 +295,7 @@ def _distance(objective: Objective, point: np.ndarray, hessian: np.ndarray) -> f
 
 def _refuse_pooling(structure: Structure) -> str | None:
     why = "it finds a joint mode, which puts the spread between individuals at zero"
-    return f"cannot pool: {why}" if structure.pooled else None
+    return f"cannot pool: {why}" if structure.pooled or structure.latent else None
 
 
 BACKEND = Backend(

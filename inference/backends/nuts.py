@@ -1,7 +1,7 @@
 """The No-U-Turn sampler (NUTS), on the posterior with the states summed out."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -16,11 +16,18 @@ from movezoo.inference.execution.windows import Stacked, stacked
 from movezoo.inference.mcmc.driver import Sampler, run_chains
 from movezoo.inference.optimise.mode import laplace_approximation, objective_for
 from movezoo.inference.optimise.random_effects import whitened
+from movezoo.inference.optimise.starts import dispersed
 from movezoo.inference.posterior import diagnostics
 from movezoo.inference.programs.program import compiled
 from movezoo.inference.target import Target
 
 _WARM_UP, _FEWEST, _MOST = 100, 200, 1000  # iterations of each chain
+_ADAPTING = 300  # a shorter warm-up would estimate the mass matrix less well than the Hessian did
+
+
+class _Tuning(NamedTuple):
+    warm_up: int
+    target_accept: float
 
 
 def nuts(
@@ -29,11 +36,14 @@ def nuts(
     *,
     chains: int = 4,
     draws: int | None = None,
+    warm_up: int | None = None,
+    target_accept: float | None = None,
     checkpoint: Checkpoint = NOWHERE,
 ) -> Estimate:
     """Sample in coordinates where Laplace's approximation is a standard normal.
 
     Unless `draws` is given, the chains stop once they pass the convergence checks with some room.
+    A hierarchy of the user's own, whose tails are long, gets a longer warm-up and smaller steps.
     """
     start = checkpoint.estimate(
         "mode", target, lambda: laplace_approximation(target, seed, use_prior=True)
@@ -42,19 +52,21 @@ def nuts(
         return start
     start = whitened(start)
     objective, rng = objective_for(start.target, use_prior=True), np.random.default_rng(seed)
-    axes, warm_up = np.linalg.cholesky(start.spread), min(_WARM_UP, draws or _MOST)
+    axes = np.linalg.cholesky(start.spread)
+    usual = (
+        _Tuning(_ADAPTING, 0.9) if target.latent else _Tuning(min(_WARM_UP, draws or _MOST), 0.8)
+    )
+    tuning = _Tuning(warm_up or usual.warm_up, target_accept or usual.target_accept)
+    fewest = _MOST if target.latent and not target.structure.hidden else _FEWEST
     frame = stacked(start.target), start.point, axes
 
-    def begin(key: Array) -> HMCState:
-        """An overdispersed start, moved towards the mode while its density is negligible."""
-        z, least = 1.5 * rng.normal(size=len(axes)), objective(start.point)[0]
-        while (found := objective(start.point + axes @ z))[0] > least + 10 + 3 * len(z):
-            z /= 2
-        at = ParamInfo(z, np.float64(found[0]), found[1] @ axes)
-        return jax.device_get(_begin(*frame, at, key, warm_up))
+    def begin(chain: int, key: Array) -> HMCState:
+        value, slope = objective(point := dispersed(start, chain, rng))
+        at = ParamInfo(np.linalg.solve(axes, point - start.point), np.float64(value), slope @ axes)
+        return jax.device_get(_begin(*frame, at, key, tuning))
 
     def step(state: HMCState, _: int) -> tuple[HMCState, dict[str, Any]]:
-        state = jax.device_get(_step(*frame, state, warm_up))
+        state = jax.device_get(_step(*frame, state, tuning))
         stats = {
             "diverging": state.diverging,
             "energy": state.energy,
@@ -69,21 +81,21 @@ def nuts(
 
     def enough(kept: dict[str, np.ndarray]) -> bool:
         count = kept["z"].shape[1]
-        if draws or count < _FEWEST or count % 50:
+        if draws or count < fewest or count % 50:
             return False
         found = diagnostics.mixing(dict(enumerate(np.moveaxis(kept["z"] @ axes.T, -1, 0))))
         room = found["r_hat"] < diagnostics.MOST_R_HAT - 0.001
         return bool(room and found["ess"] > 1.2 * diagnostics.LEAST_ESS)
 
-    sampler = Sampler(lambda: list(map(begin, keys)), step, enough)
-    _, stats = run_chains(sampler, warm_up, draws or _MOST, checkpoint)
+    sampler = Sampler(lambda: list(map(begin, range(chains), keys)), step, enough)
+    _, stats = run_chains(sampler, tuning.warm_up, draws or _MOST, checkpoint)
     points = start.point + stats.pop("z") @ axes.T
-    record = start.record | {"warm_up": warm_up}
+    record = start.record | {"warm_up": tuning.warm_up}
     return replace(start, draws=points, sampled=True, stats=stats, record=record)
 
 
 def _sampler(
-    whole: Stacked, centre: Array, axes: Array, at: ParamInfo, key: Array, warm_up: int
+    whole: Stacked, centre: Array, axes: Array, at: ParamInfo, key: Array, tuning: _Tuning
 ) -> tuple[HMCState, Any]:
     def potential(z: Array) -> Array:
         """It is linear about `z`, so that only one bundle's pass is in memory at a time."""
@@ -99,21 +111,22 @@ def _sampler(
 
     init, step = hmc(potential)
     settings = {"step_size": 0.5, "max_tree_depth": 8, "regularize_mass_matrix": False}
-    # So short a warm-up would estimate the mass matrix less well than the Hessian did.
-    return init(at, warm_up, rng_key=key, adapt_mass_matrix=False, **settings), step
+    settings["adapt_mass_matrix"] = tuning.warm_up >= _ADAPTING
+    settings["target_accept_prob"] = tuning.target_accept
+    return init(at, tuning.warm_up, rng_key=key, **settings), step
 
 
-@compiled(static=("warm_up",))
+@compiled(static=("tuning",))
 def _begin(
-    whole: Stacked, centre: Array, axes: Array, at: ParamInfo, key: Array, warm_up: int
+    whole: Stacked, centre: Array, axes: Array, at: ParamInfo, key: Array, tuning: _Tuning
 ) -> HMCState:
-    return _sampler(whole, centre, axes, at, key, warm_up)[0]
+    return _sampler(whole, centre, axes, at, key, tuning)[0]
 
 
-@compiled(static=("warm_up",))
-def _step(whole: Stacked, centre: Array, axes: Array, state: HMCState, warm_up: int) -> HMCState:
+@compiled(static=("tuning",))
+def _step(whole: Stacked, centre: Array, axes: Array, state: HMCState, tuning: _Tuning) -> HMCState:
     at = ParamInfo(state.z, state.potential_energy, state.z_grad)
-    return _sampler(whole, centre, axes, at, state.rng_key, warm_up)[1](state)
+    return _sampler(whole, centre, axes, at, state.rng_key, tuning)[1](state)
 
 
 BACKEND = Backend("nuts", nuts, (needs_exact_likelihood, needs_set_states))

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.base import run_starts
 
 WINDOW = 256

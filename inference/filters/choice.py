@@ -2,10 +2,10 @@
 
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.counted import CountedFilter
-from movezoo.inference.filters.hmm import HMMFilter
+from movezoo.inference.filters.hmm import HistoryFilter, HMMFilter
 from movezoo.inference.filters.interface import Filter
 from movezoo.inference.filters.semi_markov import SemiMarkovFilter
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.chains.markov import Memoryless
 
@@ -20,6 +20,8 @@ def filter_for(hidden: Hidden, cutoffs: Cutoffs, lanes: int = 1) -> Filter:
 
     `lanes` says that the rows divide into so many equal parts, of which each opens a burst.
     """
+    if hidden.state_lags:
+        return HistoryFilter(hidden, lanes)
     if is_plain(hidden := hidden.by_mode()):
         return HMMFilter(hidden, lanes)
     if isinstance(hidden.chain, CountedChain) and not hidden.recursive:

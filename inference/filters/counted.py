@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 
 from movezoo.inference.filters.interface import Forecasts, Sampled
 from movezoo.inference.filters.semi_markov import SemiMarkovFilter
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.chains.counted import CountedChain
 

@@ -18,7 +18,7 @@ from jaxtyping import Float
 
 from movezoo.inference.filters import kalman
 from movezoo.inference.filters.cells import Cutoffs, Shuffle, beginnings, by_cell, shuffle
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.base import NEVER, Law, safe_log
 
 BLOCK = 1024

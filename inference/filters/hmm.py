@@ -15,7 +15,7 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from movezoo.inference.filters.interface import Forecasts, Sampled
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.base import safe_log
 from movezoo.models.parts.chains.markov import Memoryless
 
@@ -98,6 +98,34 @@ class HMMFilter:
         return Sampled(states, jnp.zeros((*predicted.shape, 1)), Forecasts(terms, predicted))
 
 
+@dataclass(frozen=True)
+class HistoryFilter:
+    """A `Filter` for emissions that depend on earlier states. Its forecasts are by history."""
+
+    hidden: Hidden
+    lanes: int = 1
+
+    @property
+    def _inner(self) -> HMMFilter:
+        return HMMFilter(self.hidden.by_history(), self.lanes)
+
+    def log_likelihood(
+        self,
+        evidence: Array | float = 0.0,
+        smoothing: Array | bool = False,
+        counted: Array | bool = True,
+    ) -> Array:
+        evidence = self.hidden.widened(jnp.atleast_2d(evidence))
+        return self._inner.log_likelihood(evidence, smoothing, counted)
+
+    def one_step_terms(self) -> Float[Array, "row"]:
+        return self._inner.one_step_terms()
+
+    def sample(self, key: Array, draws: int, viterbi: Array | bool = False) -> Sampled:
+        found = self._inner.sample(key, draws, viterbi)
+        return found._replace(states=found.states % self.hidden.chain.states)
+
+
 def _scan(lanes: int, row: Callable, first: Array, inputs: tuple, reverse: bool = False) -> tuple:
     """`lax.scan` over the rows, with the lanes side by side. `first` has an axis of lanes."""
     if lanes == 1:
@@ -159,7 +187,8 @@ def _predicted(
     def row(weight: Array, inputs: tuple) -> tuple[Array, Array]:
         t, seen, opens, moves = inputs
         moved = (weight[:, None] * _at(matrices, t)).sum(axis=0)
-        predicted = jnp.where(opens, _at(initial, t), jnp.where(moves, moved, weight)) + _LEAST
+        predicted = jnp.where(opens, _at(initial, t), jnp.where(moves, moved, weight))
+        predicted += max(_LEAST, float(jnp.finfo(seen.dtype).tiny) ** 0.5)  # more in 32 bits
         return predicted * seen / (predicted * seen).sum(), predicted
 
     return _scan(lanes, row, seen[:lanes], (jnp.arange(len(seen)), seen, opens, moves))[1]

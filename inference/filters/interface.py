@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 
 
 class Forecasts(NamedTuple):

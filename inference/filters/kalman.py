@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.emissions.integrated_ou import Process
 from movezoo.models.parts.emissions.kalman import KalmanState, Motion, start
 

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.forward import FilterStep, by_row, forward
 from movezoo.inference.filters.interface import Forecasts, Sampled
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 
 
 @dataclass(frozen=True)

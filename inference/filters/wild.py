@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 
 
 def prior_chance(hidden: Hidden | None) -> Array | None:

@@ -6,7 +6,8 @@ from jaxtyping import Float, Int
 
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
+from movezoo.models.parts.past.lags import history_numbers
 
 IMPOSSIBLE = -1e9
 """A floor on a row's log density, small enough in size that sums over rows keep their precision.
@@ -44,7 +45,10 @@ class Posterior:
 
     def terms(self, states: Int[Array, "row"]) -> Float[Array, "row"]:
         """The log density of each row's state and observation, given the rows before it."""
-        terms = self.law.terms(states, self.clock) + self.scores[jnp.arange(len(states)), states]
+        columns = states
+        if lags := self.hidden.state_lags:
+            columns = history_numbers(states, self.clock, self.states, lags)
+        terms = self.law.terms(states, self.clock) + self.scores[jnp.arange(len(states)), columns]
         if self.hidden.recursive:
             site, value = self.hidden.recursive
             terms += site.follow(states, site.emission.moves(value, site.clock)).log_density

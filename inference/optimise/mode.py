@@ -10,7 +10,7 @@ from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.threads import cores, in_background
 from movezoo.inference.execution.windows import MANY, SHORTEST
-from movezoo.inference.optimise import profiles, random_effects, starts, subsampling
+from movezoo.inference.optimise import hierarchy, profiles, random_effects, starts, subsampling
 from movezoo.inference.optimise.objective import BOUND, Objective, no_evidence, prior_box
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.progress import announce
@@ -54,10 +54,13 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
     found, sample, point, scale = best_peak(objective, rng)
     if layout := layout_of(target):
         estimate, check = random_effects.integrated(objective, sample, layout, point, rng)
+    elif use_prior and target.latent:
+        estimate, check = hierarchy.integrated(objective, point, rng)
     else:
         estimate, check = _converge(objective, sample, point, scale, rng)
+        estimate = replace(estimate, rivals=starts.rival_peaks(found, estimate.point))
     warnings = check.warnings() + [NO_MODE] * (not estimate.converged)
-    if found.agreed < 2:
+    if found.agreed < 2 and target.search.starts != 1:
         warnings.append(
             Caution(
                 "one_start",
@@ -66,7 +69,7 @@ def laplace_approximation(target: Target, seed: int, use_prior: bool) -> Estimat
             )
         )
     notes = []
-    if found.agreed > 1 and found.persisted:
+    if found.agreed > 1 and found.persisted and not target.search.starts:
         notes.append(
             f"The first starts did not agree on an optimum, so {len(found.values)} were tried, "
             f"of which {found.agreed} reached this one."

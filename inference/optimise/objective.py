@@ -11,7 +11,7 @@ from jax import Array
 from scipy import optimize
 
 from movezoo.inference import passes
-from movezoo.inference.optimise import differences
+from movezoo.inference.optimise import differences, latent
 from movezoo.inference.programs.program import compiled, interpreted
 from movezoo.inference.target import Target
 
@@ -130,9 +130,14 @@ class Objective:
 
         The soft bounds are a quadratic penalty beyond `BOUND`, which stops the optimiser running
         off along flat directions. The model's own `numpyro.factor` penalties count in either case.
+        Outside any frame, a hierarchy of the user's own has the density of its non-centred form.
         """
         if self.use_prior:
             value, slope = _prior(self.target.for_priors, point)
+            centred = tuple(each.name for each in self.target.latent if not each.scale)
+            if centred and self.target.frame is None:
+                more = latent.log_scales(self.target.for_priors, point, centred)
+                value, slope = value + more[0], slope + more[1]
             return -float(value), -np.asarray(slope)
         wall, push = self._soft_bounds(point)
         if not self.target.structure.factors:

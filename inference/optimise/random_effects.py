@@ -18,7 +18,7 @@ from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.optimise import differences, subsampling
 from movezoo.inference.optimise.objective import BOUND, Objective, PriorBox, prior_box
-from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal, placed
+from movezoo.inference.optimise.variance_components import Curvature, Expansion, Marginal
 from movezoo.inference.posterior import relabelling
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
@@ -321,13 +321,13 @@ class _Fit:
 
 
 def whitened(start: Estimate) -> Estimate:
-    """Reparameterise a pooled estimate so that all but the spreads are near standard normal.
+    """Reparameterise an estimate by its `frame`, so that all but any spreads are standard normal.
 
-    Samplers then meet no funnel. An estimate with no random effects is returned unchanged.
+    Samplers then meet no funnel. An estimate with no frame is returned unchanged.
     """
     if start.frame is None:
         return start
-    free = np.isin(np.arange(len(start.point)), start.frame.layout.spreads)
+    free = np.isin(np.arange(len(start.point)), start.frame.unscaled)
     draws = np.where(free, start.draws, np.random.default_rng(0).normal(size=start.draws.shape))
     target = replace(start.target, frame=start.frame)
     return replace(start, target=target, point=free * start.point, draws=draws)
@@ -341,7 +341,7 @@ def unwhitened(estimate: Estimate) -> Estimate:
 
     def back(points: np.ndarray) -> np.ndarray:
         flat = points.reshape(-1, points.shape[-1])
-        return placed(frame, target, flat).point.reshape(points.shape)
+        return frame.points(target, flat).reshape(points.shape)
 
     path = estimate.path and (back(estimate.path[0]), estimate.path[1])
     point, draws = back(estimate.point), back(estimate.draws)

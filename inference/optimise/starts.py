@@ -5,23 +5,33 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from scipy import cluster, ndimage, stats
 
+from movezoo.inference import passes
+from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.threads import thread_map
 from movezoo.inference.execution.windows import SHORTEST
 from movezoo.inference.optimise.objective import Objective
 from movezoo.inference.optimise.subsampling import stretches
+from movezoo.inference.pointwise import log_posterior
 from movezoo.inference.posterior import anchors, circles, relabelling
+from movezoo.inference.programs.program import interpreted
 from movezoo.inference.progress import announce
-from movezoo.inference.target import Target
+from movezoo.inference.target import Target, broadcast_given
 from movezoo.models.parts.data import Data, Tracks
+from movezoo.models.parts.errors import InputError
 
 AGREEMENT = 1.0
 """Nats within which two starts count as having found the same optimum."""
 _BATCH, _MOST, _ENOUGH = 4, 16, 3
 _STRETCH = 512  # rows
 _MOST_ALONE = 48  # the limit on starts while only one has reached the best optimum
+_FORCED = 1e4  # times the usual evidence, which holds each row in the state of its cluster
+# Nats below the mode at which another peak matters. One of equal height is a symmetry of the model.
+_RIVAL = 0.2, 3.0
 
 
 class Optima(NamedTuple):
@@ -66,14 +76,74 @@ def search(objective: Objective, rng: np.random.Generator) -> Optima:
         return Optima(small, list(points), list(values), kept / max(steps, 1), tried > _MOST)
 
     results: list[tuple[np.ndarray, float]] = []
-    tried = agreed = 0
-    while agreed < _ENOUGH and tried < (_MOST_ALONE if agreed == 1 else _MOST):
-        announce(f"Trying starts {tried + 1} to {tried + _BATCH}")
-        results += thread_map(climb, enumerate(rng.spawn(_BATCH), tried))
+    tried, agreed, asked = 0, 0, objective.target.search.starts
+    while tried < (asked or (0 if agreed >= _ENOUGH else _MOST_ALONE if agreed == 1 else _MOST)):
+        count = min(_BATCH, asked - tried) if asked else _BATCH
+        announce(f"Trying starts {tried + 1} to {tried + count}")
+        results += thread_map(climb, enumerate(rng.spawn(count), tried))
         tried, agreed = len(results), ranked(results).agreed
 
-    swapped, scale = other_labellings(small, ranked(results).points[0]), _plain_scale(small)
-    return ranked(results + thread_map(lambda x: small.minimise(x, scale, 200, 0.05), swapped))
+    found, scale = ranked(results), _plain_scale(small)
+    others = other_labellings(small, found.points[0])
+    swapped = thread_map(lambda x: small.minimise(x, scale, 200, 0.05), others)
+    # The starts that agreed on this optimum would all gain from its best labelling.
+    if swapped and (best := min(swapped, key=lambda each: each[1]))[1] < found.values[0]:
+        results = list(zip(found.points, found.values, strict=True))
+        results[1:agreed] = [best] * (agreed - 1)
+    return ranked(results + swapped)
+
+
+def rival_peaks(found: Optima, mode: np.ndarray) -> list[np.ndarray]:
+    """Up to three other optima that are nearly as high as `mode`, and lie beyond a valley."""
+    objective, peaks = found.objective, list[np.ndarray]()
+    if found.share < 1:  # heights on a subsample say little
+        return peaks
+    for point, value in zip(found.points, found.values, strict=True):
+        if len(peaks) < 3 and _RIVAL[0] < value - found.values[0] < _RIVAL[1]:
+            point = relabelling.nearest(objective, point, mode)
+            halfway = (objective((point + other) / 2)[0] for other in (mode, *peaks))
+            if all(each > value + _RIVAL[1] for each in halfway):
+                peaks.append(point)
+    return peaks
+
+
+def dispersed(laplace: Estimate, chain: int, rng: np.random.Generator) -> np.ndarray:
+    """A chain's first point: twice as far out as a draw, or nearer if that is improbable.
+
+    The chains take the mode and its rivals in turn, so that R-hat shows whether they mix.
+    """
+    peak = [laplace.point, *laplace.rivals][chain % (1 + len(laplace.rivals))]
+    offset = 2 * (rng.choice(np.concatenate(laplace.draws)) - laplace.point)
+    floor = log_posterior(laplace.target, peak[None])[0] - 4 * len(offset) - 10
+    for _ in range(20):
+        if log_posterior(laplace.target, peak[None] + offset)[0] > floor:
+            break
+        offset /= 2
+    return peak + offset
+
+
+@interpreted
+def _with_values(target: Target, point: Array, given: dict[str, Array]) -> tuple[Array, dict]:
+    """The point with these values in place, and whether each lies in its parameter's support."""
+    sites = target.run().sites
+    given = {name: broadcast_given(name, x, sites[name].shape) for name, x in given.items()}
+    run = target.run(point, given)
+    return run.flatten(run.values), {k: jnp.all(run.supports[k](x)) for k, x in given.items()}
+
+
+def _given_start(objective: Objective) -> np.ndarray:
+    """The user's initial values, with any other parameter at its prior's centre."""
+    target, (centre, spread) = objective.target, objective.box
+    free = [name for name, site in target.structure.sites.items() if site.free]
+    for name in target.search.init.keys() - free:
+        raise InputError(f"init names {name!r}, but the free parameters are {', '.join(free)}.")
+    point, allowed = _with_values(target.for_priors, centre, dict(target.search.init))
+    for name, inside in allowed.items():
+        if not (inside and np.isfinite(point[target.structure.sites[name].free]).all()):
+            raise InputError(f"The initial value of {name} must lie inside its prior's range.")
+    if not np.isfinite(objective(point := np.where(spread > 0, point, centre))[0]):
+        raise InputError("The data have no finite likelihood at the initial values.")
+    return point
 
 
 def _plain_scale(objective: Objective) -> np.ndarray:
@@ -87,7 +157,8 @@ def climber(
 
     The Hessian at the first start preconditions them all, which saves over half of their passes.
     """
-    first, plain = guided_start(objective, 0, rng), _plain_scale(objective)
+    given, plain = objective.target.search.init, _plain_scale(objective)
+    first = _given_start(objective) if given else guided_start(objective, 0, rng)
     shared = objective.scale(objective.rough_curvature(first), 0.25)
 
     def minimised(point: np.ndarray) -> tuple[np.ndarray, float]:
@@ -121,7 +192,21 @@ def guided_start(
     leaning = replace(objective, evidence=_cluster_evidence(data, states, modes, number, rng))
     point, gain = circles.facing(leaning, point), np.count_nonzero(data.clock.step) / 200
     scale = _plain_scale(objective) if scale is None else scale
+    found = leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
+    if not _leaves_a_state_empty(leaning, found):
+        return found
+    # A state whose prior lies far from the data takes no row, and so never moves towards them.
+    forced = replace(leaning, evidence=_FORCED * leaning.evidence)
+    point = forced.minimise(point, _plain_scale(objective), steps=60, gain=float(gain) / 10)[0]
     return leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
+
+
+def _leaves_a_state_empty(leaning: Objective, point: np.ndarray) -> bool:
+    """Whether some state holds under a tenth as many rows as its cluster has."""
+    target, states = leaning.target, leaning.target.structure.states
+    scored = target.data.clock.step > 0
+    sizes = np.bincount(leaning.evidence[scored].argmax(axis=1) % states, minlength=states)
+    return bool((passes.smoothed(target, point, states)[scored].sum(axis=0) < sizes / 10).any())
 
 
 def other_labellings(objective: Objective, point: np.ndarray) -> list[np.ndarray]:

@@ -74,6 +74,15 @@ class Expansion(NamedTuple):
         placed = self.place(target, standard)
         return jnp.asarray(placed.point), jnp.asarray(placed.log_shared + placed.log_own)
 
+    @property
+    def unscaled(self) -> np.ndarray:
+        """The entries that the frame leaves as they are."""
+        return self.layout.spreads
+
+    def points(self, target: Target, standard: np.ndarray) -> np.ndarray:
+        """(n, free) whitened points in the usual coordinates."""
+        return placed(self, target, standard).point
+
     def place(self, target: Target, standard: Array) -> Placed:
         """Map a whitened point to the flat vector.
 

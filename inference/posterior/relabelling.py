@@ -1,11 +1,13 @@
 """Label switching: putting the states in a standard order, and aligning them across draws."""
 
 import contextlib
+import itertools
 from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpyro.distributions import CategoricalLogits, CategoricalProbs
 from scipy import optimize, stats
 
 from movezoo.inference import passes
@@ -62,9 +64,15 @@ def _sizes(target: Target, point: Array) -> Array:
         )
     try:
         mean = site.emission.mean
+        if isinstance(site.emission, CategoricalProbs | CategoricalLogits):
+            mean = site.emission.probs @ jnp.arange(site.emission.probs.shape[-1])
     except NotImplementedError:
         return jnp.zeros(hidden.chain.states)
     batch = (*site.emission.batch_shape[:-1], hidden.chain.states)
+    if site.state_lags:  # average over the earlier states
+        mean = jnp.broadcast_to(mean, site.emission.shape())
+        mean = mean.reshape(*batch[:-1], -1, batch[-1], *site.emission.event_shape)
+        return jnp.moveaxis(mean, len(batch), 0).reshape(batch[-1], -1).mean(axis=1)
     mean = jnp.broadcast_to(mean, batch + site.emission.event_shape)
     first = mean.reshape(np.prod(batch[:-1], dtype=int), hidden.chain.states, -1)[..., 0].mean(0)
     if not isinstance(target.data, Tracks) or value.shape != target.data.xy.shape:
@@ -120,6 +128,16 @@ def in_order(objective: Objective, point: np.ndarray) -> np.ndarray:
     )
     same = np.isclose(objective.likelihood(point)[0], objective.likelihood(other)[0], 1e-10, 1e-6)
     return other if same and not objective.target.priors else point
+
+
+def nearest(objective: Objective, point: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The point under the labels that bring it nearest to `other`, among those allowed."""
+    if not 2 <= (states := objective.target.structure.states) <= 4:
+        return in_order(objective, point)
+    orders = map(np.array, itertools.permutations(range(states)))
+    each = [(relabel(objective.target, point, order), order) for order in orders]
+    each.sort(key=lambda pair: np.nan_to_num(np.linalg.norm(pair[0] - other), nan=np.inf))
+    return next((x for x, order in each if interchangeable(objective, point, order)), point)
 
 
 def aligned(objective: Objective, estimate: Estimate) -> Estimate:

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from numpyro.distributions import (
+    CategoricalLogits,
+    CategoricalProbs,
     Distribution,
     ExpandedDistribution,
     Independent,
@@ -13,6 +15,10 @@ from numpyro.distributions import (
 
 def _unexpanded(part: Distribution) -> Distribution:
     return _unexpanded(part.base_dist) if isinstance(part, ExpandedDistribution) else part
+
+
+def is_categorical(part: Distribution) -> bool:
+    return isinstance(_unexpanded(part), CategoricalProbs | CategoricalLogits)
 
 
 def has_marginals(part: Distribution) -> bool:
@@ -35,6 +41,12 @@ def log_prob_of_present(part: Distribution, value: Array) -> Array:
         terms = terms.sum(axis=tuple(range(-part.reinterpreted_batch_ndims, 0)))
     elif isinstance(part, MultivariateNormal):
         terms = _normal_marginals(part, value)
+    elif is_categorical(part):  # which index by their value
+        level = jnp.where(missing, 0, value)
+        count = part.support.upper_bound + 1
+        valid = (level % 1 == 0) & (level >= 0) & (level < count)
+        terms = part.log_prob(jnp.where(valid, level, 0).astype(int))
+        terms = jnp.where(missing, 0.0, jnp.where(valid, terms, -jnp.inf))
     else:
         # Substitute a value in the support, so that neither the term nor its gradient is NaN.
         event = tuple(range(-part.event_dim, 0))

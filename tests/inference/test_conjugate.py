@@ -22,7 +22,7 @@ from movezoo.inference.conjugate.consensus import consensus
 from movezoo.inference.filters import counted
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
-from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.inference.hidden import Hidden, Stream
 from movezoo.models.parts.chains.counted import CountedChain
 from movezoo.models.parts.conjugate.lengths import family_lengths
 from movezoo.models.parts.conjugate.presets import preset_called

@@ -9,7 +9,7 @@ import pytest
 from numpyro import handlers
 from short_tracks import SIGMA, TAU, chain_for, track
 
-from movezoo.inference.sum_out import sum_out
+from movezoo.inference.hidden import collect_hidden
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU
 from movezoo.models.parts.emissions.switching import Switching
@@ -45,7 +45,7 @@ def run(model):
     found = []
 
     def traced():
-        summed = sum_out()
+        summed = collect_hidden()
         with handlers.trace() as sites, summed:
             model()
         found.extend([list(sites), summed.hidden and list(summed.hidden.streams)])

@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 import oracle
 from scipy import stats
 
-from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.inference.hidden import Hidden, Stream
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock

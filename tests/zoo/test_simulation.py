@@ -1,4 +1,4 @@
-"""`simulate` draws all rows at once, so it must refuse a model that reads the data."""
+"""`simulate` draws a model that reads earlier rows in order, and refuses one that reads others."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,9 +27,28 @@ def scaled(series):
     numpyro.sample("value", dist.Normal(mean, 0.1), obs=series.values[:, 0])
 
 
-@pytest.mark.parametrize("model", [homing, excitable])
-def test_a_model_that_reads_its_own_past_is_refused(model):
-    with pytest.raises(movezoo.InputError, match=f"{model.__name__} cannot be simulated"):
+def foreseeing(series):
+    y = series.values[:, 0]
+    numpyro.sample("value", dist.Normal(jnp.roll(y, -1)), obs=y)
+
+
+def transformed(series):
+    y = series.values[:, 0]
+    numpyro.sample("value", dist.Normal(jnp.roll(y, 1)), obs=jnp.log(y))
+
+
+@pytest.mark.slow
+def test_a_model_that_reads_its_own_past_is_drawn_in_order():
+    x = movezoo.simulate(homing, animals=20, fixes=500)["x"]
+    assert x.var() == pytest.approx(100 / (1 - 0.81), rel=0.15)
+    assert x.autocorr() == pytest.approx(0.9, abs=0.015)
+    value = movezoo.simulate(excitable, animals=20, fixes=100)["value"]
+    np.testing.assert_allclose(value.groupby(value.shift() > 50).std(), [1, 9], rtol=0.15)
+
+
+@pytest.mark.parametrize("model", [foreseeing, transformed])
+def test_a_model_that_cannot_be_drawn_in_order_is_refused(model):
+    with pytest.raises(movezoo.InputError, match=f"{model.__name__} cannot be simulated.*'value'"):
         movezoo.simulate(model, animals=1, fixes=30)
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from jax import Array
 from numpyro.distributions import Distribution
 
-from movezoo.binding import knowledge, thinning, usable_rows
+from movezoo.binding import earlier_rows, knowledge, thinning, usable_rows
 from movezoo.binding.options import finite_numbers, typed_option
 from movezoo.binding.prior_text import parse_prior
 from movezoo.catalogue import Model, blame
 from movezoo.inference.locality import is_local
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Structure
-from movezoo.inference.target import Target
+from movezoo.inference.target import AXES, Target
 from movezoo.models.parts.data import Series, Tracks
 from movezoo.models.parts.derived import Deriving
 from movezoo.models.parts.errors import InputError
@@ -28,17 +28,6 @@ from movezoo.reading.options import SeriesOptions, TrackOptions, flag
 
 MOST_STATES = 12
 THIN = "thin"
-_AXES = (
-    "axis",
-    "block",
-    "chain",
-    "column",
-    "destination",
-    "draw",
-    "observation",
-    "state",
-    "switch",
-)
 
 
 def bind(
@@ -210,11 +199,12 @@ def _with_derived(model: Model, target: Target, memories: Mapping[str, Any] | No
 
 
 def _with_locality(model: Model, target: Target) -> Target:
-    """The target with `local` set: whether its likelihood can be computed in windows of rows.
+    """The target with `conditioned` set, and `local`: whether it can be computed in windows.
 
     Finding out takes some compiling, so it is done only for a user's model. The tests check the
     catalogue's models.
     """
+    target = earlier_rows.conditioned_on_first_rows(target) if model.own else target
     return replace(target, local=is_local(target) if model.own else bool(target.structure.hidden))
 
 
@@ -243,10 +233,10 @@ def _checked_structure(model: Model, target: Target) -> Structure:
         *structure.observed,
         *(structure.hidden.streams if structure.hidden else ()),
     ]:
-        if "/" in name or name in _AXES:
+        if "/" in name or name in AXES:
             raise InputError(
                 f"A site called {name!r} cannot be stored. Give it a name with no slash, and none "
-                f"of {', '.join(_AXES)}."
+                f"of {', '.join(AXES)}."
             )
     if not structure.hidden and not structure.observed:
         raise InputError(f"The model {model.name} observes nothing. Give a sample site obs=.")

@@ -5,10 +5,12 @@ from dataclasses import replace
 import jax
 import numpy as np
 from jax import Array
+from numpyro.distributions import MaskedDistribution
 
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Series
+from movezoo.models.parts.emissions.switching import Switching
 from movezoo.models.parts.errors import InputError
 from movezoo.reading.options import some
 from movezoo.reading.series import only_rows
@@ -28,14 +30,20 @@ def without_unusable_gaps(series: Series, target: Target) -> Series:
 
 
 @interpreted
-def _sites(target: Target) -> tuple[list[Array], list[Array]]:
-    """The arrays of the model's distributions, and its observed values."""
+def _sites(target: Target) -> tuple[list[Array], list[Array], list[Array]]:
+    """The arrays of the model's distributions, its observed values, and masks of scored rows."""
     run = target.run()
     sites = [*(run.hidden.streams.values() if run.hidden else ()), *run.observed.values()]
     parts = run.log_prior, run.hidden and run.hidden.chain, [site[0] for site in sites]
     arrays = [x for x in jax.tree.leaves(parts) if isinstance(x, Array)]
     numbers = [x for x in arrays if not jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)]
-    return numbers, [jax.numpy.atleast_1d(site[1]) for site in sites]
+    masks = [site[0].clock.step > 0 for site in sites if isinstance(site[0], Switching)]
+    masks += [site[0]._mask for site in sites if isinstance(site[0], MaskedDistribution)]
+    return numbers, [jax.numpy.atleast_1d(site[1]) for site in sites], masks
+
+
+def _masks_more(filled: list[np.ndarray], blank: list[np.ndarray]) -> bool:
+    return sum(map(np.sum, blank)) < sum(map(np.sum, filled))
 
 
 def _takes_nan(target: Target, column: int) -> bool:
@@ -44,12 +52,12 @@ def _takes_nan(target: Target, column: int) -> bool:
     It can if a missing value affects only its own observations, and is still NaN when it reaches
     them. That fails if the column is a predictor, enters a mean, or is cast to an integer. To find
     out, the model is run with the column's least value in the gaps, with its greatest, and with
-    NaN.
+    NaN. A model that leaves unscored the rows that read a gap, as `lags` does, can take NaN too.
     """
     values = target.data.values
     gaps, filled = np.isnan(values[:, column]), np.fmin.reduce(values)
 
-    def run(value: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    def run(value: float) -> tuple[list[np.ndarray], ...]:
         tried = np.where(np.isnan(values), filled, values)
         tried[gaps, column] = value
         return jax.device_get(_sites(replace(target, data=replace(target.data, values=tried))))
@@ -58,6 +66,8 @@ def _takes_nan(target: Target, column: int) -> bool:
         return (a != b) & ~(np.isnan(a) & np.isnan(b))
 
     low, high, blank = map(run, (filled[column], np.nanmax(values[:, column]), np.nan))
+    if _masks_more(low[2], blank[2]) and all(np.isfinite(x).all() for x in blank[0]):
+        return True
     if any(differ(a, b).any() for x in (high, blank) for a, b in zip(low[0], x[0], strict=True)):
         return False
     for a, b, c in zip(low[1], high[1], blank[1], strict=True):

@@ -55,10 +55,21 @@ def fit(
     no_locations: flags.NoLocations = False,
     report_timezone: flags.ReportZone = None,
     method: Annotated[
-        str | None, _of_method("M", "One from 'movezoo models'. Default: laplace, if it applies.")
+        str | None,
+        _of_method("M", "One from 'movezoo models', or file.py:name. Default: laplace, if apt."),
     ] = None,
-    chains: Annotated[int | None, _of_method("N", "Chains of draws. Default: 4.")] = None,
+    chains: Annotated[int | None, _of_method("N", "Chains of draws. A sampler runs 4.")] = None,
     draws: Annotated[int | None, _of_method("N", "Draws in each chain.")] = None,
+    warm_up: Annotated[int | None, _of_method("N", "Iterations before the first draw.")] = None,
+    target_accept: Annotated[
+        float | None, _of_method("P", "The acceptance rate that nuts or gibbs tunes to.")
+    ] = None,
+    starts: Annotated[
+        int | None, _of_method("N", "Starts of the search. Default: until three agree.")
+    ] = None,
+    init: Annotated[
+        list[str] | None, _of_method("NAME=VALUE", "An initial value, for the first start.")
+    ] = None,
     kernel: Annotated[
         str | None, _of_method("NAME", "How mcem and gibbs move the states. Default: exact.")
     ] = None,
@@ -109,7 +120,9 @@ def fit(
     if no_locations:
         privacy.refuse_placed_settings(chosen, reading.get("columns"))
     source = _source(files, reading, out, paths, every, seed)
-    options = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
+    options: dict[str, Any] = {"chains": chains, "draws": draws, "kernel": kernel, "guide": guide}
+    options |= {"warm_up": warm_up, "target_accept": target_accept, "starts": starts}
+    options["init"] = flags.by_name("--init", init) or None
     job = Job.of(model, chosen, priors, method, options, seed, cluster, predictive)
     job = replace(job, checkpoint_required_by="--resume" if resume else None)
     if show_priors or out is None:

@@ -13,7 +13,7 @@ import xarray as xr
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
 from movezoo.binding.refusals import refuse_unfit_data
-from movezoo.catalogue import METHODS, MODELS, Model, find_model
+from movezoo.catalogue import MODELS, Model, find_model, uses_prior
 from movezoo.cautions.of_data import usual_step
 from movezoo.fitting import new_individuals, nonparametric
 from movezoo.gaps.choice import as_fitted
@@ -89,7 +89,7 @@ def decode(
             target, parameters, summary, seed
         )
         parameter_draws, more[decoding_draws.GROUP] = decoding_draws.of_fit(
-            fit.tree, target, METHODS[summary["method"]].uses_prior
+            fit.tree, target, uses_prior(summary)
         )
         context = Context(target, point, parameters, summary, more, cautions + doubt)
         return finish(replace(context, parameter_draws=parameter_draws), began)

@@ -12,11 +12,11 @@ import pandas as pd
 from numpyro.distributions import Distribution
 
 from movezoo.auto import choice
-from movezoo.binding import trial_fits
+from movezoo.binding import earlier_rows, trial_fits
 from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
 from movezoo.binding.refusals import refuse_unfit_data
-from movezoo.catalogue import AUTO, METHODS, Model, find_model
+from movezoo.catalogue import AUTO, METHODS, Method, Model, find_method, find_model, uses_prior
 from movezoo.fitting import dependence, distributed, imputation, methods, nonparametric, resuming
 from movezoo.fitting.identity import Identity, identify
 from movezoo.groups import (
@@ -27,10 +27,12 @@ from movezoo.groups import (
 )
 from movezoo.groups.context import Context, Draws
 from movezoo.groups.finish import finish, provenance
+from movezoo.inference.backend import Backend
 from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.processes import Team
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.optimise import hierarchy
 from movezoo.inference.progress import announce
 from movezoo.inference.target import Target
 from movezoo.models.parts.errors import InputError
@@ -58,21 +60,37 @@ class Job:
     model: Model
     settings: Mapping[str, Any]
     priors: Priors | None
-    method: str | None
+    method: Backend | None
     options: Mapping[str, Any]
     seed: int
     cluster: str | None
-    predictive: int
+    predictive: int | str
     checkpoint: Path | None = None
     checkpoint_required_by: str | None = None
     team: Team | None = None
     chooses: bool = False
 
     @classmethod
-    def of(cls, model: Any, *rest: Any) -> Self:
-        """The job for `AUTO`, or for any model that `find_model` takes."""
+    def of(
+        cls,
+        model: Any,
+        settings: Mapping[str, Any],
+        priors: Priors | None,
+        method: Method | None,
+        options: Mapping[str, Any],
+        *rest: Any,
+    ) -> Self:
+        """The job for `AUTO` or any model that `find_model` takes, by any method.
+
+        Where the model has an option of the same name as the method's, the value is the model's.
+        """
         chooses = isinstance(model, str) and model == AUTO
-        return cls(find_model(choice.MODEL if chooses else model), *rest, chooses=chooses)
+        found, backend = find_model(choice.MODEL if chooses else model), None
+        if method is not None:
+            backend = find_method(method)
+        own = {k: v for k, v in options.items() if k in found.defaults and v is not None}
+        options = {name: value for name, value in options.items() if name not in own}
+        return cls(found, {**settings, **own}, priors, backend, options, *rest, chooses=chooses)
 
     def _chosen(self, data: Any) -> tuple[Self, dict[str, Any]]:
         """The job with the model and settings that `auto` chooses, and the summary's entry."""
@@ -91,7 +109,7 @@ class Job:
     def run(self, source: Any, reading: dict[str, Any]) -> Fit:
         """Read, bind, run the backend, and build the groups."""
         began = time.perf_counter()
-        self._checked(None)
+        self._options(self.method)
         paths = source if isinstance(source, RegularPaths) else None
         if paths and (self.checkpoint_required_by or self.team):
             raise InputError("A fit over paths takes no checkpoint and runs in one process.")
@@ -103,6 +121,8 @@ class Job:
         self, data: Any, paths: RegularPaths | None, record: dict[str, Any], began: float
     ) -> Fit:
         target = self._bound(data, as_given=bool(paths))
+        if self.model.own and not paths:
+            target = hierarchy.with_latent_sites(target)
         method, options, labels, clusters = self._checked_fit(target)
         cluster = dependence.chosen(self.cluster, target)
         if self.checkpoint and not paths and methods.saves_checkpoints(method):
@@ -124,10 +144,11 @@ class Job:
             estimate, states = estimated(target), None
         target, stored = estimate.target, methods.stored_draws(estimate, options)
         summary: dict[str, Any] = provenance(self.model, target) | {
-            "method": method,
+            "method": method.name,
+            "uses_prior": method.uses_prior,
             "seed": int(self.seed),
             "converged": estimate.converged,
-            "notes": list(estimate.notes),
+            "notes": [*earlier_rows.notes_on(target), *estimate.notes],
             "priors": prior_texts(target),
             "inference": estimate.record | {"chains": len(stored), "draws": stored.shape[1]},
             "cluster": cluster,
@@ -142,7 +163,7 @@ class Job:
             asked = estimate.sampled or self.options.get("draws") or clusters is not None
             scored = bool(len(estimate.point) and (target.rows <= MANY or asked) and not paths)
             context = self._context(
-                Draws(estimate, stored, scored, self.predictive), summary, states
+                Draws(estimate, stored, scored, self._predictive), summary, states
             )
         return finish(replace(context, clusters=clusters, labels=labels), began)
 
@@ -150,7 +171,7 @@ class Job:
         """Refuse data that cannot support the fit, and return the user's labels and clusters."""
         named = dependence.named(self.cluster, target.data)
         if target.structure.likelihood == "conjugate":
-            nonparametric.refuse_unfit(target, named, self.predictive)
+            nonparametric.refuse_unfit(target, named, self._predictive)
         else:
             refuse_unfit_data(target)
         column = self._own("labels")
@@ -160,17 +181,17 @@ class Job:
 
     def _context(self, draws: Draws, summary: dict[str, Any], states: States | None) -> Context:
         """The context for a model with a set number of states. `states` is None until decoded."""
-        estimate, uses_prior = draws.estimate, METHODS[summary["method"]].uses_prior
+        estimate, with_prior = draws.estimate, uses_prior(summary)
         target, point = estimate.target, estimate.point
         parameters = name_parameters(estimate, draws.stored.shape[:2], time_unit(target.data))
         # With no prior, the draws of an estimate that lies on a boundary reach absurd values.
-        likely = np.concatenate(draws.stored) if uses_prior else point[None]
+        likely = np.concatenate(draws.stored) if with_prior else point[None]
         context = Context(
             target, point, parameters, summary, {}, estimate.warnings, draws, likely, states
         )
         if states is None:
             context.parameter_draws, stored = decoding_draws.of_estimate(
-                estimate, uses_prior, self.seed
+                estimate, with_prior, self.seed
             )
             context.groups[decoding_draws.GROUP] = stored
         return context
@@ -179,7 +200,7 @@ class Job:
     def assist(self, source: Any, reading: dict[str, Any]) -> None:
         """Bind the model as `run` does, and compute passes over the data for process 0."""
         assert self.team
-        self._checked(None)
+        self._options(self.method)
         target = self._bound(data_for(self.model, source, **reading))
         # Mapping over the pytree keeps the arrays that a model reads, and frees the table.
         target = replace(target, data=jax.tree.map(lambda x: x, target.data))
@@ -207,29 +228,39 @@ class Job:
 
     def _checked_fit(
         self, target: Target
-    ) -> tuple[str, dict[str, Any], pd.Series | None, np.ndarray | None]:
+    ) -> tuple[Backend, dict[str, Any], pd.Series | None, np.ndarray | None]:
         """Refuse what cannot be fitted. Returns the method, its options, labels and clusters."""
         method, options = self._checked(target)
         labels, clusters = self._checked_data(target)
-        methods.check_able(method, target.structure)
+        methods.check_able(method, target.structure, options)
         return method, options, labels, clusters
 
-    def _checked(self, target: Target | None) -> tuple[str, dict[str, Any]]:
-        """The method and its options, checked. With no target yet, a default method is ""."""
+    @property
+    def _predictive(self) -> int:
+        """How many predictive data sets to draw, if there are that many draws."""
+        return methods.MOST_PREDICTIVE if self.predictive == "all" else self.predictive  # type: ignore[return-value]
+
+    def _checked(self, target: Target) -> tuple[Backend, dict[str, Any]]:
+        """The method and its options, checked."""
+        method = self.method or METHODS[methods.default_method(target.structure)]
+        return method, self._options(method)
+
+    def _options(self, method: Backend | None) -> dict[str, Any]:
+        """The options that were given, checked against the method if it is known yet."""
         check_seed(self.seed)
         options = {name: value for name, value in self.options.items() if value is not None}
         if (particles := self._own("particles")) is not None:
             options["particles"] = int(particles) if str(particles).isdecimal() else particles
-        if method := self.method or (methods.default_method(target.structure) if target else ""):
-            methods.check_method(method, options | {"predictive": self.predictive})
+        if method:
+            methods.check_method(method, options | {"predictive": self._predictive})
             if self.checkpoint_required_by and not methods.saves_checkpoints(method):
                 raise InputError(
                     f"{self.checkpoint_required_by} is for {methods.taking('checkpoint')}, not "
-                    f"{method}. Give the method of the unfinished run, or leave it out."
+                    f"{method.name}. Give the method of the unfinished run, or leave it out."
                 )
-        return method, options
+        return options
 
-    def _identity(self, target: Target, method: str, options: Mapping[str, Any]) -> Identity:
-        choices = {"method": method, "seed": self.seed} | methods.resolved(method, options)
+    def _identity(self, target: Target, method: Backend, options: Mapping[str, Any]) -> Identity:
+        choices = {"method": method.name, "seed": self.seed} | methods.resolved(method, options)
         choices |= {"cluster": self.cluster, "predictive": self.predictive}
         return identify(self.model, target, {f"--{name}": each for name, each in choices.items()})

@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.catalogue import DEFAULT_METHODS, METHODS
+from movezoo.binding.options import finite_numbers
+from movezoo.catalogue import DEFAULT_METHODS, METHODS, Method, find_method
 from movezoo.fitting import reruns
 from movezoo.inference import cutoffs
+from movezoo.inference.backend import Backend
 from movezoo.inference.backends.svi import find_guide
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.kernels.catalogue import find_kernel
 from movezoo.inference.progress import announce
 from movezoo.inference.structure import Structure
-from movezoo.inference.target import Target
+from movezoo.inference.target import Search, Target
 from movezoo.models.parts.errors import InputError
+from movezoo.reading.options import flag
 
-_RANGES = {"chains": (1, 64), "draws": (40, 100_000), "predictive": (0, 10_000)}
+MOST_PREDICTIVE = 10_000
+_RANGES = {"chains": (1, 64), "draws": (40, 100_000), "predictive": (0, MOST_PREDICTIVE)}
 _RANGES["particles"] = (2, 100_000)
-_FOR_ALL = "chains", "draws", "predictive"
-_STORED = 250  # draws in each chain of an approximation, by default
+_RANGES |= {"warm_up": (10, 100_000), "starts": (1, 1000)}
+_OF_SEARCH = "starts", "init"
+_OF_CATALOGUE = "chains", "draws"
+_STORED = 1000  # draws of an approximation, by default
 
 
 def methods_for(structure: Structure) -> list[str]:
@@ -29,37 +35,52 @@ def methods_for(structure: Structure) -> list[str]:
 
 
 def default_method(structure: Structure) -> str:
-    """The first of `DEFAULT_METHODS` that can fit a model, or the last if none can."""
-    able = methods_for(structure)
-    return next((name for name in DEFAULT_METHODS if name in able), DEFAULT_METHODS[-1])
+    """The first of `DEFAULT_METHODS` that can fit a model, or the last if none can.
+
+    A hierarchy of the user's own is sampled, since its posterior is seldom near a Gaussian.
+    """
+    able, order = methods_for(structure), ("nuts",) * bool(structure.latent) + DEFAULT_METHODS
+    return next((name for name in order if name in able), order[-1])
 
 
-def check_able(method: str, structure: Structure) -> None:
+def check_able(method: Backend, structure: Structure, options: Mapping[str, Any]) -> None:
     """Refuse a method that cannot fit the model, and name those that can."""
-    if reason := METHODS[method].refuses(structure):
+    if reason := method.refuses(structure):
         able = methods_for(structure)
         others = f"one of {', '.join(able)}" if len(able) > 2 else " or ".join(able)
         raise InputError(f"{reason} Use {others}." if able else reason)
+    searches = structure.likelihood in ("plain", "filtered") and method.name != "mcem"
+    for name in options:
+        tunes = name in ("warm_up", "target_accept")
+        if (name in _OF_SEARCH and not searches) or (tunes and structure.conjugates):
+            raise InputError(f"{flag(name)} does not apply to {method.name} on this model.")
 
 
-def check_method(method: str, options: Mapping[str, Any]) -> None:
-    """Refuse a method that does not exist or does not take these options."""
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose {', '.join(METHODS)}.")
+def check_method(method: Backend, options: Mapping[str, Any]) -> None:
+    """Refuse options that the method does not take, or whose values are out of range."""
+    taken = {"predictive", *_OF_SEARCH, *method.defaults, *_OF_CATALOGUE * (method.name in METHODS)}
     for name, value in options.items():
         if name in _RANGES:
             low, high = _RANGES[name]
             if not (isinstance(value, int | np.integer) and low <= value <= high):
-                raise InputError(f"--{name} must be from {low} to {high:,}, not {value!r}.")
-        if name not in _FOR_ALL and name not in METHODS[method].defaults:
-            raise InputError(f"--{name} is for {taking(name)}, not {method}. Change --method.")
+                raise InputError(f"{flag(name)} must be from {low} to {high:,}, not {value!r}.")
+        if name not in taken:
+            raise InputError(
+                f"{flag(name)} is for {taking(name)}, not {method.name}. Change --method."
+            )
+    chance = options.get("target_accept", 0.8)
+    if not (isinstance(chance, float) and 0 < chance < 1):
+        raise InputError(f"--target-accept must lie between 0 and 1, not {chance!r}.")
+    if not isinstance(options.get("init", {}), Mapping):
+        raise InputError("init takes initial values by name, as in init={'rate': [2, 12]}.")
     if "kernel" in options:
         find_kernel(options["kernel"])
     if "guide" in options:
         find_guide(options["guide"])
-    asked = options.get("chains", CHAINS) * options.get("draws", _STORED)
-    if "draws" not in METHODS[method].defaults and asked > CHAINS * DRAWS:
-        raise InputError(f"{method} keeps at most {CHAINS * DRAWS:,} draws over all its chains.")
+    if "draws" not in method.defaults and np.prod(_stored_shape(options)) > CHAINS * DRAWS:
+        raise InputError(
+            f"{method.name} keeps at most {CHAINS * DRAWS:,} draws over all its chains."
+        )
 
 
 def taking(option: str) -> str:
@@ -68,21 +89,26 @@ def taking(option: str) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def saves_checkpoints(method: str) -> bool:
-    return "checkpoint" in METHODS[method].defaults
+def saves_checkpoints(method: Backend) -> bool:
+    return method.name in METHODS and "checkpoint" in method.defaults
 
 
-def resolved(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+def resolved(method: Backend, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with the method's defaults filled in, and any kernel replaced by its name."""
-    values = {k: v for k, v in METHODS[method].defaults.items() if k != "checkpoint"} | {**options}
+    values = {k: v for k, v in method.defaults.items() if k != "checkpoint"} | {**options}
     return {name: getattr(value, "name", value) for name, value in values.items()}
 
 
-def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
+def run_method(method: Method, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
     """Run a method, and rerun it once with more draws or particles if the defaults were too few."""
+    method = find_method(method)
+    if options.keys() & _OF_SEARCH:
+        given = {name: finite_numbers(name, x) for name, x in options.get("init", {}).items()}
+        target = target.with_search(Search(options.get("starts"), given))
     estimate = _estimated(method, target, seed, options)
     more = {
-        "draws": "draws" not in options and reruns.draws_needed(estimate, seed),
+        "draws": "draws" in method.defaults.keys() - options
+        and reruns.draws_needed(estimate, seed),
         "particles": "particles" not in options and reruns.particles_needed(estimate),
     }
     if not (more := {name: count for name, count in more.items() if count}):
@@ -96,8 +122,8 @@ def run_method(method: str, target: Target, seed: int, options: Mapping[str, Any
     return replace(longer, notes=[*longer.notes, note])
 
 
-def _estimated(method: str, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
-    estimate = METHODS[method].fit(target, seed, **options)
+def _estimated(method: Backend, target: Target, seed: int, options: Mapping[str, Any]) -> Estimate:
+    estimate = method.fit(target, seed, **options)
     # A method that samples the states scores them exactly, whatever the filter's cut-offs.
     return cutoffs.corrected(estimate) if estimate.sequences is None else estimate
 
@@ -106,7 +132,13 @@ def stored_draws(estimate: Estimate, options: Mapping[str, Any]) -> np.ndarray:
     """(chain, draw, free) the draws to store: all of a sampler's, or some of an approximation's."""
     if estimate.sampled:
         return estimate.draws
-    chains, draws = options.get("chains", CHAINS), options.get("draws", _STORED)
+    chains, draws = _stored_shape(options)
     return np.concatenate(estimate.draws)[: chains * draws].reshape(
         chains, draws, len(estimate.point)
     )
+
+
+def _stored_shape(options: Mapping[str, Any]) -> tuple[int, int]:
+    """An approximation's independent draws are one chain, so that no R-hat vouches for them."""
+    chains = options.get("chains", 1)
+    return chains, options.get("draws", _STORED // chains)

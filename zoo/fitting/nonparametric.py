@@ -44,6 +44,11 @@ def refuse_unfit(target: Target, cluster: str | None, predictive: int) -> None:
     if cluster or predictive:
         flag = "--cluster" if cluster else "--predictive"
         raise InputError(f"{flag} needs a model with a set number of states, as gaussian-hsmm has.")
+    if LIMIT not in dict(target.options):
+        raise InputError(
+            f"The site {next(iter(target.structure.conjugates))!r} belongs to a model that chooses "
+            f"its number of states. Give your function the option {LIMIT}=12, and pass it on."
+        )
     if dict(target.options)[LIMIT] < 2:
         raise InputError(f"{LIMIT} must be 2 or more, or there is nothing to choose.")
     if target.rows < _FEWEST_OBSERVATIONS:

@@ -3,11 +3,13 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from movezoo.binding.inputs import time_unit
+from movezoo.catalogue import uses_prior
 from movezoo.groups import emulation
 from movezoo.groups.context import Context, Part
 from movezoo.inference import cutoffs, passes, pointwise
@@ -29,6 +31,8 @@ from movezoo.results.parameters import (
 )
 
 _DRAWS = "chain", "draw"
+JOINT = "joint"
+"""The variable in `log_likelihood`, if the model observes more than one site."""
 
 
 def convergence(context: Context) -> Part:
@@ -83,6 +87,27 @@ def log_likelihood(context: Context) -> Part:
     return Part(groups, {"log_likelihood": total})
 
 
+def log_prior(context: Context) -> Part:
+    """The group `log_prior`: each free parameter's prior log density at the stored draws."""
+    if not (context.draws and context.draws.scored and uses_prior(context.summary)):
+        return Part()
+    stored = context.draws.stored
+    found = _log_priors(context.target.for_priors, np.concatenate(stored))
+    values = {name: (_DRAWS, each.reshape(stored.shape[:2])) for name, each in found.items()}
+    return Part({"log_prior": _sampled(values)})
+
+
+@interpreted
+def _log_priors(target: Target, points: jax.Array) -> dict[str, jax.Array]:
+    def at(point: jax.Array) -> dict[str, jax.Array]:
+        run = target.run(point)
+        places = {name: run.sites[name].free for name in run.priors}
+        free = [name for name, place in places.items() if place and place.stop > place.start]
+        return {k: run.priors[k].log_prob(run.values[k]).sum() for k in free} | run.factors
+
+    return jax.vmap(at)(points)
+
+
 @interpreted
 def _without_states(target: Target, point: jax.Array) -> jax.Array:
     return target.run(point).plain_log_likelihood()
@@ -100,13 +125,17 @@ def likelihood(estimate: Estimate, draws: np.ndarray) -> dict[str, xr.Dataset]:
     from the model's own posterior.
     """
     announce("Scoring each observation")
-    estimate, shape = estimate.plain or estimate, draws.shape[:2]
+    # Resampled draws are not those of `plain` in any order, and cost more than scoring them does.
+    resampled = (
+        estimate.record.get("resampled") and estimate.record.get("greatest_widening", 1) == 1
+    )
+    estimate, shape = estimate if resampled else estimate.plain or estimate, draws.shape[:2]
     target, point = estimate.target, estimate.point
     flat = np.concatenate(estimate.draws)[: np.prod(shape)]
     groups = grouping.blocks(target.data, passes.terms(target, point, keep=True) != 0)
     if estimate.emulation:
         values = emulation.pointwise_terms(estimate, flat, groups)
-    elif estimate.sampled:
+    elif estimate.sampled or resampled:
         values = pointwise.summed(target, flat, groups)
     else:
         values = pointwise.expanded(target, point, flat, estimate.spread, groups)
@@ -143,7 +172,13 @@ def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> x
     firsts = np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
     owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
     dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
-    name = next(iter(structure.hidden.streams if structure.hidden else structure.observed))
+    name, *others = (*(structure.hidden.streams if structure.hidden else ()), *structure.observed)
+    if others:
+        name = JOINT
+    elif not target.rows and jnp.shape(structure.observed[name][1]) == firsts.shape:
+        # ArviZ pairs the terms with `observed_data` by the name and labels of their axis.
+        plate = dict(structure.plates[name]).get(0)
+        dim, firsts = plate or f"{name}_dim_0", firsts + bool(plate)
     return _sampled({name: ((*_DRAWS, dim), values)}, **{dim: firsts})
 
 
@@ -162,7 +197,8 @@ def verdict(estimate: Estimate, parameters: Parameters, advice: str = "") -> dia
 def converged(estimate: Estimate, verdict: diagnostics.Verdict) -> bool:
     """Whether the chains pass their diagnostics, and any optimiser or emulator converged too."""
     exact = estimate.sampled and not estimate.emulation  # so only the chains can fail
-    return verdict.converged and (exact or estimate.converged)
+    missed = any(each.code == "missed_mode" for each in estimate.warnings)
+    return verdict.converged and (exact or estimate.converged) and not missed
 
 
 def predictions(
@@ -180,6 +216,8 @@ def predictions(
 
     def group(values: dict[str, np.ndarray]) -> xr.Dataset:
         for name, value in values.items():
+            if observed[name].dtype.kind == "i" and (value % 1 == 0).all():
+                value = values[name] = value.astype(int)
             if (missing := observed[name].isnull().values).any():
                 value = values[name] = np.where(missing, np.nan, value)
             if isinstance(data, Tracks) and "axis" in observed[name].dims and name in remembering:

@@ -14,6 +14,7 @@ from movezoo.groups import raw_signal
 from movezoo.groups.context import Context, Part
 from movezoo.inference import passes
 from movezoo.inference.decoding import States
+from movezoo.inference.structure import Structure
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
 from movezoo.models.parts.data import Data, Series, Tracks
@@ -51,10 +52,13 @@ def group(context: Context) -> Part:
 
 def observed_data(target: Target) -> xr.Dataset:
     """The group `observed_data`: the values of each observed site."""
-    data, variables = target.data, {}
+    data, structure, variables = target.data, target.structure, {}
     rows = len(data.clock.step) if isinstance(data, Tracks | Series) else None
     for name, value in passes.observed(target).items():
-        dims = [f"{name}_dim_{axis}" for axis in range(value.ndim)]
+        plates = dict(structure.plates.get(name, ()))
+        dims = [plates.get(axis, f"{name}_dim_{axis}") for axis in range(value.ndim)]
+        if _holds_counts(structure, name) and (value % 1 == 0).all():
+            value = value.astype(int)
         if value.shape[:1] == (rows,):
             dims[0] = "observation"
         variables[name] = xr.DataArray(value, dims=dims)
@@ -63,9 +67,18 @@ def observed_data(target: Target) -> xr.Dataset:
         elif isinstance(data, Series) and value.shape == data.values.shape:
             variables[name] = _along(variables[name], "column", list(data.columns))
     dataset = xr.Dataset(variables)
-    return dataset.assign_coords(
-        {d: np.arange(n) for d, n in dataset.sizes.items() if d not in dataset.coords}
-    )
+    named = {name for plates in structure.plates.values() for _, name in plates}  # count from 1
+    unlabelled = {d: n for d, n in dataset.sizes.items() if d not in dataset.coords}
+    return dataset.assign_coords({d: np.arange(n) + (d in named) for d, n in unlabelled.items()})
+
+
+def _holds_counts(structure: Structure, name: str) -> bool:
+    streams = structure.hidden.streams if structure.hidden else {}
+    part = streams[name].site.emission if name in streams else structure.observed[name][0]
+    try:
+        return bool(part.support.is_discrete)
+    except (AttributeError, NotImplementedError):  # a user's distribution need declare no support
+        return False
 
 
 def _along(array: xr.DataArray, dim: str, labels: list[str]) -> xr.DataArray:

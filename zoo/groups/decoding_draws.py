@@ -9,8 +9,9 @@ import xarray as xr
 from movezoo.fitting import new_individuals
 from movezoo.inference.decoding import ParameterDraws, parameter_draws_for
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.pointwise import values_at
 from movezoo.inference.target import Target
-from movezoo.results.parameters import labelled, values_at
+from movezoo.results.parameters import labelled
 
 GROUP = "decoding_draws"
 _CANDIDATES = 2000

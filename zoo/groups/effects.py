@@ -15,6 +15,7 @@ from numpyro.distributions import biject_to
 from movezoo.binding.inputs import time_unit
 from movezoo.groups.context import Context, Part
 from movezoo.inference.execution.windows import MANY
+from movezoo.inference.pointwise import values_at
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
@@ -23,7 +24,6 @@ from movezoo.models.parts.handlers.design import held_at, steps_and_covariates
 from movezoo.models.parts.handlers.extras import Extended
 from movezoo.models.parts.handlers.formulas import HOUR
 from movezoo.models.parts.handlers.varying import SWITCHING
-from movezoo.results.parameters import values_at
 from movezoo.results.switching import LOG_FACTORS, entries, switching_at
 
 _DRAWS, _POINTS, _BINS = 400, 41, 12

@@ -12,9 +12,9 @@ from movezoo.inference import pointwise
 from movezoo.inference.emulator import metropolis
 from movezoo.inference.emulator.gaussian_process import predict
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.pointwise import values_at
 from movezoo.inference.target import Target
 from movezoo.models.parts.caution import Caution
-from movezoo.results.parameters import values_at
 
 _CELLS, _MOST_MAPS = 64, 3
 

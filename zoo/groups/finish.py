@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from movezoo.binding import knowledge
-from movezoo.catalogue import METHODS, Model
+from movezoo.catalogue import Model, uses_prior
 from movezoo.cautions import of_data, of_estimates
 from movezoo.describing import states as described
 from movezoo.gaps.stored import by_fix
@@ -36,9 +36,7 @@ from movezoo.results.fit import FORMAT, Fit
 def _parameters(context: Context) -> Part:
     """The groups `posterior`, `estimate` and `parameters`, with warnings about the estimates."""
     table, estimate, posterior = context.parameters
-    cautions = context.cautions + of_estimates.about_priors(
-        table, METHODS[context.summary["method"]].uses_prior
-    )
+    cautions = context.cautions + of_estimates.about_priors(table, uses_prior(context.summary))
     if context.draws and context.draws.estimate.sampled:
         cautions += of_estimates.about_edges(context.target, context.parameters)
     plain = table.assign(state=table["state"].fillna(0).astype(int))
@@ -50,7 +48,7 @@ def _parameters(context: Context) -> Part:
 def _information_criteria(context: Context) -> Part:
     """AIC and BIC, for a fit by maximum likelihood."""
     summary, target = context.summary, context.target
-    if METHODS[summary["method"]].uses_prior or "fitted_to" in summary:
+    if uses_prior(summary) or "fitted_to" in summary:
         return Part()
     count = (
         of_data.observed_steps(target.data) if target.structure.states else summary["observations"]
@@ -74,6 +72,7 @@ GROUPS: tuple[Group, ...] = (
     decoded.group,
     described.group,
     arviz_groups.log_likelihood,
+    arviz_groups.log_prior,
     _information_criteria,
     effects.group,
     agreement.group,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from movezoo.catalogue import METHODS
+from movezoo.catalogue import uses_prior
 from movezoo.models.parts.flat_map import is_local
 from movezoo.models.parts.unobserved import UNOBSERVED
 from movezoo.plots.common.bout_lengths import duration
@@ -44,10 +44,6 @@ def heading(summary: Summary) -> dict[str, Any]:
         "notes": summary.get("notes", []),
         "reading": [kept_rows(data), *data["notes"]] if data else [],
     }
-
-
-def uses_prior(summary: Summary) -> bool:
-    return summary["method"] not in METHODS or METHODS[summary["method"]].uses_prior
 
 
 def methods(summary: Summary, units: Mapping[str, str] | None = None) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from movezoo.catalogue import uses_prior
 from movezoo.describing import units
 from movezoo.models.parts.errors import InputError
 from movezoo.plots.common.bout_lengths import Bouts, decoded_bouts, duration
@@ -13,7 +14,6 @@ from movezoo.plots.states.intervals import entries
 from movezoo.report import phrases
 from movezoo.report.blocks import Cell, Table, number
 from movezoo.report.phrases import counted
-from movezoo.report.record import uses_prior
 from movezoo.results.individuals import trivial
 from movezoo.results.view import FitView, state_label, state_words
 

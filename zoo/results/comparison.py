@@ -149,6 +149,9 @@ def _score(name: str, fit: Fit) -> ELPDData:
     plain log density.
     """
     (terms,) = fit.tree["log_likelihood"].data_vars.values()
+    if terms.dims[-1] not in ("observation", "block"):  # plain arrays, with the model's own axis
+        terms = terms.rename({terms.dims[-1]: "observation"})
+        terms = terms.assign_coords(observation=np.arange(terms.shape[-1]))
     dim, each = terms.dims[-1], terms.mean(["chain", "draw"])
     varies, penalty = np.ptp(terms.values, axis=(0, 1)) > 1e-4, 0.0  # ArviZ fails on constants
     if varies.any():

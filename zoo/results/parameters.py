@@ -11,6 +11,7 @@ from jax import Array
 from movezoo.binding.prior_text import describe_prior
 from movezoo.inference.effect_layout import layout_of
 from movezoo.inference.estimate import Estimate
+from movezoo.inference.pointwise import values_at
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Site
 from movezoo.inference.target import Target
@@ -27,12 +28,6 @@ class Parameters(NamedTuple):
     table: pd.DataFrame  # `COLUMNS`, and the `prior_share` of each variance
     estimate: xr.Dataset
     posterior: xr.Dataset  # only the parameters that vary between draws
-
-
-@interpreted
-def values_at(target: Target, points: Array) -> dict[str, Array]:
-    """Every site's value, by name, at each row of the (point, free) array `points`."""
-    return jax.vmap(lambda point: target.run(point).values)(points)
 
 
 def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str) -> Parameters:
@@ -162,7 +157,7 @@ def _axes(site: Site) -> dict[str, np.ndarray]:
         elif axis == len(site.shape) - 1 and len(site.terms) == length:
             axes[f"{site.name}_term"] = np.array(site.terms)
         else:
-            axes[f"{site.name}_dim_{axis}"] = labels
+            axes[dict(site.plates).get(axis, f"{site.name}_dim_{axis}")] = labels
     return axes
 
 

@@ -12,6 +12,8 @@ from jaxtyping import Float, Int
 from movezoo.models.parts.chains.base import Chain, Law, safe_log, stationary, typical
 from movezoo.models.parts.chains.survival import cubic
 from movezoo.models.parts.clock import Clock
+from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.past.lags import histories
 
 _SQUARINGS, _DOUBLINGS = 24, 12
 _KNOTS = 512
@@ -105,6 +107,37 @@ class _Modes(Memoryless):
         return _balanced((within + between).reshape(len(rows), self.states, self.states))
 
 
+class Histories(Memoryless):
+    """The chain over the `histories` of a Markov chain: its state and the `lags` before it."""
+
+    pytree_data_fields = ("outer",)
+    pytree_aux_fields = ("lags",)
+
+    def __init__(self, outer: Memoryless, lags: int) -> None:
+        self.outer, self.lags = outer, lags
+        super().__init__(self._widened(outer.transition), outer.clock)
+
+    def _widened(self, matrices: Float[Array, "*n state state"]) -> Array:
+        each = histories(self.outer.states, self.lags)
+        follows = (each[:, None, :-1] == each[:, 1:]).all(axis=-1)
+        return follows * jnp.tile(matrices, (self.outer.states**self.lags,) * 2)
+
+    @property
+    def steady(self) -> bool:
+        return self.outer.steady
+
+    def initial(self) -> Array:
+        each = histories(self.outer.states, self.lags)
+        return jnp.tile(self.outer.initial(), self.outer.states**self.lags) * (np.ptp(each, 1) == 0)
+
+    def apart(self, rows: Array) -> Array:
+        return self.outer.apart(rows)
+
+    def change(self, rows: Array) -> Array:
+        matrices = jnp.eye(self.outer.states) + self.outer.change(rows)
+        return self._widened(matrices) - jnp.eye(self.states)
+
+
 class ContinuousMarkovChain(Memoryless):
     """A continuous-time Markov chain, evaluated at each step's midpoint.
 
@@ -152,28 +185,38 @@ class MarkovChain(Memoryless):
     """A Markov chain in discrete time. Shifts multiply the odds of each switch against staying.
 
     Args:
-        transition: (state, state) the one-step transition probabilities, staying included.
+        transition: (state, state) the one-step transition probabilities, staying included, or
+            (row, state, state) those into each row.
         clock: the timing of the rows.
         initial: (state,) the probability of a burst's first state. By default it is the stationary
-            distribution.
+            distribution of the matrix at that row.
         interval: minutes between transitions. By default there is one transition for each row,
             however long its step.
     """
 
-    pytree_data_fields = ("opening", "interval")
+    pytree_data_fields = ("opening", "interval", "by_row")
     pytree_aux_fields = ("midpoints",)
 
     def __init__(
         self,
-        transition: Float[Array, "state state"],
+        transition: Float[Array, "*row state state"],
         clock: Clock,
         *,
         initial: Float[Array, "state"] | None = None,
         interval: float | None = None,
     ) -> None:
         self.opening, self.interval = initial, interval
-        self.midpoints = False
-        super().__init__(transition, clock)
+        self.midpoints, shape = False, jnp.shape(transition)
+        if len(shape) < 2 or shape[-1] != shape[-2] or shape[:-2] not in ((), clock.step.shape):
+            raise InputError(
+                f"A transition matrix has shape (state, state) or (row, state, state), not {shape}."
+            )
+        self.by_row = jnp.asarray(transition, float) if shape[:-2] else None
+        super().__init__(transition if self.by_row is None else self.by_row.mean(axis=0), clock)
+
+    @property
+    def steady(self) -> bool:
+        return super().steady and self.by_row is None
 
     def at_midpoints(self) -> Self:
         """The same chain, evaluated at each step's midpoint.
@@ -195,7 +238,13 @@ class MarkovChain(Memoryless):
         return interval * (1 + stay / (1 - stay) / factors[:, None])
 
     def initial(self) -> Array:
-        return stationary(self.transition) if self.opening is None else self.opening
+        if self.opening is not None:
+            return self.opening
+        if self.by_row is None:
+            return stationary(self.transition)
+        # Only the rows that open a burst need a matrix with one stationary distribution.
+        firsts = jnp.where(self.clock.opens[:, None, None], self.by_row, 1 / self.states)
+        return jax.vmap(stationary)(firsts)
 
     def apart(self, rows: Array) -> Array:
         """The number of transitions into each of these rows."""
@@ -207,7 +256,7 @@ class MarkovChain(Memoryless):
         return jnp.round(step[rows] / self.interval).clip(1, most)
 
     def change(self, rows: Array) -> Array:
-        matrix = self.weighted(self.transition, rows)
+        matrix = self.weighted(self.transition if self.by_row is None else self.by_row[rows], rows)
         once = _balanced(matrix / matrix.sum(axis=-1, keepdims=True))
         each, moves = jnp.broadcast_to(once, (len(rows), *once.shape[-2:])), self.apart(rows)
         if self.interval is None:

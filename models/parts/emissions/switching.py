@@ -14,7 +14,8 @@ from numpyro.distributions import Distribution, Independent, MultivariateNormal,
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU, Path
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.missing import has_marginals, log_prob_of_present
+from movezoo.models.parts.missing import has_marginals, is_categorical, log_prob_of_present
+from movezoo.models.parts.past.lags import history_numbers
 
 
 class SummedOut:
@@ -47,12 +48,23 @@ class Switching(Distribution):
         states: (row,) the value of a chain's site.
         emission: any distribution with batch shape (state,) or (row, state), or an `IntegratedOU`.
         clock: the timing of the rows.
+        state_lags: how many earlier states the emission also depends on. Its last batch axis then
+            runs through the `histories`, in place of the states.
     """
 
     pytree_data_fields = ("states", "emission", "clock")
+    pytree_aux_fields = ("state_lags",)
 
-    def __init__(self, states: Int[Array, "row"], emission: Distribution, clock: Clock) -> None:
+    def __init__(
+        self,
+        states: Int[Array, "row"],
+        emission: Distribution,
+        clock: Clock,
+        *,
+        state_lags: int = 0,
+    ) -> None:
         self.states, self.emission, self.clock = states, emission, clock
+        self.state_lags = state_lags
         each = (2,) if self.remembers else emission.event_shape
         super().__init__(event_shape=(len(clock.step), *each))
 
@@ -66,6 +78,13 @@ class Switching(Distribution):
         if self.remembers:
             return constraints.real_matrix
         return constraints.independent(self.emission.support, 1)
+
+    def columns(self, states: Int[Array, "row"]) -> Int[Array, "row"]:
+        """The place on the emission's last batch axis that each row of this sequence takes."""
+        if not self.state_lags:
+            return states
+        count = round(self.emission.batch_shape[-1] ** (1 / (1 + self.state_lags)))
+        return history_numbers(states.astype(int), self.clock, count, self.state_lags)
 
     def scored(self, value: Array) -> Array:
         """(row,) whether each row adds to the likelihood."""
@@ -84,9 +103,8 @@ class Switching(Distribution):
             return jnp.where(scored.any(), x, lax.stop_gradient(x)) if isinstance(x, Array) else x
 
         emission, value = _mapped(shielded, (self.emission, value))
-        score = (
-            partial(log_prob_of_present, emission) if self._by_column(value) else emission.log_prob
-        )
+        special = self._by_column(value) or is_categorical(emission)
+        score = partial(log_prob_of_present, emission) if special else emission.log_prob
         return jnp.where(scored[:, None], score(self._against_states(value)), 0.0)
 
     def quantiles(self, value: Array) -> Float[Array, "row state part"] | None:
@@ -118,7 +136,7 @@ class Switching(Distribution):
         """Each row's log density, given the states and the rows before it."""
         if self.remembers:
             return self.follow(self.states, self.emission.moves(value, self.clock)).log_density
-        return _of_states(self.scores(value), self.states)
+        return _of_states(self.scores(value), self.columns(self.states))
 
     def log_prob(self, value: Array) -> Array:
         value = jnp.asarray(value)
@@ -130,7 +148,7 @@ class Switching(Distribution):
             if self.remembers:
                 return self.emission.walk(self.states, self.clock, key)
             shape = (self.event_shape[0], *(self.emission.batch_shape[-1:] or (1,)))
-            return _of_states(self.emission.expand(shape).sample(key), self.states)
+            return _of_states(self.emission.expand(shape).sample(key), self.columns(self.states))
 
         draws = jax.vmap(one)(jax.random.split(key, math.prod(sample_shape)))
         return draws.reshape(self.shape(sample_shape))

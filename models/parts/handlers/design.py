@@ -83,6 +83,17 @@ def _degrees(data: Data, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pyproj.Proj(plane)(east, north, inverse=True)
 
 
+def checked_covariates(
+    data: Data, names: list[str], earlier: dict[str, Any] | None, of_fixes: bool = False
+) -> tuple[np.ndarray, pd.DataFrame, list[str]]:
+    """As `steps_and_covariates`, checked against any `earlier` fit's outlines, and with notes."""
+    steps, table = steps_and_covariates(data, names, of_fixes)
+    notes = [note for _, column in table.items() for note in _missing(data, column)]
+    for name, column in table.items():
+        table[name] = _checked(data, column, earlier and earlier[name])
+    return steps, table, notes
+
+
 def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool = False) -> Derived:
     """The centred (row, term) design matrix, with the terms' standard deviations as `constants`."""
     if memory == {}:
@@ -90,12 +101,10 @@ def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool 
             f"The fit was saved without locations, and so without the scales of {text!r}. Use a "
             "copy that has them."
         )
-    steps, table = steps_and_covariates(data, variables(text, list(data.table)), of_fixes)
-    if table.empty:
+    names = variables(text, list(data.table))
+    if not (names and (of_fixes or data.clock.step.any())):
         raise InputError(f"The formula {text!r} has no covariate, or the data have no step.")
-    notes = [note for _, column in table.items() for note in _missing(data, column)]
-    for name, column in table.items():
-        table[name] = _checked(data, column, memory and memory["covariates"][name])
+    steps, table, notes = checked_covariates(data, names, memory and memory["covariates"], of_fixes)
     terms, state, beyond = evaluate(text, table, memory and memory["state"])
     notes += _held(text, beyond)
     for name, column in terms.items():

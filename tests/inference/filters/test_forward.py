@@ -27,7 +27,7 @@ from short_tracks import (
 from movezoo.inference.filters import forward
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
-from movezoo.inference.sum_out import Hidden
+from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain
 from movezoo.models.parts.chains.semi_markov import SemiMarkovChain
 from movezoo.models.parts.clock import Clock

@@ -11,7 +11,7 @@ from short_tracks import quick_jit
 
 from movezoo.inference.filters.cells import Cutoffs
 from movezoo.inference.filters.choice import filter_for
-from movezoo.inference.sum_out import Hidden, Stream
+from movezoo.inference.hidden import Hidden, Stream
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.emissions.switching import SummedOut, Switching
