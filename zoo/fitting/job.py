@@ -90,7 +90,8 @@ class Job:
             backend = find_method(method)
         own = {k: v for k, v in options.items() if k in found.defaults and v is not None}
         options = {name: value for name, value in options.items() if name not in own}
-        return cls(found, {**settings, **own}, priors, backend, options, *rest, chooses=chooses)
+        job = cls(found, {**settings, **own}, priors, backend, options, *rest)
+        return replace(job, chooses=chooses)
 
     def _chosen(self, data: Any) -> tuple[Self, dict[str, Any]]:
         """The job with the model and settings that `auto` chooses, and the summary's entry."""
