@@ -27,6 +27,7 @@ class Site(NamedTuple):
     role: str = ""  # in partial pooling, `pooling.SPREAD` or `pooling.OFFSET`
     circular: bool = False  # whether it is a free angle, and so defined modulo 2 pi
     modes: int = 1  # above 1, its state axis runs through the states once for each mode
+    runs: tuple[int, ...] = ()  # for penalised terms, how many offsets in a row share each spread
     plates: tuple[tuple[int, str], ...] = ()  # the axis and name of each plate that it lies in
 
 

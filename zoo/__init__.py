@@ -46,6 +46,7 @@ _HOMES = {
     "covariate": "models.parts.handlers.table_columns",
     "levels": "models.parts.handlers.table_columns",
     "IntegratedOU": "models.parts.emissions.integrated_ou",
+    "LinearGaussian": "models.parts.past.state_space",
     "Destinations": "models.parts.chains.destinations",
     "Simulator": "models.parts.simulators.simulator",
     "Stationary": "models.parts.simulators.stationary",

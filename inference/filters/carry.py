@@ -28,7 +28,7 @@ def correct(
     """One Metropolis sweep from `current`, given a fresh draw and the filter's log densities."""
     assert hidden.recursive
     (site, value), clock = hidden.recursive, hidden.chain.clock
-    rows, moves = jnp.arange(len(current)), site.emission.moves(value, clock)
+    rows, moves = jnp.arange(len(current)), site.emission.moves(value, site.clock)
     keys = jax.random.split(key, 3)
     window = (rows + jax.random.randint(keys[2], (), 0, WINDOW)) // WINDOW
     # Bursts are independent, so each has windows of its own.

@@ -88,8 +88,8 @@ def forward(
     length = len(step) // lanes
     size = length + 1 if lanes > 1 or length < BLOCK else BLOCK
     evidence = hidden.scores(evidence)
-    velocity = hidden.recursive.site.emission.velocity if hidden.recursive else ""
-    row = partial(_row, cutoffs.memory, velocity, best, smoothing)
+    emission = hidden.recursive and hidden.recursive.site.emission
+    row = partial(_row, cutoffs.memory, emission, best, smoothing)
 
     def blocks(x: Array, fill: Any = None) -> Array:
         """(block, step, ..., lane) from (row, ...). By default the padding repeats the last row."""
@@ -136,7 +136,7 @@ def _unless_empty(block: Any, carry: tuple, inputs: tuple) -> tuple:
 
 
 def _row(
-    memory: int, velocity: str, best: Array | None, smoothing: Any, carry: tuple, inputs: tuple
+    memory: int, emission: Any, best: Array | None, smoothing: Any, carry: tuple, inputs: tuple
 ) -> tuple[tuple, tuple[Array, FilterStep]]:
     """One step of the filter: age the runs, end some, begin others, and observe the row."""
     (weight, kalman_states), (chain, evidence, step) = carry, inputs
@@ -183,8 +183,10 @@ def _row(
                 origins * parts, jax.nn.sigmoid(predicted[:, memory - 1] - oldest)
             )
             sources = jax.tree.map(lambda x: jnp.where(smoothing, lax.stop_gradient(x), x), sources)
-        kalman_states, scores, quantiles = kalman.advance(kalman_states, step, sources, velocity)
-        scores = jnp.where(chain.opens, 0.0, scores)
+        kalman_states, scores, quantiles = kalman.advance(
+            kalman_states, step, sources, emission.velocity
+        )
+        scores = jnp.where(chain.opens, 0.0, scores) if emission.anchored else scores
     gains = scores + evidence[:, None]
     term = log_total(held + gains, (0, 1))
     weight = predicted + by_cell(gains - term, cells)

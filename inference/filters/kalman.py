@@ -16,6 +16,7 @@ from jaxtyping import Float
 from movezoo.inference.hidden import Hidden
 from movezoo.models.parts.emissions.integrated_ou import Process
 from movezoo.models.parts.emissions.kalman import KalmanState, Motion, start
+from movezoo.models.parts.emissions.switching import Switching
 
 
 class Step(NamedTuple):
@@ -24,12 +25,12 @@ class Step(NamedTuple):
     process: Process  # of (state, 1, lane) arrays, whose steps have length 1 if they do not vary
     minutes: Float[Array, "1 1 lane"]
     move: Float[Array, "2 lane"]
-    afresh: Array  # whether the filters restart: at a burst's first fix and the row after it
+    afresh: Array  # whether the filters restart: at a burst's first row, and after an anchor
 
     def with_motion(self) -> tuple[Motion, Array, Array]:
         """A block's inputs to `advance`."""
         motion = self.process.motion(self.minutes)
-        shape = motion.reach.shape
+        shape = jnp.broadcast_shapes(*map(jnp.shape, jax.tree.leaves((motion, self.minutes))))
         return jax.tree.map(lambda x: jnp.broadcast_to(x, shape), motion), self.move, self.afresh
 
 
@@ -40,11 +41,16 @@ class Sources(NamedTuple):
     joining: Float[Array, "state lane"]  # of the run that reaches the last filter, in that filter
 
 
+def restarts(site: Switching, opens: Array) -> Array:
+    """(row,) where the Kalman filters start afresh."""
+    return opens | jnp.roll(opens, 1) if site.emission.anchored else opens
+
+
 def steps(hidden: Hidden, blocks: Callable[[Array], Array]) -> Step:
     """The inputs at every row. `blocks` turns a (row, ...) array into (block, step, ..., lane)."""
     assert hidden.recursive
     (site, value), (step, opens) = hidden.recursive, hidden.chain.clock
-    minutes, afresh = blocks(step)[:, :, None, None], blocks(opens | jnp.roll(opens, 1))
+    minutes, afresh = blocks(step)[:, :, None, None], blocks(restarts(site, opens))
 
     def laid(x: Array) -> Array:
         steady = x.shape[1] == 1
@@ -57,7 +63,7 @@ def steps(hidden: Hidden, blocks: Callable[[Array], Array]) -> Step:
 
 def blank(steps: Step, memory: int) -> KalmanState:
     """Kalman states of the right shape for the first row, which replaces them."""
-    shape = steps.process.tau.shape[2], memory, steps.afresh.shape[-1]
+    shape = jax.tree.leaves(steps.process)[0].shape[2], memory, steps.afresh.shape[-1]
 
     def made() -> KalmanState:
         ones = jnp.ones(shape)

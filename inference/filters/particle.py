@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from movezoo.inference.filters.kalman import restarts
 from movezoo.inference.filters.resampling import LEAST_SHARE
 from movezoo.inference.kernels.posterior import Posterior
 from movezoo.inference.programs.program import compiled
@@ -35,7 +36,10 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
     if stream:
         emission = stream.site.emission
         motion = emission.process(posterior.states).motion(step)
-        moves = emission.moves(stream.value, posterior.clock)
+        moves, restart = (
+            emission.moves(stream.value, stream.site.clock),
+            restarts(stream.site, opens),
+        )
 
         def motion_at(t: Array) -> Motion:
             shape = count, posterior.states
@@ -52,11 +56,11 @@ def particle_pass(posterior: Posterior, key: Array, count: int) -> tuple[Array, 
         ways = jnp.where(stays, -hazard, log_leave(hazard) + law.destination(t[None])[0, state])
         ways = jnp.where(opens[t], law.opening(t[None]), ways) + posterior.scores[t]
         if stream:
-            now, afresh = motion_at(t), opens[t] | opens[t - 1] | (~stays & (not posterior.carries))
+            now, afresh = motion_at(t), restart[t] | (~stays & (not posterior.carries))
             kalman_states = jax.tree.map(lambda x: x[..., None], kalman_states)
             kalman_states = stream.site.emission.entering(kalman_states, now, ~stays, afresh)
             kalman_states, scores, _ = kalman_states.update(now, moves[t])
-            ways += jnp.where(opens[t], 0.0, scores)
+            ways += jnp.where(opens[t] & emission.anchored, 0.0, scores)
         ways = jnp.nan_to_num(ways, nan=NEVER).clip(NEVER) + jnp.log(weight)[:, None]
         below = jnp.cumsum(jnp.exp(ways - ways.max()), axis=1)
         total = below[:, -1].sum()

@@ -13,7 +13,7 @@ from jax import Array
 from scipy import stats
 
 from movezoo.inference import cutoffs
-from movezoo.inference.effect_layout import Layout, spreads_in, steps_in_groups
+from movezoo.inference.effect_layout import Layout, effects_per_spread, spreads_in, steps_in_groups
 from movezoo.inference.estimate import CHAINS, DRAWS, Estimate
 from movezoo.inference.execution.windows import MANY
 from movezoo.inference.optimise import differences, subsampling
@@ -316,7 +316,8 @@ class _Fit:
         quartiles = np.tile(self.point, (2, 1))
         quartiles[:, self.layout.spreads] = stats.norm(*self.box).ppf([[0.25], [0.75]])
         low, high = map(self.spreads, quartiles)
-        free = high != low
+        distinct = effects_per_spread(self.objective.target.structure.sites).cumsum() - 1
+        free = distinct[(high != low)[distinct]]
         return ((stats.iqr(drawn, axis=0)[free] / (high - low)[free]) ** 2).clip(max=1.0)
 
 

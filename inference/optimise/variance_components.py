@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from scipy import optimize, special
 
-from movezoo.inference.effect_layout import Layout, spreads_in
+from movezoo.inference.effect_layout import Layout, effects_per_spread, spreads_in
 from movezoo.inference.optimise.objective import BOUND, PriorBox
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
@@ -154,7 +154,8 @@ class Marginal(NamedTuple):
         Without `use_prior`, the prior is flat in the spreads themselves rather than in their logs,
         which keeps the density integrable near zero.
         """
-        measure = found.log_prior if self.use_prior else np.log(found.spreads).sum(axis=1)
+        each = found.spreads[:, effects_per_spread(self.target.structure.sites).cumsum() - 1]
+        measure = found.log_prior if self.use_prior else np.log(each).sum(axis=1)
         return np.nan_to_num(found.log_marginal + measure, nan=-np.inf, neginf=-np.inf)
 
     def best(self, start: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from movezoo.inference.effect_layout import layout_of
+from movezoo.inference.effect_layout import has_group_effects
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.pointwise import shared_axes, slopes
 from movezoo.inference.posterior import blocks
@@ -28,7 +28,7 @@ def widen(estimate: Estimate, cells: Cells) -> tuple[Estimate, Widening]:
     score's variance.
     """
     base = estimate.plain or estimate
-    pooled, shape = layout_of(base.target) is not None, base.profile
+    pooled, shape = has_group_effects(base.target), base.profile
     shared, axes = shared_axes(base.target, shape.axes @ shape.axes.T if shape else base.spread)
     if not len(shared):
         return estimate, Widening(cells.ladder[:1], np.ones(1))

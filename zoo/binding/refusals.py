@@ -3,10 +3,11 @@
 import numpy as np
 
 from movezoo.cautions.of_data import moves, observed_steps
-from movezoo.inference.effect_layout import layout_of, population_size, steps_in_groups
+from movezoo.inference.effect_layout import layout_of, population_size
 from movezoo.inference.target import Target
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.handlers.design import MOST_PENALISED
 from movezoo.models.parts.handlers.pooling import GROUPS, OFFSET
 
 _FEW_GROUPS = 3
@@ -35,10 +36,18 @@ def _refuse_unfit_groups(target: Target) -> None:
     """Refuse random effects with too few groups, too many effects, or a prior on the offsets."""
     if not (layout := layout_of(target)):
         return
-    sites, by = target.structure.sites, target.data.derived[GROUPS].memory["by"]
+    sites = target.structure.sites
     if replaced := [name for name in target.priors if sites[name].role == OFFSET]:
         raise InputError(f"{replaced[0]} takes its prior from its spread. Give that the prior.")
-    count = np.count_nonzero(steps_in_groups(target))
+    if len(layout.own) == 1 and layout.own.size > MOST_PENALISED:
+        raise InputError(
+            f"The smooths and random effects have {layout.own.size:,} coefficients in all, "
+            f"and the limit is {MOST_PENALISED}. Give fewer terms, a smaller k, or --set pooled= "
+            "with no penalised term."
+        )
+    if not (groups := target.data.derived.get(GROUPS)):
+        return
+    by, count = groups.memory["by"], len(np.unique(groups.rows[target.data.clock.step > 0]))
     if count < _FEW_GROUPS and layout.spreads.size:
         raise InputError(
             f"Column {by!r} gives {count} group(s) with data, and a spread between them takes at "

@@ -29,7 +29,7 @@ _KEY = ["parameter", "state", "term"]
 
 def carried(site: Site, stored: xr.DataArray) -> xr.DataArray:
     """A stored estimate, reindexed to the site's groups if it has any. New groups get NaN."""
-    if site.role not in BY_GROUP:
+    if site.role not in BY_GROUP or site.runs:
         return stored
     return stored.reindex({stored.dims[-1]: list(site.terms)})
 
@@ -44,7 +44,7 @@ def with_new_effects(
         own; if any group is new, a `log_likelihood` group with the new effects integrated out; and
         warnings.
     """
-    sites = [s for s in target.structure.sites.values() if s.role in BY_GROUP]
+    sites = [s for s in target.structure.sites.values() if s.role in BY_GROUP and not s.runs]
     if not sites:
         return target, parameters, {}, []
     table, stored, posterior = parameters

@@ -220,7 +220,7 @@ def predictions(
                 value = values[name] = value.astype(int)
             if (missing := observed[name].isnull().values).any():
                 value = values[name] = np.where(missing, np.nan, value)
-            if isinstance(data, Tracks) and "axis" in observed[name].dims and name in remembering:
+            if isinstance(data, Tracks) and "axis" in observed[name].dims and name in anchored:
                 burst, fixes = np.cumsum(data.clock.opens), np.flatnonzero(holds_fix(data))
                 first = fixes[np.searchsorted(burst[fixes], burst)]
                 # Each simulated burst is moved to start at its real first fix.
@@ -229,7 +229,8 @@ def predictions(
         return _sampled(variables, **{str(k): v for k, v in observed.coords.items()})
 
     hidden = target.structure.hidden
-    remembering = [k for k, s in hidden.streams.items() if s.site.remembers] if hidden else []
+    streams = hidden.streams if hidden else {}
+    anchored = [k for k, s in streams.items() if s.site.remembers and s.site.emission.anchored]
     first, second = jax.random.split(jax.random.key(seed))
     groups = {"posterior_predictive": group(drawn(list(np.concatenate(draws)), first).observations)}
     try:

@@ -19,7 +19,7 @@ from movezoo.inference.pointwise import values_at
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.chains.markov import ContinuousMarkovChain, MarkovChain
-from movezoo.models.parts.handlers.covariates import effect_of, shifted_by
+from movezoo.models.parts.handlers.covariates import coefficients_of, effect_of, shifted_by
 from movezoo.models.parts.handlers.design import held_at, steps_and_covariates
 from movezoo.models.parts.handlers.extras import Extended
 from movezoo.models.parts.handlers.formulas import HOUR
@@ -44,6 +44,7 @@ def group(context: Context) -> Part:
     points = np.vstack([estimate.point, draws[np.linspace(0, len(draws) - 1, _DRAWS).astype(int)]])
     values = jax.device_get(values_at(target, points))
     memories = {name: data.derived[effect_of(name)].memory for name in formulas}
+    coefficients = {k: values.get(coefficients_of(k), values.get(effect_of(k))) for k in formulas}
     # The values of the rows do not matter here, so use one fixed size that compiles once.
     plain = target.take(np.resize(np.arange(target.rows), MANY)) if target.local else target
     plain = replace(plain, model=replace(model, shifted=False), priors={})  # type: ignore[type-var]
@@ -51,7 +52,7 @@ def group(context: Context) -> Part:
 
     tables, groups = [], {}
     if SWITCHING in formulas:
-        stored = _switching(plain, own, values[effect_of(SWITCHING)], time_unit(data))
+        stored = _switching(plain, own, coefficients[SWITCHING], time_unit(data))
         groups[SWITCHING] = stored
     names = list(dict.fromkeys(k for memory in memories.values() for k in memory["covariates"]))
     steps, covariates = steps_and_covariates(data, names)
@@ -66,7 +67,7 @@ def group(context: Context) -> Part:
         if SWITCHING in terms:
             found.append(switching_at(stored, terms.pop(SWITCHING)))
         if terms:
-            effects = {k: values[effect_of(k)] for k in terms}
+            effects = {k: coefficients[k] for k in terms}
             found += _parameters(plain, own, effects, terms, time_unit(data))
         table = pd.concat(found)
         table["value"] = grid[name].to_numpy()[table.pop("point")]
@@ -75,7 +76,7 @@ def group(context: Context) -> Part:
         if column.dtype.kind not in "fiu":
             table = table.assign(level=table["value"].astype("str"), value=np.nan)
         tables.append(table.assign(covariate=name))
-    return Part(groups | {"effects": _stored(pd.concat(tables))})
+    return Part(groups | ({"effects": _stored(pd.concat(tables))} if tables else {}))
 
 
 def _grid(column: pd.Series) -> np.ndarray:

@@ -10,7 +10,7 @@ from jax import Array
 from movezoo.inference.decoding import ParameterDraws
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
-from movezoo.models.parts.emissions.integrated_ou import Process
+from movezoo.models.parts.emissions.integrated_ou import IntegratedOU, Process
 
 
 @interpreted
@@ -27,6 +27,8 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
     """
     hidden = target.structure.hidden
     if not (hidden and hidden.recursive) or hidden.chain.modes > 1:
+        return xr.Dataset()
+    if not isinstance(hidden.recursive.site.emission, IntegratedOU):
         return xr.Dataset()
     tau, sigma, drift, error, _ = jax.device_get(_process(target, point))
 

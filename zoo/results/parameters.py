@@ -16,7 +16,7 @@ from movezoo.inference.programs.program import interpreted
 from movezoo.inference.structure import Site
 from movezoo.inference.target import Target
 from movezoo.models.parts.circular import wrapped
-from movezoo.models.parts.handlers.pooling import BY_GROUP, INDIVIDUAL, OFFSET, SPREAD
+from movezoo.models.parts.handlers.pooling import BY_GROUP, COEFFICIENTS, INDIVIDUAL, OFFSET, SPREAD
 from movezoo.results.view import COLUMNS
 
 _MODE = "state_mode"  # an axis over the modes of all the states, labelled as in 2.1
@@ -80,9 +80,9 @@ def name_parameters(estimate: Estimate, stored: tuple[int, ...], time_unit: str)
             along = at_limits[name][4 * end : 4 * end + 4].reshape(4, -1)[:, kept]
             rows = open_ends(rows, along)
         rows = rows.sort_values("state", kind="stable") if site.modes > 1 else rows
-        tables += [rows] * (site.role != OFFSET)
+        tables += [rows] * (site.role not in (OFFSET, COEFFICIENTS))
         best[name] = labelled(site, value[0])
-        if varies.any():
+        if varies.any() and site.role != COEFFICIENTS:
             draws = value[size + 1 :][: np.prod(stored)]
             posterior[name] = labelled_draws(site, draws.reshape(*stored, -1))
     table = pd.concat(tables, ignore_index=True)[[*COLUMNS, "prior_share"]]
@@ -122,7 +122,9 @@ def open_ends(rows: pd.DataFrame, along: np.ndarray) -> pd.DataFrame:
 def named_path(target: Target, points: np.ndarray, objective: np.ndarray) -> xr.Dataset:
     """An optimiser's trace: the `objective` and each `quantity`'s `value` by iteration."""
     values, sites = jax.device_get(values_at(target, points)), target.structure.sites
-    sites = {name: site for name, site in sites.items() if site.role not in BY_GROUP}
+    sites = {
+        name: site for name, site in sites.items() if site.role not in (*BY_GROUP, COEFFICIENTS)
+    }
     named = xr.Dataset({k: labelled_draws(sites[k], values[k][None]) for k in sites})
     moving = quantities(named)
     value = np.reshape(list(moving.values()), (len(moving), len(points)))

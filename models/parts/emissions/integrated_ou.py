@@ -92,6 +92,8 @@ class IntegratedOU(Distribution):
         *("drift", "ellipses", "wild_error", "wild_share", "observed"),
     )
     pytree_aux_fields = ("velocity",)
+    anchored = True
+    """Whether a burst's first row only anchors the filter, which then starts at the row after."""
 
     def __init__(
         self,

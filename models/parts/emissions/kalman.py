@@ -285,8 +285,13 @@ def _blended(pair: Any, share: Array) -> Any:
 type KalmanState = IsotropicState | FullCovarianceState | MixtureState
 
 
-def start(m: Motion) -> Any:
-    """The Kalman state at a step's first fix, of the simplest kind that its errors allow."""
+def start(m: Any) -> Any:
+    """The Kalman state at a step's first fix, of the simplest kind that its errors allow.
+
+    The coefficients of an emission that is not of movement have a start of their own.
+    """
+    if not isinstance(m, Motion):
+        return m.start()
     if m.earlier_error.wild_share is not None:
         return MixtureState.start(m)
     return FullCovarianceState.start(m) if m.earlier_error.ellipse else IsotropicState.start(m)

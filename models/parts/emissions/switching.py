@@ -16,6 +16,7 @@ from movezoo.models.parts.emissions.integrated_ou import IntegratedOU, Path
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.missing import has_marginals, is_categorical, log_prob_of_present
 from movezoo.models.parts.past.lags import history_numbers
+from movezoo.models.parts.past.state_space import LinearGaussian
 
 
 class SummedOut:
@@ -46,7 +47,8 @@ class Switching(Distribution):
 
     Args:
         states: (row,) the value of a chain's site.
-        emission: any distribution with batch shape (state,) or (row, state), or an `IntegratedOU`.
+        emission: any distribution with batch shape (state,) or (row, state), an `IntegratedOU`
+            or a `LinearGaussian`.
         clock: the timing of the rows.
         state_lags: how many earlier states the emission also depends on. Its last batch axis then
             runs through the `histories`, in place of the states.
@@ -65,13 +67,13 @@ class Switching(Distribution):
     ) -> None:
         self.states, self.emission, self.clock = states, emission, clock
         self.state_lags = state_lags
-        each = (2,) if self.remembers else emission.event_shape
+        each = emission.event_shape[1:] if self.remembers else emission.event_shape
         super().__init__(event_shape=(len(clock.step), *each))
 
     @property
     def remembers(self) -> bool:
         """Whether an observation depends on earlier ones, given the states."""
-        return isinstance(self.emission, IntegratedOU)
+        return isinstance(self.emission, IntegratedOU | LinearGaussian)
 
     @property
     def support(self) -> constraints.Constraint:
@@ -93,7 +95,8 @@ class Switching(Distribution):
         return (self.clock.step > 0) & enough
 
     def _by_column(self, value: Array) -> bool:
-        return has_marginals(self.emission) and value.size > len(value)
+        by_column = has_marginals(self.emission) or isinstance(self.emission, LinearGaussian)
+        return by_column and value.size > len(value)
 
     def scores(self, value: Array) -> Float[Array, "row state"]:
         """Each row's log density under each state, for an emission with no memory."""
@@ -129,7 +132,7 @@ class Switching(Distribution):
         return jnp.where(scored, value, jnp.asarray(value)[jnp.argmax(scored)])[:, None]
 
     def follow(self, states: Int[Array, "row"], moves: Array) -> Path:
-        """Run the Kalman filter of an `IntegratedOU` emission along one state sequence."""
+        """Run the Kalman filter of an emission with memory along one state sequence."""
         return self.emission.follow(states, self.clock, moves)
 
     def terms(self, value: Array) -> Float[Array, "row"]:

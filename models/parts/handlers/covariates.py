@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 from jax import Array
-from numpyro.distributions import Normal
+from numpyro.distributions import HalfCauchy, Normal
 
 from movezoo.models.parts.chains.markov import MarkovChain
 from movezoo.models.parts.chains.routes import Routes
@@ -17,7 +17,8 @@ from movezoo.models.parts.data import Data, Derived
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.derived import derive
 from movezoo.models.parts.errors import InputError
-from movezoo.models.parts.handlers.design import design
+from movezoo.models.parts.handlers.design import Labels, design
+from movezoo.models.parts.handlers.pooling import COEFFICIENTS, OFFSET, SPREAD, with_role
 from movezoo.models.parts.handlers.varying import SWITCHING, Declared, Parameter
 
 _PRIOR = 1.5  # the prior's standard deviation for the effect of one standard deviation of a term
@@ -28,6 +29,11 @@ _OF_FIXES += "argos_scale", "argos_error", "argos_floor", "argos_wild_error"
 def effect_of(name: str) -> str:
     """The site that holds a formula's coefficients, and the name of its derived terms."""
     return f"{name}_effect"
+
+
+def coefficients_of(name: str) -> str:
+    """The site that holds them together with those of the penalised terms, if there are any."""
+    return f"{name}_{COEFFICIENTS}"
 
 
 def covariates(data: Data, declared: Declared, formulas: Mapping[str, str]) -> dict[str, Array]:
@@ -61,25 +67,66 @@ def _on_switching(terms: Derived, declared: Declared) -> Array:
     for each in declared.parameters.values():
         if isinstance(each.prior, Routes):
             allowed &= each.prior.allowed
-    prior = SwitchEffects(_PRIOR / terms.constants, tuple(map(tuple, allowed.tolist())))
-    scale = "odds" if isinstance(declared.chain, MarkovChain) else "rate"
-    with about(f"log {scale} per unit", terms=terms.labels, example=(0.0, 0.0)):
-        return numpyro.sample(effect_of(SWITCHING), prior)
+    effect, named = jnp.zeros((*allowed.shape, 0)), Labels.of(terms.labels)
+    if named.ordinary:
+        prior = SwitchEffects(_PRIOR / terms.constants, tuple(map(tuple, allowed.tolist())))
+        scale = "odds" if isinstance(declared.chain, MarkovChain) else "rate"
+        with about(f"log {scale} per unit", terms=named.ordinary, example=(0.0, 0.0)):
+            effect = numpyro.sample(effect_of(SWITCHING), prior)
+    if not named.penalised:
+        return effect
+    routes = [f"{i + 1} to {j + 1}: " for i, j in np.argwhere(allowed)]
+    more = _penalised(SWITCHING, named, routes, jnp.ones(len(routes)))
+    more = jnp.zeros((*allowed.shape, more.shape[-1])).at[np.nonzero(allowed)].set(more)
+    return _recorded(SWITCHING, effect, more)
 
 
 def _on_parameter(name: str, terms: Derived, own: Parameter) -> Array:
     if own.link.codomain.event_dim and not hasattr(own.prior.support, "base_constraint"):
         raise InputError(f"The entries of {name} depend on each other, so it takes no formula.")
-    count, labels = math.prod(own.prior.event_shape), terms.labels
-    if count > 1:
-        parts = own.about.get("terms") or range(1, count + 1)
-        labels = tuple(f"{part}: {label}" for part in parts for label in labels)
-    size, unit = jnp.ones(count), "log per unit"
+    named = Labels.of(terms.labels)
+    count, labels = math.prod(own.prior.event_shape), named.ordinary
+    parts = [f"{part}: " for part in own.about.get("terms") or range(1, count + 1)]
+    parts = parts if count > 1 else [""]
+    size, unit, shape = jnp.ones(count), "log per unit", jnp.shape(own.value)
     if own.unbounded:
-        size = (own.scale * jnp.ones(jnp.shape(own.value))).reshape(-1, count).mean(axis=0)
+        size = (own.scale * jnp.ones(shape)).reshape(-1, count).mean(axis=0)
         unit = f"{own.about.get('unit', '')} per unit".strip()
     elif hasattr(getattr(own.prior.support, "base_constraint", own.prior.support), "upper_bound"):
         unit = "logit per unit"
-    prior = Normal(0.0, _PRIOR * jnp.outer(size, 1 / terms.constants).ravel()).to_event(1)
-    with own.in_plates(), about(unit, terms=labels, example=(0.0, 0.0)):
-        return numpyro.sample(effect_of(name), prior)
+    effect = jnp.zeros((*shape, 0))
+    if labels:
+        prior = Normal(0.0, _PRIOR * jnp.outer(size, 1 / terms.constants).ravel()).to_event(1)
+        labels = tuple(part + label for part in parts for label in labels)
+        with own.in_plates(), about(unit, terms=labels, example=(0.0, 0.0)):
+            effect = numpyro.sample(effect_of(name), prior)
+    if not named.penalised:
+        return effect
+    with own.in_plates():
+        more = _penalised(name, named, parts, size)
+    more = jnp.broadcast_to(more, (*own.prior.batch_shape, *more.shape[-2:]))
+    return _recorded(name, effect.reshape(*shape, len(named.ordinary)), more.reshape(*shape, -1))
+
+
+def _penalised(name: str, labels: Labels, parts: list[str], size: Array) -> Array:
+    """Sample the (..., part, column) coefficients of the penalised terms, and their spreads.
+
+    Each part, such as one switch, has its own spread for each term, with a prior of scale `size`.
+    """
+    terms = tuple(part + term for part in parts for term, _ in labels.penalised)
+    runs = tuple(len(each) for _, each in labels.penalised) * len(parts)
+    names = [f"{term}[{each}]" for term, columns in labels.penalised for each in columns]
+    with with_role(SPREAD, terms=terms, example=(0.3, 0.3)):
+        prior = HalfCauchy(jnp.repeat(size, len(labels.penalised))).to_event(1)
+        spread = numpyro.sample(f"{name}_term_{SPREAD}", prior)
+    with with_role(OFFSET, runs=runs, terms=tuple(part + x for part in parts for x in names)):
+        prior = Normal(0.0, jnp.repeat(spread, np.array(runs), axis=-1)).to_event(1)
+        offsets = numpyro.sample(f"{name}_term_{OFFSET}", prior)
+    return offsets.reshape(*offsets.shape[:-1], len(parts), -1)
+
+
+def _recorded(name: str, ordinary: Array, penalised: Array) -> Array:
+    with with_role(COEFFICIENTS):
+        return numpyro.deterministic(
+            coefficients_of(name), jnp.concatenate([ordinary, penalised], -1)
+        )

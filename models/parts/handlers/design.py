@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pyproj
 from movezoo.models.parts.data import Data, Derived, Tracks
 from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.flat_map import on_map
+from movezoo.models.parts.handlers import penalised
 from movezoo.models.parts.handlers.formulas import (
     HOUR,
     SUN,
@@ -21,8 +22,20 @@ from movezoo.models.parts.handlers.formulas import (
 from movezoo.models.parts.sun import sun_elevation
 from movezoo.models.parts.unobserved import holds_fix
 
-MOST_TERMS = 60
+MOST_TERMS, MOST_PENALISED = 60, 400
 _MOST_MISSING = 0.1  # the share of a covariate's values that may be filled in
+
+
+class Labels(NamedTuple):
+    """The names of a design matrix's columns."""
+
+    ordinary: tuple[str, ...]
+    penalised: tuple[tuple[str, tuple[str, ...]], ...]  # each term, with the names of its columns
+
+    @classmethod
+    def of(cls, labels: tuple[Any, ...]) -> Self:
+        count = sum(isinstance(each, str) for each in labels)
+        return cls(labels[:count], labels[count:])
 
 
 def steps_and_covariates(
@@ -95,34 +108,62 @@ def checked_covariates(
 
 
 def design(text: str, data: Data, memory: dict[str, Any] | None, of_fixes: bool = False) -> Derived:
-    """The centred (row, term) design matrix, with the terms' standard deviations as `constants`."""
+    """The centred (row, term) design matrix, with the terms' standard deviations as `constants`.
+
+    The columns of any penalised terms come last. `Labels.of` parts its `labels`.
+    """
     if memory == {}:
         raise InputError(
             f"The fit was saved without locations, and so without the scales of {text!r}. Use a "
             "copy that has them."
         )
-    names = variables(text, list(data.table))
-    if not (names and (of_fixes or data.clock.step.any())):
+    plain, blocks = penalised.split(text, list(data.table))
+    names = variables(plain, list(data.table))
+    names = [*dict.fromkeys(names + [each["covariate"] for each in blocks if each["covariate"]])]
+    if not ((names or blocks) and (of_fixes or data.clock.step.any())):
         raise InputError(f"The formula {text!r} has no covariate, or the data have no step.")
     steps, table, notes = checked_covariates(data, names, memory and memory["covariates"], of_fixes)
-    terms, state, beyond = evaluate(text, table, memory and memory["state"])
+    terms, state, beyond = evaluate(plain, table, memory and memory["state"])
+    grouped = table.copy()
+    for name in {name for each in blocks for name in each.get("by", ())} - set(table):
+        if name not in data.table:
+            raise InputError(f"In {text!r}, {name} cannot be a group. Use s({name}).")
+        grouped[name] = column = data.table[name].loc[table.index]
+        _refuse(data, column, column.isna(), f"has no group in column {name!r}.")
     notes += _held(text, beyond)
     for name, column in terms.items():
         _refuse(data, column, ~np.isfinite(column), f"makes {name} not a finite number.")
     if memory is None:
-        refuse_crossed_powers(text, list(table))
-        _refuse_unfit(text, terms)
-        _refuse_reading_other_rows(text, table, terms, state)
+        blocks = [penalised.learnt(each, grouped) for each in blocks]
+        if terms.shape[1] or not blocks:
+            refuse_crossed_powers(plain, list(table))
+            _refuse_unfit(text, terms)
+            _refuse_reading_other_rows(plain, table, terms, state)
         memory = {
             "covariates": {name: _outline(column) for name, column in table.items()},
             "terms": list(terms),
             "centre": terms.mean().tolist(),
             "spread": terms.std().tolist(),
             "state": state,
-        }
-    rows = np.zeros((len(data.table), terms.shape[1]))
-    rows[steps] = terms[memory["terms"]] - memory["centre"]
-    return Derived(rows, np.array(memory["spread"]), tuple(memory["terms"]), memory, tuple(notes))
+        } | ({"penalised": blocks} if blocks else {})
+    blocks = memory.get("penalised", [])
+    if (count := sum(len(penalised.names(each)) for each in blocks)) > MOST_PENALISED:
+        raise InputError(
+            f"{text!r} has {count:,} penalised coefficients, and the limit is {MOST_PENALISED}. "
+            "For many animals, use --set pooled=."
+        )
+    values = _centred(memory, terms, grouped)
+    rows = np.zeros((len(data.table), values.shape[1]))
+    rows[steps] = values
+    named = tuple((each["label"], penalised.names(each)) for each in blocks)
+    labels = (*memory["terms"], *named)
+    return Derived(rows, np.array(memory["spread"]), labels, memory, tuple(notes))
+
+
+def _centred(memory: Mapping[str, Any], terms: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
+    """The ordinary `terms` less their fitted means, and then the penalised columns of `table`."""
+    blocks = (penalised.columns_of(each, table) for each in memory.get("penalised", ()))
+    return np.hstack([terms[memory["terms"]].to_numpy(float) - memory["centre"], *blocks])
 
 
 def _held(text: str, count: int) -> list[str]:
@@ -238,8 +279,9 @@ def held_at(text: str, memory: Mapping[str, Any], values: pd.DataFrame) -> np.nd
     table = values.assign(**typical).loc[values.index.repeat(hours), list(outlines)]
     if HOUR in typical:
         table[HOUR] = np.tile(np.arange(hours) + 0.5, len(values))
-    terms, _, beyond = evaluate(text, table.reset_index(drop=True), memory["state"])
+    table, groups = table.reset_index(drop=True), memory.get("penalised", ())
+    known = [*outlines, *(name for each in groups for name in each.get("by", ()))]
+    terms, _, beyond = evaluate(penalised.split(text, known)[0], table, memory["state"])
     for note in _held(text, beyond // hours):
         logging.getLogger("movezoo").warning(note)
-    each = terms[memory["terms"]].to_numpy().reshape(len(values), hours, -1)
-    return each.mean(axis=1) - memory["centre"]
+    return _centred(memory, terms, table).reshape(len(values), hours, -1).mean(axis=1)

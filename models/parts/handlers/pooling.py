@@ -27,6 +27,8 @@ ROLES = SPREAD, OFFSET, INDIVIDUAL = "spread", "offset", "individual"
 """The roles of a pooled parameter's sites, which are also the suffixes of their names."""
 BY_GROUP = OFFSET, INDIVIDUAL
 """The roles whose last axis runs through the groups, once for each of the parameter's columns."""
+COEFFICIENTS = "coefficients"
+"""The role of a site that joins a formula's ordinary and penalised coefficients."""
 _STEPS_A_CHANGE = 50  # the fewest steps per change of group for the groups to be nearly independent
 
 
@@ -63,23 +65,24 @@ def _offsets(name: str, declared: Declared, labels: tuple[str, ...]) -> Array:
     unit, inner = own.about.get("unit", ""), len(shape) - len(outer)
 
     with own.in_plates():
-        with _about(SPREAD, unit * own.unbounded, terms=columns, example=(0.3, 0.3)):
+        with with_role(SPREAD, unit * own.unbounded, terms=columns, example=(0.3, 0.3)):
             prior = HalfNormal(jnp.broadcast_to(own.scale, shape)).to_event(inner)
             spread = numpyro.sample(f"{name}_{SPREAD}", prior)
-        with _about(OFFSET, terms=terms):
+        with with_role(OFFSET, terms=terms):
             each = jnp.repeat(spread.reshape(*outer, count), len(labels), axis=-1)
             offsets = numpyro.sample(f"{name}_{OFFSET}", Normal(0.0, each).to_event(1))
     offsets = jnp.moveaxis(offsets.reshape(*shape, len(labels)), -1, 0)
     values = jnp.moveaxis(own.link(centre + offsets), 0, -1).reshape(*outer, -1)
     before_terms = own._replace(plates=[plate._replace(dim=plate.dim - 1) for plate in own.plates])
-    with before_terms.in_plates(), _about(INDIVIDUAL, unit, terms=terms):
+    with before_terms.in_plates(), with_role(INDIVIDUAL, unit, terms=terms):
         numpyro.deterministic(f"{name}_{INDIVIDUAL}", values)
     return offsets
 
 
-def _about(role: str, unit: str = "", **notes: Any) -> about:
+def with_role(role: str, unit: str = "", runs: tuple[int, ...] = (), **notes: Any) -> about:
+    """`about`, for the sites of random effects. `Site` describes `role` and `runs`."""
     described = about(unit, **notes)
-    described.notes["role"] = role
+    described.notes |= {"role": role, "runs": runs}
     return described
 
 
