@@ -38,7 +38,7 @@ class LogDensity:
         self.objective = objective_for(self.laplace.target, use_prior)
         self._bundles = jax.device_get(stacked(self.laplace.target))
 
-    def __call__(self, point: ArrayLike) -> Array:
+    def __call__(self, point: Array | np.ndarray) -> Array:
         self._check(jnp.shape(point))
         check_precision(self.laplace.target.structure.hidden)
         whole = self._bundles

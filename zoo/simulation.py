@@ -165,7 +165,7 @@ def _in_sequence(model: str, target: Target, drawn: Drawn, seed: int) -> Drawn:
     old = drawn.observations
     new = {k: np.asarray(found[k]).reshape(x.shape) for k, x in old.items()}
     whole = {k: x.astype(old[k].dtype) for k, x in new.items() if np.isfinite(x).all()}
-    return drawn._replace(observations=new | whole)
+    return drawn._replace(observations={**new, **whole})
 
 
 @interpreted

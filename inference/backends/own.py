@@ -55,7 +55,7 @@ class OwnRun:
         return self._of_draws(density, points.reshape(-1, *points.shape[-2:]), stats)
 
     def _checked(self, points: Any, size: int) -> np.ndarray:
-        shape = getattr(points, "shape", ())
+        shape: tuple[int, ...] = getattr(points, "shape", ())
         if not (1 <= len(shape) <= 3 and shape[-1] == size):
             raise InputError(
                 f"The method {self.name} must return draws of shape (chain, draw, {size}) or a "

@@ -198,7 +198,8 @@ def guided_start(
     # A state whose prior lies far from the data takes no row, and so never moves towards them.
     forced = replace(leaning, evidence=_FORCED * leaning.evidence)
     point = forced.minimise(point, _plain_scale(objective), steps=60, gain=float(gain) / 10)[0]
-    return leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
+    point = leaning.minimise(point, scale, steps=30, gain=float(gain))[0]
+    return min(found, point, key=lambda each: leaning(each)[0])
 
 
 def _leaves_a_state_empty(leaning: Objective, point: np.ndarray) -> bool:

@@ -25,7 +25,7 @@ class about(Messenger):
         terms: tuple[str, ...] = (),
         example: tuple[float, float] | None = None,
     ) -> None:
-        self.notes = {"unit": unit, "terms": terms, "example": example}
+        self.notes: dict[str, Any] = {"unit": unit, "terms": terms, "example": example}
         super().__init__()
 
     def process_message(self, msg: dict[str, Any]) -> None:

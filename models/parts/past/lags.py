@@ -72,4 +72,5 @@ def histories(states: int, lags: int) -> np.ndarray:
 def history_numbers(path: Int[Array, "row"], clock: Clock, states: int, lags: int) -> Array:
     """(row,) each row's place in `histories`. A burst's first state stands for earlier ones."""
     rows, age = jnp.arange(len(path)), rows_into_burst(clock)
-    return sum(path[rows - jnp.minimum(lag, age)] * states**lag for lag in range(lags + 1))
+    back = np.arange(lags + 1)
+    return (path[rows[:, None] - jnp.minimum(back, age[:, None])] * states**back).sum(axis=1)

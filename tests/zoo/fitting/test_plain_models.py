@@ -155,7 +155,7 @@ def test_an_estimate_far_outside_the_priors_scale_is_reached(prior, method):
     assert fit.converged
     assert fit.parameters["estimate"].item() == pytest.approx(y.mean(), abs=5)
     assert fit.parameters["sd"].item() == pytest.approx(50, rel=0.05)
-    assert fit.tree["posterior_predictive"]["y"].shape == (4, 1, 16)
+    assert fit.tree["posterior_predictive"]["y"].shape == (1, 4, 16)
 
 
 def test_sample_shape_is_kept_and_names_that_cannot_be_stored_are_refused():
