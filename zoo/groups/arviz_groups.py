@@ -172,9 +172,8 @@ def _log_likelihood(target: Target, values: np.ndarray, groups: np.ndarray) -> x
     firsts = np.unique(groups, return_index=True)[1][int(groups.min() < 0) :]
     owners = grouping.observation_of_terms(target.data, len(groups))[groups >= 0]
     dim = "observation" if len(firsts) == np.count_nonzero(np.bincount(owners)) else "block"
-    name, *others = list(structure.hidden.streams if structure.hidden else ()) + [
-        *structure.observed
-    ]
+    streams = structure.hidden.streams if structure.hidden else {}
+    name, *others = [*streams, *structure.observed]
     if others:
         name = JOINT
     elif not target.rows and jnp.shape(structure.observed[name][1]) == firsts.shape:

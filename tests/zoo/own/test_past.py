@@ -97,6 +97,7 @@ def test_a_simulated_switching_autoregression_has_its_moments_and_is_recovered()
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_simulated_earlier_states_give_independent_innovations():
     fixed = {"sd": 0.5, "phi": [0.6, 0, 0, -0.3], "mean": [-2, 2], "transition": MATRIX}
     table = movezoo.simulate(hamilton, animals=1, fixes=600, **fixed)

@@ -33,7 +33,7 @@ def series(y=X):
 def test_a_smooth_spans_the_cubics_and_a_cyclic_one_joins_up():
     data = series()
     made, depth = design("~ s(depth)", data, None), data.table["depth"]
-    assert made.labels.ordinary == ("depth",) and made.rows.shape == (480, 9)
+    assert made.memory["terms"] == ["depth"] and made.rows.shape == (480, 9)
     cubic = (depth - 3) ** 3 - ((depth - 3) ** 3).mean()
     np.testing.assert_allclose(made.rows @ np.linalg.lstsq(made.rows, cubic)[0], cubic, atol=1e-9)
     again = held_at("~ s(depth)", made.memory, data.table[["depth"]])
@@ -90,6 +90,7 @@ def test_nested_groups_and_random_slopes_have_the_mixed_model_s_likelihood():
 
 
 @pytest.mark.slow
+@pytest.mark.full
 def test_a_smooth_follows_a_curve_and_leaves_a_line_straight():
     def curve(truth):
         y = truth(X) + np.random.default_rng(1).normal(0, 0.5, 480)

@@ -125,3 +125,29 @@ def test_a_latent_site_in_scan_is_answered_with_the_equivalent_lines(latent, mes
 def test_a_scan_that_only_observes_is_scored():
     target = bind(find_model(scanning), series_of(np.arange(10.0)), {"latent": "no", "mean": 1.0})
     assert passes.value(target, NONE) == pytest.approx(stats.norm.logpdf(np.arange(10), 1).sum())
+
+
+def hierarchical(series):
+    animal, spread = movezoo.levels(series), numpyro.sample("spread", dist.HalfNormal(1.0))
+    with numpyro.plate("state", 2):
+        level = numpyro.sample("level", dist.Normal(0.0, 5.0))
+    with numpyro.plate("animal", len(animal.names)), movezoo.about(terms=animal.names):
+        shift = numpyro.sample("shift", dist.Normal(0.0, spread))
+    z = numpyro.sample("states", MarkovChain(MATRIX, series.clock))
+    emission = dist.Normal(level + shift[animal.index, None])
+    numpyro.sample("y", movezoo.Switching(z, emission, series.clock), obs=series.values[:, 0])
+
+
+@pytest.mark.slow
+@pytest.mark.full
+@pytest.mark.parametrize("method", [None, "gibbs"])
+def test_a_hierarchy_over_animals_under_hidden_states_is_recovered(method):
+    rng, animal = np.random.default_rng(1), np.arange(480) // 60
+    shifts, states = rng.normal(0, 0.6, 8), np.cumsum(rng.random(480) < 0.25) % 2
+    series = series_of(rng.normal(6 * states + shifts[animal]), np.array([*"abcdefgh"])[animal])
+    fit = movezoo.fit(hierarchical, series, method=method, chains=2, progress=False)
+    assert fit.converged and fit.summary["method"] == (method or "nuts")
+    found = fit.parameters.set_index("parameter")
+    assert found.loc["spread", "lower"] < shifts.std(ddof=1) < found.loc["spread", "upper"]
+    assert np.corrcoef(found.loc["shift", "estimate"], shifts)[0, 1] > 0.9
+    assert (fit.states["state"] == states + 1).mean() > 0.97
