@@ -1,5 +1,6 @@
 """Machine code from XLA, cached by the text of the program that it was compiled from."""
 
+import copyreg
 import pickle
 import re
 import threading
@@ -11,11 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import serialize_executable
+from jax.experimental.layout import Layout
 from jax.extend.core import Jaxpr, Literal, subjaxprs
 
 from movezoo.inference.programs import cache
 
-_CUSTOM_CALL = re.compile(r"custom_call @(?!lapack_|Sharding|xla\.sdy)")
+_CALLBACK = re.compile(r"custom_call @\w*(callback|python)")
 _this_thread = threading.local()
 
 
@@ -25,6 +27,8 @@ def _note_reuse(event: str, **_: Any) -> None:
 
 
 jax.monitoring.register_event_listener(_note_reuse)
+# JAX compares this by identity, so a copy would give a cached program's results another type.
+copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))  # type: ignore[arg-type]
 
 
 class Executable:
@@ -51,7 +55,7 @@ def build(function: Callable[..., list], arrays: Sequence[Any], options: dict) -
     traced = jax.jit(function).trace(*arrays)
     lowered = traced.lower()
     text = lowered.as_text()
-    if _CUSTOM_CALL.search(text):  # the text does not say what a callback does
+    if _CALLBACK.search(text):  # the text does not say what a callback does
         return Executable(lowered.compile(options), None)
     call = repr((options, traced.jaxpr.in_avals, devices_of(arrays)))
     name = cache.key(text, call, *_constants(traced.jaxpr))
