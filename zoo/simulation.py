@@ -163,9 +163,9 @@ def _in_sequence(model: str, target: Target, drawn: Drawn, seed: int) -> Drawn:
     key = jax.random.key(seed)
     found = draw_in_sequence(holding(0 * values), key, drawn.states, tuple(places))
     old = drawn.observations
-    new = {k: np.asarray(found[k]).reshape(x.shape) for k, x in old.items()}
-    whole = {k: x.astype(old[k].dtype) for k, x in new.items() if np.isfinite(x).all()}
-    return drawn._replace(observations={**new, **whole})
+    new: dict[str, Any] = {k: np.asarray(found[k]).reshape(x.shape) for k, x in old.items()}
+    new |= {k: x.astype(old[k].dtype) for k, x in new.items() if np.isfinite(x).all()}
+    return drawn._replace(observations=new)
 
 
 @interpreted
