@@ -76,7 +76,8 @@ def _choices(key: Array, draws: int, best: Array | None, seen: FilterStep) -> li
         below = (np.tri(weights.shape[-2]) @ weights)[:, None]
         uniform = uniform if best is None else jnp.where(best, 0.0, uniform)
         uniform = uniform.reshape(steps, draws, *(1,) * (weights.ndim - 2), lanes)
-        return (below[..., :-1, :] <= uniform * below[..., -1:, :]).sum(axis=-2, dtype=jnp.int16)
+        passed = below[..., :-1, :] <= uniform * below[..., -1:, :]
+        return jnp.sum(passed, axis=-2, dtype=jnp.int16)
 
     return [choose(each, uniform[..., k, :]) for k, each in enumerate(weights)]
 
@@ -86,7 +87,7 @@ def _traced_back(opens: Array, retired: Array, choices: list[Array]) -> Array:
 
     def picked(table: Array, index: Array) -> Array:
         own = np.arange(table.shape[1])[:, None] == index[:, None]
-        return jnp.sum(jnp.where(own, table, 0), axis=1, dtype=jnp.int16)
+        return jnp.where(own, table, 0).sum(axis=1, dtype=jnp.int16)
 
     def back(at: tuple[Array, Array], row: tuple) -> tuple:
         (state, cell), (opening, retired, (from_state, from_cell, inherited)) = at, row
