@@ -13,6 +13,7 @@ from movezoo.models.cthmm import cthmm
 from movezoo.models.gaussian_hsmm import gaussian_hsmm
 from movezoo.models.hdp_hmm import hdp_hmm, stateful_hdp_hmm, sticky_hdp_hmm
 from movezoo.models.hdp_hsmm import hdp_hsmm, ied_hmm
+from movezoo.models.home_range import home_range
 from movezoo.models.hsmm_iou import hsmm_iou
 from movezoo.models.idhmm import idhmm, stateful_idhmm
 from movezoo.models.order_hsmm import order_hsmm
@@ -21,6 +22,7 @@ from movezoo.models.parts.errors import InputError
 from movezoo.models.speed_hmm import speed_hmm
 from movezoo.models.spp_fpe import spp_fpe
 from movezoo.models.step_angle_hmm import step_angle_hmm
+from movezoo.models.step_selection import step_selection
 
 OPEN_ENDED: dict[str, Callable[..., None]] = {
     "hdp-hmm": hdp_hmm,
@@ -36,6 +38,8 @@ MODELS: dict[str, Callable[..., None]] = {
     "hsmm-iou": hsmm_iou,
     "cthmm": cthmm,
     "step-angle-hmm": step_angle_hmm,
+    "step-selection": step_selection,
+    "home-range": home_range,
     "gaussian-hsmm": gaussian_hsmm,
     "order-hsmm": order_hsmm,
     "spp-fpe": spp_fpe,

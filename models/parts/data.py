@@ -1,5 +1,6 @@
 """What a model receives: tracks of positions, or a series of measurements."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -8,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from movezoo.models.parts.clock import Clock
+
+type Lookup = Callable[[np.ndarray], np.ndarray]
+"""From (n, 2) metres on the map to the (n,) values of a covariate there, NaN where it has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +82,7 @@ class Tracks:
         record: how the data were read, as plain JSON values. It is empty while a model runs.
         derived: arrays that the model's parts made from the table.
         failed: the `id` and `time` of each row of the file that had no position.
+        maps: a look-up for each column that came from a map. It is empty while a model runs.
     """
 
     clock: Clock
@@ -87,6 +92,7 @@ class Tracks:
     record: dict[str, Any] = field(default_factory=dict)
     derived: dict[str, Derived] = field(default_factory=dict)
     failed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    maps: dict[str, Lookup] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Tracks({len(self.xy)} fixes in {self.clock.opens.sum()} bursts)"
@@ -116,5 +122,5 @@ type Order = Series
 
 # Only the arrays enter compiled code, so other data of the same shape reuse it.
 _ARRAYS, _DROPPED = ["clock", "scales", "derived"], ["table", "record"]
-jax.tree_util.register_dataclass(Tracks, ["xy", *_ARRAYS], [], [*_DROPPED, "failed"])
+jax.tree_util.register_dataclass(Tracks, ["xy", *_ARRAYS], [], [*_DROPPED, "failed", "maps"])
 jax.tree_util.register_dataclass(Series, ["values", *_ARRAYS], ["columns"], _DROPPED)

@@ -12,6 +12,8 @@ from movezoo.cli.compare import compare
 from movezoo.cli.fit import decode, demo, fit
 from movezoo.cli.flock import leaders, order
 from movezoo.cli.models import models, simulate
+from movezoo.cli.places.occurrence import occurrence
+from movezoo.cli.places.trips import trips
 from movezoo.cli.predict import predict
 from movezoo.cli.stored import figure, table
 from movezoo.cli.tracks import tracks
@@ -28,6 +30,8 @@ for command in (demo, tracks, models, fit, decode, compare, simulate, order, lea
     app.command()(command)
 app.command()(features)
 app.command()(predict)
+app.command()(trips)
+app.command("map")(occurrence)
 app.command()(figure)
 app.command()(table)
 

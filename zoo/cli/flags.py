@@ -29,6 +29,10 @@ Formulas = Annotated[
 NoLocations = Annotated[
     bool, Option("--no-locations", metavar="", help="Write no coordinates or maps, for sharing.")
 ]
+Barrier = Annotated[
+    list[str] | None,
+    Option(metavar="FILE", help="Polygons or lines that paths keep off, or 'land'. Repeatable."),
+]
 ReportZone = Annotated[
     str | None,
     Option(metavar="ZONE", help="The report's time zone. Default: --timezone, or else UTC."),

@@ -35,6 +35,7 @@ def predict(
             "--distance", metavar="", help="Metres travelled, in all or in each --every minutes."
         ),
     ] = False,
+    barrier: flags.Barrier = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Write smoothed positions and velocities, sampled paths, or distances travelled."""
@@ -49,7 +50,7 @@ def predict(
     mapped = out.suffix.lower() != ".csv"
     mark = re.escape(geojson.HEAD) if mapped else _CSV_FILE
     folders.check_file(out, mark)
-    asked = Prediction(folder, every, paths, distance, seed)
+    asked = Prediction(folder, every, paths, distance, seed, barrier)
     if mapped:
         if distance:
             raise InputError("Distances are a table with no places. Give --out a .csv file.")

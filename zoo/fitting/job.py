@@ -17,7 +17,15 @@ from movezoo.binding.bind import bind, check_seed
 from movezoo.binding.inputs import data_for, time_unit
 from movezoo.binding.refusals import refuse_unfit_data
 from movezoo.catalogue import AUTO, METHODS, Model, find_model
-from movezoo.fitting import dependence, distributed, imputation, methods, nonparametric, resuming
+from movezoo.fitting import (
+    dependence,
+    distributed,
+    imputation,
+    integration,
+    methods,
+    nonparametric,
+    resuming,
+)
 from movezoo.fitting.identity import Identity, identify
 from movezoo.groups import (
     agreement,
@@ -122,6 +130,11 @@ class Job:
             estimate, states = imputation.over_paths([target, *others], estimated, self.seed)
         else:
             estimate, states = estimated(target), None
+            estimate = integration.refined(
+                estimate,
+                lambda more: replace(self, settings={**self.settings, **more})._bound(data),
+                None if self.team or "checkpoint" in options else estimated,
+            )
         target, stored = estimate.target, methods.stored_draws(estimate, options)
         summary: dict[str, Any] = provenance(self.model, target) | {
             "method": method,

@@ -11,6 +11,7 @@ from movezoo.inference.decoding import ParameterDraws
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.emissions.integrated_ou import Process
+from movezoo.models.parts.places.attraction import AttractedOU
 
 
 @interpreted
@@ -27,6 +28,8 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
     """
     hidden = target.structure.hidden
     if not (hidden and hidden.recursive) or hidden.chain.modes > 1:
+        return xr.Dataset()
+    if isinstance(hidden.recursive.site.emission, AttractedOU):  # the smoother has no attraction
         return xr.Dataset()
     tau, sigma, drift, error, _ = jax.device_get(_process(target, point))
 

@@ -21,6 +21,7 @@ from movezoo.models.parts import midpoints, unobserved
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.handlers import known
+from movezoo.models.parts.places.selection import USED
 from movezoo.results.runs import length_bins, runs
 
 GROUP = "replicates"
@@ -67,7 +68,7 @@ def _histograms(
 
     found: list[Quantity] = []
     for name, simulated in drawn.observations.items():
-        if name in (known.SITE, unobserved.SITE):  # these measure nothing of the animal
+        if name in (known.SITE, unobserved.SITE, USED):  # these measure nothing of the animal
             continue
         site = observed[name]
         if site.dims[:1] == ("observation",):

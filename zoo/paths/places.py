@@ -8,7 +8,7 @@ import pyproj
 from movezoo.models.parts.flat_map import is_local, to_map
 from movezoo.reading.positions.ground import locate
 from movezoo.reading.positions.projection import as_read, step_stretch
-from movezoo.results.fit import Fit
+from movezoo.results.view import FitView
 
 
 class Places:
@@ -19,7 +19,7 @@ class Places:
     indexes those rows instead.
     """
 
-    def __init__(self, fit: Fit, fixes: Any = None) -> None:
+    def __init__(self, fit: FitView, fixes: Any = None) -> None:
         data = fit.tree["constant_data"].dataset
         given = data["given"]
         self.record = fit.summary["data"]["projection"]
@@ -41,7 +41,8 @@ class Places:
                 self._fixes, self._mapped = self._fixes[fix], self._mapped[fix]
                 self._stretch = self._stretch[fix]
 
-    def _on_map(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
+    def on_map(self, xy: np.ndarray, fix: np.ndarray) -> np.ndarray:
+        """Convert (row, 2) positions to the map, from which local metres differ."""
         if not self.local:
             return xy
         return self._mapped[fix] + self._stretch[fix] * (xy - self._fixes[fix])
@@ -54,7 +55,7 @@ class Places:
         if self.plane is None:
             x, y = (xy / self.record["metres_per_unit"] + self.record["origin"]).T
         else:
-            east, north = self._on_map(xy, fix).T
+            east, north = self.on_map(xy, fix).T
             x, y = self.plane(east, north, inverse=True)
             system = pyproj.CRS(self.crs)
             unit = system.axis_info[0].unit_conversion_factor
@@ -72,7 +73,7 @@ class Places:
         """
         if self.plane is None:
             return np.broadcast_to(np.eye(2), (len(xy), 2, 2))
-        east, north = self._on_map(xy, fix).T
+        east, north = self.on_map(xy, fix).T
         factors = self.plane.get_factors(*self.plane(east, north, inverse=True))
         turn = np.arctan2(factors.dx_dphi, factors.dy_dphi)
         scale = 1.0 if self.local else factors.meridional_scale

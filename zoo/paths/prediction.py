@@ -11,8 +11,11 @@ from scipy import special
 from movezoo.binding.bind import check_seed
 from movezoo.inference.progress import Counter
 from movezoo.inference.smoothing.tracks import LANES, Lanes, smooth
+from movezoo.maps.barriers import Barrier
+from movezoo.maps.plane import Plane
 from movezoo.messages import logger, showing
 from movezoo.models.parts.errors import InputError
+from movezoo.paths.detours import rerouted
 from movezoo.paths.distance import travelled
 from movezoo.paths.places import Places
 from movezoo.paths.schedule import Grid, Schedule
@@ -30,18 +33,21 @@ def predict(
     every: float | None = None,
     paths: int | None = None,
     distance: bool = False,
+    barrier: Any = None,
     seed: int = 0,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Estimate the animals' positions and velocities, given all their fixes.
 
-    Gaps between bursts get no rows. Paths take no account of land or other barriers.
+    Gaps between bursts get no rows.
 
     Args:
         fit: a fit of a model with `IntegratedOU`, or its folder.
         every: minutes between the times of a regular grid. By default the times are the fixes'.
         paths: how many paths to sample, in place of giving means and standard deviations.
         distance: give the metres that each animal travelled, in all or in each `every` minutes.
+        barrier: vector files that the paths keep off, or "land" for the world's coastline. A path
+            gets a further row at each corner that it goes round.
         seed: the same seed gives the same table.
         progress: whether to say on standard error how far the work has come.
 
@@ -52,7 +58,7 @@ def predict(
         `attrs["crs"]` names the coordinates' system, or is None.
     """
     with showing(progress):
-        return Prediction(fit, every, paths, distance, seed).table()
+        return Prediction(fit, every, paths, distance, seed, barrier).table()
 
 
 class Prediction:
@@ -65,8 +71,11 @@ class Prediction:
         paths: int | None,
         distance: bool,
         seed: int,
+        barrier: Any = None,
     ) -> None:
         check_seed(seed)
+        if barrier and distance:
+            raise InputError("Distances take no account of a barrier. Leave out one of the two.")
         if not (every is None or (_is(every, Real) and 0 < every <= LONGEST)):
             raise InputError(f"--every takes minutes above 0, up to {LONGEST:,.0f}, not {every!r}.")
         if not (paths is None or (_is(paths, Integral) and 1 <= paths <= MOST_PATHS)):
@@ -79,6 +88,10 @@ class Prediction:
         self.movement, self.data = movement_of(self.fit), constants(self.fit)
         self.schedule, self.places = Schedule.of(self.fit), Places(fit, self.data.get("fix"))
         self.check_size(max(MOST_ROWS, len(self.schedule.time)), "a table")
+        self.barrier = None
+        if barrier:
+            plane = Plane(self.places.record)
+            self.barrier = Barrier(barrier, plane, plane.of_given(constants(fit)["given"].values))
 
     def check_size(self, most: int, what: str) -> None:
         """Raise `InputError` if the output, described by `what`, would exceed `most` rows."""
@@ -106,6 +119,8 @@ class Prediction:
             )
         make = self._distances if self.distance else self._sampled if self.paths else self._smoothed
         table = make(grid) if self.distance else with_state_names(self.fit, make(grid))
+        if self.barrier:
+            table = rerouted(table, self.barrier, self.places, self.schedule)
         table.attrs["crs"] = self.places.crs
         return table
 

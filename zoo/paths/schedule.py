@@ -30,10 +30,15 @@ class Schedule(NamedTuple):
     @classmethod
     def of(cls, fit: FitView) -> Self:
         data = fit.tree["constant_data"].dataset
-        time, opens = data["time"].values, data["step"].values == 0
+        return cls.at(data["time"].values, data["step"].values)
+
+    @classmethod
+    def at(cls, time: np.ndarray, step: np.ndarray) -> Self:
+        """From dates or numbers, and the minutes of the step that ends at each."""
+        opens = step == 0
         if time.dtype.kind == "M":
             return cls(time.astype("M8[us]").astype(float), opens, 1 / 60e6, True)
-        near = data["step"].values.sum() / np.diff(time)[~opens[1:]].sum()
+        near = step.sum() / np.diff(time)[~opens[1:]].sum()
         unit = min(MINUTES.values(), key=lambda unit: abs(np.log(unit / near)))
         return cls(time.astype(float), opens, unit, False)
 

@@ -16,6 +16,11 @@ from movezoo.models.parts.errors import InputError
 from movezoo.results.view import FitView
 
 
+def has_movement(fit: FitView) -> bool:
+    """Whether `movement_of` can give the process of this fit of tracks."""
+    return fit.summary["options"].get("modes", 1) == 1 and bool(_process(fit))
+
+
 def movement_of(fit: FitView) -> Movement:
     """The fit's `Movement`, whose arrays have a row for each observation.
 
@@ -32,7 +37,7 @@ def movement_of(fit: FitView) -> Movement:
         raise InputError("A fit with modes gives no path. Fit hsmm-iou or cthmm without modes.")
     if not (fitted := _process(fit) if tracks else None):
         raise InputError(
-            f"{summary['model']} does not say how an animal moves between fixes, so it gives no "
+            f"{summary['model']} has no smoother for the movement between fixes, so it gives no "
             "path. Fit hsmm-iou or cthmm to tracks, or your own model with IntegratedOU inside "
             "Switching."
         )

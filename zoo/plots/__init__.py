@@ -22,6 +22,7 @@ from movezoo.plots.checks.residuals import residuals
 from movezoo.plots.checks.steps import steps
 from movezoo.plots.checks.streams import streams
 from movezoo.plots.checks.surfaces import emulator, posterior
+from movezoo.plots.maps.ranges import home_ranges
 from movezoo.plots.states.covariates import effects, occupancy
 from movezoo.plots.states.dwell import bouts
 from movezoo.plots.states.intervals import parameters
@@ -42,6 +43,7 @@ __all__ = [
     "effects",
     "emulator",
     "geweke",
+    "home_ranges",
     "individuals",
     "occupancy",
     "order_parameter",

@@ -115,6 +115,8 @@ def openings(rows: Rows) -> tuple[np.ndarray, str]:
         opens[_gaps(step, rows.animal, argos)] = True
         causes.append(f"a gap longer than {GAP} times the interval of the fixes around it")
         causes[0] += f" (for Argos, {_ARGOS_GAP // 1440} days)" * bool(argos.any())
+    if "trips" in options:
+        causes.append("each trip")
     if "group" in options:
         causes.append("a change of group")
     if "burst" in rows.columns and "burst" not in options:

@@ -46,6 +46,9 @@ class TrackOptions(Options, total=False):
     max_hdop: float | None
     group: str | Sequence[str] | None
     keep: str | Sequence[str] | None
+    trips: File | pd.DataFrame | None
+    raster: File | Sequence[File] | None
+    layer: File | Sequence[File] | None
 
 
 class SeriesOptions(Options, total=False):
@@ -136,9 +139,9 @@ def open_account(options: Mapping[str, Any], allowed: type, data: str) -> Accoun
 
 
 def _plain(name: str, value: Any) -> Any:
-    if name in ("deployments", "animals", "weather"):
+    if name in ("deployments", "animals", "weather", "trips"):
         return "a DataFrame" if isinstance(value, pd.DataFrame) else Path(value).name
-    if name == "features":
+    if name in ("features", "raster", "layer"):
         given = value if isinstance(value, list | tuple) else [value]
         return ", ".join(_plain("weather", each) for each in given)
     if name == "crs" and value not in ("degrees", "metres"):

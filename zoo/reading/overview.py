@@ -83,6 +83,9 @@ def save_plot(tracks: Tracks, path: Path) -> None:
 def _draw(tracks: Tracks) -> Any:
     from matplotlib.figure import Figure
 
+    from movezoo.maps.backdrop import Backdrop
+    from movezoo.maps.plane import Plane
+
     figure = Figure(figsize=(9, 7), layout="constrained")
     axes = figure.subplots()
     places = on_map(tracks)
@@ -105,7 +108,10 @@ def _draw(tracks: Tracks) -> Any:
         axes.plot(*fast.T, "kx", ms=6, rasterized=True)
         axes.set_title("\N{MULTIPLICATION SIGN} ends a step that is too fast", loc="right", size=9)
     axes.set(xlabel=f"East of the centre ({unit})", ylabel=f"North of the centre ({unit})")
-    axes.set_aspect("equal", adjustable="datalim")
+    half = 0.55 * (np.ptp(places, axis=0) / [9, 7]).max() * np.array([9, 7]) + 1
+    corners = (places.min(axis=0) + places.max(axis=0)) / 2 + [-half, half]
+    axes.set(xlim=corners[:, 0] / metres, ylim=corners[:, 1] / metres, aspect="equal")
+    Backdrop(Plane(tracks.record["projection"])).draw(axes, metres, labelled=False)
     title = f"{len(tracks.xy):,} fixes" + (f", 1 in {stride} drawn" if stride > 1 else "")
     if len(animals) > len(_COLOURS) * len(_MARKERS):
         title += f", {len(animals):,} animals (colours repeat)"

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from movezoo.maps.columns import add_columns
 from movezoo.models.parts.clock import Clock
 from movezoo.models.parts.data import Tracks, TrackScales
 from movezoo.models.parts.errors import InputError
@@ -28,7 +29,7 @@ def read_tracks(source: Source, **options: Unpack[TrackOptions]) -> Tracks:
         options: those of `movezoo tracks`, with underscores: `id`, `time`, `x`, `y`, `crs`,
             `timezone`, `date_format`, `time_unit`, `encoding`, `from_`, `to`, `deployments`,
             `animals`, `weather`, `features`, `max_speed` (km/h), `max_hdop`, `max_gap` (minutes),
-            `burst`, `group`, `exclude` and `keep`.
+            `burst`, `group`, `exclude`, `keep`, `trips`, `raster` and `layer`.
 
     Returns:
         The usable fixes in metres. Its `record` lists assumptions, dropped rows and warnings.
@@ -70,6 +71,7 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
         rows.columns = {names.get(role, role): name for role, name in rows.columns.items()}
 
     join(rows)
+    maps = add_columns(rows, plane.projection)
     table, record = finish(rows)
     clock = Clock.of_fixes(rows.minutes, table["burst"].to_numpy())
     scales = TrackScales.measure(clock, plane.xy, plane.rounding)
@@ -77,4 +79,4 @@ def tracks_from(source: Source, options: Mapping[str, Any], regular: bool) -> Tr
     failed = rows.faulty.loc[rows.faulty["reason"] == "failed_fix", ["id", "time"]].dropna()
     if rows.unit is None:
         failed["time"] = failed["time"].dt.tz_localize("UTC")
-    return Tracks(clock, plane.xy, scales, table, record, failed=failed)
+    return Tracks(clock, plane.xy, scales, table, record, failed=failed, maps=maps)

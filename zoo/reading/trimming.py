@@ -1,4 +1,4 @@
-"""Trim rows to a period and to collar deployments, and drop excluded animals."""
+"""Trim rows to a period, to collar deployments and to trips, and drop excluded animals."""
 
 import dataclasses
 import operator
@@ -18,7 +18,7 @@ from movezoo.reading.times.parsing import read_moments
 
 
 def trim(rows: Rows) -> None:
-    """Apply `from_`, `to`, `deployments` and `exclude`.
+    """Apply `from_`, `to`, `deployments`, `exclude` and `trips`.
 
     A row already dropped as faulty is counted under one of these reasons instead, if it applies.
     """
@@ -46,6 +46,9 @@ def trim(rows: Rows) -> None:
         _deploy(rows, pd.concat(tables))
     if "exclude" in options:
         _exclude(rows)
+    if "trips" in options:
+        tables = read_each(options["trips"], rows.account, lambda s: _deployments(s, rows, "trips"))
+        _keep_trips(rows, pd.concat(tables))
 
 
 def _recount(rows: Rows, unwanted: Any, reason: str) -> None:
@@ -91,13 +94,13 @@ def bounds(sheet: Sheet, column: str, account: Account, dated: bool, ends: bool)
     return times.values if text.notna().any() else pd.Series(pd.NaT, text.index)
 
 
-def _deployments(sheet: Sheet, rows: Rows) -> pd.DataFrame:
+def _deployments(sheet: Sheet, rows: Rows, kind: str = "deployments") -> pd.DataFrame:
     """The `id` in the data, `animal`, `start` and `end` of each deployment."""
     sheet.cells = sheet.filled()
     named = [labels(sheet.cells[c]) for role in ("collar", "animal") for c in sheet.best(role)]
     edges = {edge: next(sheet.known(edge), []) for edge in ("start", "end")}
     if not named or not any(edges.values()):
-        raise sheet.lacks("deployments", "It needs columns id, start and end, and may add animal.")
+        raise sheet.lacks(kind, "It needs columns id, start and end, and may add animal.")
     ids = rows.table["id"].unique()
     table = pd.DataFrame({"id": max(named, key=lambda names: names.isin(ids).sum())})
     table["animal"] = named[-1].fillna(table["id"])
@@ -126,6 +129,26 @@ def _deploy(rows: Rows, deployments: pd.DataFrame) -> None:
     animal = _wearers(rows.table, deployments)
     rows.table["id"] = pd.array(animal, dtype="str")
     rows.drop(pd.isna(animal), "not_deployed")
+
+
+def _keep_trips(rows: Rows, trips: pd.DataFrame) -> None:
+    """Drop the rows outside the trips, and make each trip a burst."""
+
+    def numbers(table: pd.DataFrame) -> np.ndarray:
+        """(row,) the number of each row's trip, or -1."""
+        found, time = np.full(len(table), -1), table["time"].to_numpy()
+        positions = table.groupby("id").indices
+        for number, trip in enumerate(trips.itertuples()):
+            own = positions.get(trip.id, np.zeros(0, int))
+            found[own[(time[own] >= trip.start) & (time[own] <= trip.end)]] = number
+        return found
+
+    trip, ids = numbers(rows.table), {*rows.table["id"].unique()}
+    _recount(rows, numbers(rows.faulty) < 0, "outside_trips")
+    rows.table["burst"] = rows.table["burst"] * len(trips) + trip
+    rows.drop(trip < 0, "outside_trips")
+    if lost := sorted(ids.difference(rows.table["id"].unique())):
+        rows.account.warnings.append(f"--trips leaves no rows for {some(lost)}.")
 
 
 def _wearers(table: pd.DataFrame, deployments: pd.DataFrame) -> np.ndarray:

@@ -12,6 +12,7 @@ import xarray as xr
 from scipy import linalg
 
 from movezoo.models.parts.errors import InputError
+from movezoo.models.parts.places.availability import AVAILABLE
 from movezoo.reading.options import some
 from movezoo.results.view import FitView
 
@@ -76,7 +77,8 @@ def effects(fit: FitView) -> pd.DataFrame:
 def stored_formulas(fit: FitView) -> dict[str, str]:
     """The text of each of the fit's formulas, by the name of its option."""
     options, derived = fit.summary["options"], fit.summary.get("derived", {})
-    return {name: text for name, text in options.items() if f"{name}_effect" in derived}
+    found = {name: text for name, text in options.items() if f"{name}_effect" in derived}
+    return found | ({"selection": options["selection"]} if AVAILABLE in derived else {})
 
 
 def formulas_given_again(

@@ -38,6 +38,16 @@ class Noise(NamedTuple):
         return jnp.stack(entries).reshape(2, 2, *entries[0].shape)
 
 
+class Pull(NamedTuple):
+    """Attraction to a centre. With p measured from it, p becomes keep * p + reach * v + noise."""
+
+    keep: Array
+    restoring: Array  # v gains restoring * p
+    variance: Array  # of the stationary distribution of p
+    shape: Any  # a covariance, as in `Noise.ellipse`, that multiplies every variance of the motion
+    offset: Any  # east and north, from the centre to the last fix
+
+
 class Motion(NamedTuple):
     """The state-space coefficients of a step, on each axis, for position p and velocity v.
 
@@ -56,6 +66,7 @@ class Motion(NamedTuple):
     earlier_error: Noise  # of the fix at its start
     drift: Any = None  # east and north
     lag: Any = None
+    pull: Any = None
 
 
 class IsotropicState(NamedTuple):
@@ -150,6 +161,12 @@ class FullCovarianceState(NamedTuple):
     @classmethod
     def start(cls, m: Motion) -> Self:
         zero = jnp.zeros((2, 2, *m.reach.shape))
+        if m.pull:  # the animal is also known to be within its range
+            shape, error = zero + _matrix(*m.pull.shape), zero + m.earlier_error.covariance
+            (ee, en), (_, nn) = m.pull.variance * shape + error
+            unsure = _times(error, _matrix(nn, -en, ee) / (ee * nn - en**2))
+            p, pp = -_applied(unsure, jnp.stack(m.pull.offset)), _times(unsure, shape)
+            return cls(p, zero[0], m.pull.variance * pp, zero, m.velocity_variance * shape)
         v = zero[0] + (jnp.stack(m.drift) if m.drift else 0.0)
         pp = zero + m.earlier_error.covariance
         return cls(zero[0], v, pp, zero, zero + _diagonal(m.velocity_variance))
@@ -157,7 +174,20 @@ class FullCovarianceState(NamedTuple):
     def redrawn(self, m: Motion) -> Self:
         return self.start(m)._replace(p=self.p, pp=self.pp)
 
+    def _pulled(self, m: Motion) -> "FullCovarianceState":
+        (a, c, _, shape, offset), b, d = m.pull, m.reach, m.decay
+        shape, offset, vp = _matrix(*shape), jnp.stack(offset), self.pv.swapaxes(0, 1)
+        return FullCovarianceState(
+            a * (self.p + offset) + b * self.v - offset,
+            c * (self.p + offset) + d * self.v,
+            a * a * self.pp + a * b * (self.pv + vp) + b * b * self.vv + m.noise_pp * shape,
+            a * c * self.pp + a * d * self.pv + b * c * vp + b * d * self.vv + m.noise_pv * shape,
+            c * c * self.pp + c * d * (self.pv + vp) + d * d * self.vv + m.noise_vv * shape,
+        )
+
     def forecast(self, m: Motion) -> "FullCovarianceState":
+        if m.pull:
+            return self._pulled(m)
         p, v, pv = self.p + m.reach * self.v, m.decay * self.v, self.pv + m.reach * self.vv
         if m.drift:
             p, v = p + m.lag * jnp.stack(m.drift), v + (1 - m.decay) * jnp.stack(m.drift)
@@ -206,6 +236,10 @@ def _merged(parts: Any, weights: Float[Array, "*new old lane"]) -> Any:
     scatter = parts._make([*apart, *parts[-3:]]).scatter()
     spreads = [((a + b) * weights).sum(axis=-2) for a, b in zip(parts[-3:], scatter, strict=True)]
     return parts._make(means + spreads)
+
+
+def _matrix(ee: Array, en: Array, nn: Array) -> Array:
+    return jnp.stack([ee, en, en, nn]).reshape(2, 2, *ee.shape)
 
 
 def _diagonal(x: Array) -> Array:
@@ -289,4 +323,5 @@ def start(m: Motion) -> Any:
     """The Kalman state at a step's first fix, of the simplest kind that its errors allow."""
     if m.earlier_error.wild_share is not None:
         return MixtureState.start(m)
-    return FullCovarianceState.start(m) if m.earlier_error.ellipse else IsotropicState.start(m)
+    full = m.earlier_error.ellipse or m.pull
+    return FullCovarianceState.start(m) if full else IsotropicState.start(m)

@@ -41,11 +41,16 @@ class Chart(Figure):
         from movezoo.results.csv_text import csv
 
         path = Path(path)
-        kind, content = path.suffix.lower()[1:], io.BytesIO()
+        kind = path.suffix.lower()[1:]
         if kind == "csv":
             return folders.write_recorded(path, csv(self.table))
         if kind not in _METADATA:
             raise InputError(f"End the name {path} with .svg, .pdf, .png or, for its table, .csv.")
+        folders.write_recorded(path, self.encoded(kind))
+
+    def encoded(self, kind: str) -> bytes:
+        """The contents of the figure's file, where `kind` is "svg", "pdf" or "png"."""
+        content = io.BytesIO()
         with mpl.rc_context(_TEXT_AS_TEXT):
             self.savefig(content, format=kind, dpi=_DPI, metadata=_METADATA[kind])
-        folders.write_recorded(path, content.getvalue())
+        return content.getvalue()

@@ -16,7 +16,7 @@ from movezoo.plots.common.chart import Chart
 from movezoo.plots.common.observations import animals, clock_zone, timing, with_unobserved
 from movezoo.plots.common.style import COLOURS, INK, label, legend, panels, title
 from movezoo.plots.common.time_axis import mark_times, positions
-from movezoo.plots.states.maps import frame
+from movezoo.plots.maps.sheets import frame
 from movezoo.reading.options import some
 from movezoo.results.view import FitView
 

@@ -15,6 +15,7 @@ import pyproj
 import xarray as xr
 
 from movezoo.groups.data_groups import fingerprint
+from movezoo.models.parts.places.selection import USED
 from movezoo.reading.positions.ground import locate
 from movezoo.reading.positions.projection import as_read, project
 from movezoo.results.view import FitView
@@ -74,6 +75,7 @@ def jacobian(fit: FitView, hide_latitude: bool = False) -> Jacobian | None:
         return []
 
     def others(own: list[str]) -> list[str]:
+        own = own + [USED] * (USED in sites)  # selection is a factor of the steps' density
         every = Counter(summary["fingerprints"]["values"])
         return sorted((every - Counter(fingerprint(sites[name]) for name in own)).elements())
 

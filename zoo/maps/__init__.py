@@ -1,0 +1,1 @@
+"""Maps: the user's rasters and vector layers, coastlines and barriers, on the tracks' plane."""

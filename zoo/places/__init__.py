@@ -1,0 +1,1 @@
+"""Where behaviour happens: trips, stopovers, occurrence and home ranges."""

@@ -1,0 +1,1 @@
+"""Maps of trips, occurrence and home ranges."""
