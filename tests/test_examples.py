@@ -13,7 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import typer
+from map_files import write_layer, write_raster
 from recordings import recording
 from small_data import counts, simulated
 
@@ -80,6 +82,8 @@ def files(tmp_path_factory):
         for path in (folder / f"{stem}.csv" for stem in stems.split()):
             path.parent.mkdir(exist_ok=True)
             table.to_csv(path, index=False)
+    write_raster(folder / "habitat.tif", rng.normal(size=(2, 200, 200)), (-4.5, 43), 0.01, 4326)
+    write_layer(folder / "lake.geojson", [shapely.Point(-3.5, 42).buffer(0.005, 3)], 4326)
     return folder
 
 
@@ -111,6 +115,7 @@ def stand_in(stored, monkeypatch):
     monkeypatch.setattr("movezoo.binding.bind.is_local", lambda _: False)
     monkeypatch.setattr("movezoo.results.export.render", lambda *_: "")
     monkeypatch.setattr("movezoo.accelerometer.training._ROUNDS", 2)
+    monkeypatch.setattr("movezoo.places.occurrences._POINTS", 100_000)
     monkeypatch.setattr(Job, "run", checked)
 
 

@@ -18,6 +18,7 @@ CLAIMS[counts] = CLAIMS["gaussian-hsmm"]
 OPTIONS = {
     "gaussian-hsmm": {"dwell": "markov"},
     "order-hsmm": {"dwell": "markov"},
+    "home-range": {"states": 2},
 }
 # Values that fixes half an hour apart can measure.
 TRUTH = {m: {"tau": (40, 60), "sigma": (12, 120), "error": 10} for m in ("hsmm-iou", "cthmm")}

@@ -119,8 +119,20 @@ def stepped():
     return fit
 
 
+def ranging():
+    fit = synthetic_fit(ids=["a"], derived={"residents": {}})
+    table = (
+        fit.tree["parameters"].to_dataset().to_dataframe()[:2].assign(parameter="area", term="a")
+    )
+    fit.tree["parameters"] = xr.Dataset({name: ("entry", table[name].tolist()) for name in table})
+    names = "centre_east", "centre_north", "stretch_east", "stretch_northeast"
+    fit.tree["estimate"] = xr.Dataset(dict.fromkeys(names, ("animal", [0.5])))
+    return fit
+
+
 EXAMPLES = [
-    cache(make) for make in (sampled, ordered, stepped, with_covariates, two_animals, pooled)
+    cache(make)
+    for make in (sampled, ordered, stepped, with_covariates, two_animals, pooled, ranging)
 ]
 
 
