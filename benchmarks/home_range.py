@@ -42,14 +42,14 @@ def study(count, crossings):
     rows = []
     for first in range(0, count, BATCH):
         size = {"animals": BATCH, "fixes": FIXES, "interval": INTERVAL}
-        table = movezoo.simulate("home-range", seed=1000 * crossings + first, **size, **truth)
+        table = movezoo.simulate("home-range", seed=int(1000 * crossings) + first, **size, **truth)
         for _, own in list(table.groupby("id"))[: count - first]:
             found = fitted(own, len(rows))
             seen = FIXES * INTERVAL / found["estimate"]["crossing_time"]
             rows.append([*found.loc["area", ["estimate", "lower", "upper"]] / AREA, seen])
     estimate, lower, upper, seen = np.array(rows, float).T
     print(
-        f"{crossings} crossings: {np.mean((lower <= 1) & (upper >= 1)):.1%} of {count} covered, "
+        f"{crossings:g} crossings: {np.mean((lower <= 1) & (upper >= 1)):.1%} of {count} covered, "
         f"{np.sum(upper < 1)} too low and {np.sum(lower > 1)} too high; the median estimate is "
         f"{np.nanmedian(estimate):.2f} of the truth, from {np.median(lower):.2f} to "
         f"{np.median(upper):.2f}; {np.mean(~(seen >= FEWEST_CROSSINGS)):.0%} are called unsettled",
@@ -58,8 +58,8 @@ def study(count, crossings):
 
 
 if __name__ == "__main__":
-    count, *several = map(int, sys.argv[1:] or [100])
+    count, *several = map(float, sys.argv[1:] or [100])
     importance.log_posterior = lambda *given: np.array(log_posteriors(*given))
     with jax.enable_x64():
-        for crossings in several or (10, 40, 200):
-            study(count, crossings)
+        for crossings in several or (0.2, 10, 40, 200):
+            study(int(count), crossings)

@@ -58,9 +58,9 @@ class Barrier:
             )
         # A pool with no fix in it cannot be reached, so it counts as part of the barrier.
         holders = shapely.STRtree(shapely.points(fixes)).query(self._free, "intersects")[0]
-        used = np.isin(np.arange(len(self._free)), holders)
-        self._pools, self._free = shapely.multipolygons(self._free[~used]), self._free[used]
-        shapely.prepare(self._pools)
+        self._free = self._free[np.unique(holders)]
+        self._closed = frame.difference(shapely.multipolygons(self._free))
+        shapely.prepare(self._closed)
         self._corners, self._sides = _corners(shapely, self._free)
         self._tree = spatial.KDTree(self._corners)
 
@@ -80,7 +80,7 @@ class Barrier:
             point, perhaps moved, and a fraction is a corner that was added between two.
         """
         xy, closes = xy.copy(), np.r_[opens[1:], True]
-        inside = self.holds(xy) | self._shapely.intersects_xy(self._pools, *xy.T)
+        inside = self._shapely.intersects_xy(self._closed, *xy.T)
         for end in np.flatnonzero(inside & (opens | closes)):
             xy[end], inside[end] = self._nearest_free(xy[end]), False
         free = np.flatnonzero(~inside)
@@ -130,7 +130,6 @@ class Barrier:
         grazes = (apart * sides[:, :1]).imag * (apart * sides[:, 1:]).imag >= -1e-9 * abs(
             apart
         ) ** 2
-        grazes[:, :2] = True  # the ends may lie nearer to the barrier than the corners do
         i, j = np.nonzero(np.triu(grazes & grazes.T, 1))
         xy = np.c_[nodes.real, nodes.imag]
         clear = ~self._blocks(xy[i], xy[j])

@@ -14,6 +14,7 @@ from movezoo.places.surfaces import Points, Surface
 
 LEVELS = 0.5, 0.95
 _SHRINKS = 0.9  # halved cells are kept if they leave less than this share of the area
+_COARSE = 50  # cells; so few may keep their area when halved, merely by how they fall
 _FEWEST, _MOST = 30, 400_000  # points in the mean cell, and in all
 _NEAR = 0.995  # finer cells are sought within the contour of this level
 
@@ -78,7 +79,8 @@ def _refined(
         areas, before = _ranked(surface, cell, cells, np.bincount(index, share))
         for k in list(open_levels):
             inside = before < found[k].level
-            if counts[inside].mean() >= _FEWEST and areas @ inside < _SHRINKS * found[k].area:
+            better = areas @ inside < _SHRINKS * found[k].area or len(found[k].cells) < _COARSE
+            if better and counts[inside].mean() >= _FEWEST:
                 found[k] = found[k]._replace(area=areas @ inside, cell=cell, cells=cells[inside])
             else:
                 open_levels.remove(k)

@@ -15,6 +15,7 @@ from movezoo.reading.files.sources import read_each
 from movezoo.reading.options import Account, flag, some
 from movezoo.reading.rows import Rows
 from movezoo.reading.times.parsing import read_moments
+from movezoo.results.csv_text import from_text
 
 
 def trim(rows: Rows) -> None:
@@ -139,7 +140,7 @@ def _keep_trips(rows: Rows, trips: pd.DataFrame) -> None:
         found, time = np.full(len(table), -1), table["time"].to_numpy()
         positions = table.groupby("id").indices
         for number, trip in enumerate(trips.itertuples()):
-            own = positions.get(trip.id, np.zeros(0, int))
+            own = positions.get(trip.id, positions.get(from_text(str(trip.id)), np.zeros(0, int)))
             found[own[(time[own] >= trip.start) & (time[own] <= trip.end)]] = number
         return found
 

@@ -23,8 +23,8 @@ from movezoo.models.parts.emissions.kalman import Motion, Pull
 
 AREA_PER_VARIANCE = -2 * np.log(0.05) * np.pi
 """The area that holds 95% of a bivariate normal, over the root of its covariance's determinant."""
-FEWEST_CROSSINGS = 8.0
-"""A random walk, which has no range, seems to cross one fewer times than this in 9 cases of 10."""
+FEWEST_CROSSINGS = 5.0
+"""A random walk, which has no range, seldom seems to cross one as often as this."""
 
 
 class Attracted(NamedTuple):

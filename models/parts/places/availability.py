@@ -35,6 +35,8 @@ def available(tracks: Tracks, selection: str, points: int) -> Derived | None:
         note = 'No habitat was fitted. Name it with --raster FILE --set selection="~ cover".'
         derive(tracks, "no habitat", lambda *_: Derived(None, notes=(note,)), Derived(None))
         return None
+    if not isinstance(selection, str):
+        raise InputError('selection takes a formula, such as "~ cover". It cannot be fixed.')
     return derive(tracks, AVAILABLE, partial(_available, selection, points))
 
 

@@ -93,7 +93,7 @@ def test_simulated_animals_spend_95_percent_of_their_time_in_the_area():
     assert inside.mean() == pytest.approx(0.95, abs=0.008)
     with jax.enable_x64():
         expected = quasisep.SHO((240 * 30) ** -0.5, (30 / 240) ** 0.5).evaluate(0.0, 120.0)
-    assert np.corrcoef(xy[2:, 0], xy[:-2, 0])[0, 1] == pytest.approx(expected, abs=0.02)
+    assert np.corrcoef(xy[2:, 0], xy[:-2, 0])[0, 1] == pytest.approx(float(expected), abs=0.02)
 
 
 @pytest.mark.slow

@@ -1,6 +1,5 @@
 """Occurrence against closed forms, its files, and the figures' backdrop."""
 
-
 import geopandas
 import numpy as np
 import pandas as pd

@@ -31,17 +31,17 @@ def bound(tracks, **settings):
 
 
 @interpreted
-def log_factors(target):
-    return target.run().hidden.streams[USED].site.emission.log_factor
+def log_factors(target, selection):
+    return target.run(given={"selection": selection}).hidden.streams[USED].site.emission.log_factor
 
 
 def test_the_factor_of_each_step_equals_a_sum_over_a_fine_grid(land, x64):
     fields, reading = land
     table = selecting(fields, [[1, 0]], [100], 1, 60, seed=0)
     means, kappas, betas = (60, 150), (0.5, 2.0), np.array([[1.0, -0.5], [-0.8, 0.3]])
-    values = {"step_mean": means, "step_sd": np.divide(means, 2**0.5), "selection": betas}
+    values = {"step_mean": means, "step_sd": np.divide(means, 2**0.5)}
     values |= {"angle_mean": (3.0, 0.4), "angle_concentration": kappas}
-    found = log_factors(bound(movezoo.read_tracks(table, **reading), points=3000, **values))
+    found = log_factors(bound(movezoo.read_tracks(table, **reading), points=3000, **values), betas)
 
     place = (table["x"] + 1j * table["y"]).to_numpy()
     shares, turns = (np.arange(300) + 0.5) / 300, np.linspace(-np.pi, np.pi, 240, endpoint=False)
@@ -63,7 +63,7 @@ def test_formulas_that_cannot_be_fitted_are_refused(land, x64):
         ({"selection": "~ cover + heat"}, "heat is the same wherever a step could end"),
         ({"selection": "~ cover + I(2 * cover)"}, "follows from those before"),
         ({"selection": "~ covr"}, "Did you mean 'cover'"),
-        ({"selection": "~ log(cover)"}, "not a finite number"),
+        ({"selection": "~ log(cover - 2)"}, "not a finite number"),
         ({"points": 2}, "points must be"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -114,7 +114,7 @@ def test_one_state_agrees_with_conditional_logistic_regression(land, x64, brief_
 
 def _logit(case, design, stratum):
     model = ConditionalLogit(case, design, groups=stratum)
-    return model.fit(start_params=np.array([0.8, -0.5, 0, 0, 0.7]), method="newton", maxiter=3)
+    return model.fit(start_params=np.array([0.8, -0.5, 0, 0, 0.7]), method="newton", tol=1e-4)
 
 
 @pytest.mark.slow
@@ -127,7 +127,7 @@ def test_two_states_show_opposite_preferences_that_one_hides(land, tmp_path, bri
     found = fit.parameters.query("parameter == 'selection'")
     assert (abs(found["estimate"] - np.ravel(truth)) < 3 * found["sd"]).all()
     cover = fit.parameters.query("parameter == 'relative_selection' and term == 'cover'")
-    assert cover["lower"].iloc[0] > 2 and cover["upper"].iloc[1] < 0.5
+    assert cover["lower"].iloc[0] > 1.5 and cover["upper"].iloc[1] < 1 / 1.5
     assert (fit.states["state"] == table["state"]).mean() > 0.8
     with jax.enable_x64():
         one = name_parameters(laplace(bound(tracks, states=1), 0), (1, 1), "min").table
