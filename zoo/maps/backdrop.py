@@ -52,7 +52,7 @@ class Backdrop:
                 axes.set_facecolor(_SEA)
                 _add_shapes(axes, land, unit, _LAND, _SHORE, -4)
         if self._raster:
-            edges = np.linspace(*box, _CELLS + 1)
+            edges = np.linspace(box[0], box[1], _CELLS + 1)
             middles = np.stack(np.meshgrid(*((edges[1:] + edges[:-1]) / 2).T), axis=-1)
             values = self._raster.at(middles.reshape(-1, 2), 0).reshape(_CELLS, _CELLS)
             self._meshes.append(axes.pcolormesh(*edges.T / unit, values, cmap=_SHADES, zorder=-3))
@@ -105,7 +105,7 @@ def _add_shapes(axes: Axes, parts: Any, unit: float, fill: str, edge: str, order
 
 def _graticule(axes: Axes, plane: Plane, box: np.ndarray, unit: float, labelled: bool) -> None:
     """Meridians and parallels, labelled where they meet the bottom and the left edge."""
-    grid = np.stack(np.meshgrid(*np.linspace(*box, 60).T), axis=-1)
+    grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], 60).T), axis=-1)
     degrees = plane.to(4326, grid.reshape(-1, 2)).reshape(grid.shape)
     middle = degrees[30, 30, 0]
     degrees[..., 0] = (degrees[..., 0] - middle + 180) % 360 - 180 + middle
@@ -118,7 +118,7 @@ def _graticule(axes: Axes, plane: Plane, box: np.ndarray, unit: float, labelled:
         edge, along = (degrees[0], grid[0]) if axis == 0 else (degrees[:, 0], grid[:, 0])
         marks = {}
         for value in values:
-            line = np.linspace(*spans, 200)
+            line = np.linspace(spans[0], spans[1], 200)
             line[:, axis] = value
             lines.append(plane.of(4326, line) / unit)
             past = edge[:, axis] - value

@@ -25,7 +25,7 @@ def add_columns(rows: Rows, projection: dict[str, Any]) -> dict[str, Lookup]:
     if not maps:
         return {}
     xy = plane.of_given(table.iloc[:, 2:4].to_numpy(float))
-    taken, lookups = {*table, *RESERVED, "lon", "lat", "x", "y"}, {}
+    taken, lookups = {*table, *RESERVED, "lon", "lat", "x", "y"}, dict[str, Lookup]()
     for each in maps:
         names = [spare(f"{name}_map" if name in taken else name, taken) for name in each.names]
         for column, name in enumerate(names):

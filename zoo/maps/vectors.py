@@ -44,7 +44,8 @@ class Shapes(NamedTuple):
         if self.system is None:
             return [plane.to(None, box).ravel()]
         change = pyproj.Transformer.from_crs(plane.crs, self.system, always_xy=True)
-        bounds = np.array(change.transform_bounds(*box.ravel(), densify_pts=101))
+        (west, south), (east, north) = box
+        bounds: np.ndarray = np.r_[change.transform_bounds(west, south, east, north, 101)]
         if not self.system.is_geographic:
             return [bounds]
         bounds[2] += 360 * (bounds[2] < bounds[0])

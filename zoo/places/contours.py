@@ -32,12 +32,21 @@ class Contour(NamedTuple):
 
     def shape(self) -> Any:
         """The cells as a multipolygon on the plane."""
-        shapely = library("shapely", "map")
-        column, row = self.cells[np.lexsort(self.cells.T)].T
-        opens = (np.diff(column, prepend=-2) != 1) | (np.diff(row, prepend=-1) != 0)
-        strips = column[opens], row[opens], column[np.roll(opens, -1)] + 1, row[opens] + 1
-        whole = shapely.MultiPolygon([*shapely.get_parts(shapely.union_all(shapely.box(*strips)))])
-        return shapely.transform(whole, lambda xy: self.corner + self.cell * xy * [1, -1])
+        shapely, features = library("shapely", "map"), library("rasterio.features", "map")
+        if not len(self.cells):
+            return shapely.MultiPolygon()
+        # The cells may lie far apart, so each run of empty columns or rows is traced as one.
+        across, down = (np.union1d(axis, axis + 1) for axis in self.cells.T)
+        inside = np.zeros((len(down), len(across)), bool)
+        inside[down.searchsorted(self.cells[:, 1]), across.searchsorted(self.cells[:, 0])] = True
+        traced = features.shapes(inside.view(np.uint8), inside)
+        whole = shapely.MultiPolygon([shapely.geometry.shape(each) for each, _ in traced])
+
+        def placed(xy: np.ndarray) -> np.ndarray:
+            column, row = xy.astype(int).T
+            return self.corner + self.cell * np.c_[across[column], -down[row]]
+
+        return shapely.transform(whole, placed)
 
 
 def contours(surface: Surface, points: Points) -> Iterator[Contour]:

@@ -69,6 +69,6 @@ def _in_states(fit: FitView) -> np.ndarray:
     if "decoded" not in fit.tree:
         return np.zeros((count, 0))
     view = with_unobserved(fit, ends=False)
-    data, chances = constants(view), view.tree["decoded"]["probability"].values
+    data, chances = constants(view), view.tree["decoded"].dataset["probability"].values
     fix = data["fix"].values if "fix" in data else np.arange(count)
     return np.transpose([np.bincount(fix, p * data["step"].values, count) for p in chances.T])

@@ -37,7 +37,7 @@ from movezoo.results.view import FitView, state_label, with_state_names
 
 FILES = "areas.csv", "contours.gpkg", "occurrence.png"
 _POINTS, _FEWEST_PATHS, _MOST_PATHS, _MOST_AROUND = 6_000_000, LANES, 256, 32
-_MOST_PARTS = 64
+_MOST_PARTS, _MOST_CELLS = 64, 200_000_000
 
 
 def occurrence(
@@ -70,6 +70,10 @@ def occurrence(
         surfaces, outlines = {}, {}
         for name, points in _sampled(paths, fixes, cell, wall, int(seed)):
             surfaces[name] = Surface.of(fixes.plane, points, paths.states, cell, wall)
+            if sum(each.minutes.size for each in surfaces.values()) > _MOST_CELLS:
+                raise InputError(
+                    f"These maps would hold over {_MOST_CELLS:,} cells. Give a larger --cell."
+                )
             outlines[name] = list(contours(surfaces[name], points))
         notes, doubts = wall.report() if wall else ([], [])
         if not fit.converged:

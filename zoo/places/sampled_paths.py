@@ -50,9 +50,9 @@ class SampledPaths:
         best = (best_states(fit)[0] - 1).clip(0)
         self.bridges, self._xy = Bridges.measure(xy, fixes.step, best, self.states), xy[self.fix]
         self._observed = data["observed"].values if "fix" in data else np.ones(len(xy), bool)
-        self._sequences = np.zeros((1, len(self.step)), np.int8)
+        self._sequences: np.ndarray = np.zeros((1, len(self.step)), np.int8)
         if "decoded" in view.tree:
-            self._sequences = view.tree["decoded"]["sampled_states"].values - 1
+            self._sequences = view.tree["decoded"].dataset["sampled_states"].values - 1
 
     def nodes(self, parts: np.ndarray) -> Nodes:
         """Divide each row's step into so many `parts`, with a node in the middle of each."""

@@ -50,6 +50,14 @@ def tracks(fit: FitView, zone: tzinfo) -> Section:
     return Section("Tracks", [picture(plots.tracks(fit), "Maps of the tracks", caption)])
 
 
+def home_ranges(fit: FitView, zone: tzinfo) -> Section:
+    caption = (
+        "Each ellipse holds that share of the animal's time in the long run, if it goes on as it "
+        "did. Dotted lines give the 95% interval of the larger one's area, and dots are fixes."
+    )
+    return Section("Home ranges", [picture(plots.home_ranges(fit), "Maps of the ranges", caption)])
+
+
 def series(fit: FitView, zone: tzinfo) -> Section:
     if of_order(fit):
         return order.over_time(fit, zone)
@@ -156,6 +164,7 @@ SECTIONS: list[Callable[[FitView, tzinfo], Section]] = [
     agreement,
     steps,
     tracks,
+    home_ranges,
     nonparametric.signal,
     series,
     timeline,

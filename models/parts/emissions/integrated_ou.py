@@ -87,7 +87,7 @@ class IntegratedOU(Distribution):
 
     arg_constraints = dict.fromkeys(("tau", "sigma"), constraints.positive)
     support = constraints.real_matrix
-    pytree_data_fields = (
+    pytree_data_fields: tuple[str, ...] = (
         *("tau", "sigma", "error", "rounding", "clock"),
         *("drift", "ellipses", "wild_error", "wild_share", "observed"),
     )

@@ -102,9 +102,9 @@ class AttractedOU(IntegratedOU):
             return jnp.broadcast_to(x.T, (states, len(x)))
 
         walk, offset = super().process(states), jnp.roll(self.positions, 1, axis=0) - self.centre
-        shape, offset = (tuple(map(laid, each.T)) for each in (self.form, offset))
+        shape, away = (tuple(map(laid, each.T)) for each in (self.form, offset))
         variance = laid(self.area / AREA_PER_VARIANCE)
-        return Attracted(walk.tau, laid(self.crossing_time), variance, shape, offset, walk)
+        return Attracted(walk.tau, laid(self.crossing_time), variance, shape, away, walk)
 
     def size(self, minutes: Array) -> Float[Array, "state"]:
         pull = self.process(self._states).motion(minutes).pull
@@ -127,7 +127,9 @@ class AttractedOU(IntegratedOU):
             return (p, jnp.where(opens, jnp.sqrt(m.velocity_variance) * second, v)), p
 
         noise = jax.random.normal(key, (len(states), 3, 2))
-        path = lax.scan(step, (jnp.zeros(2), jnp.zeros(2)), (m, clock.opens, noise[:, :2]))[1]
+        path: Array = lax.scan(step, (jnp.zeros(2), jnp.zeros(2)), (m, clock.opens, noise[:, :2]))[
+            1
+        ]
         error = _coloured(m.error.covariance.reshape(4, -1)[np.array([0, 1, 3])], noise[:, 2])
         return self.centre + _coloured(self.form.T, path) + error
 

@@ -131,7 +131,7 @@ def _lattice(
     middles = np.exp(edges[1:] - np.log(np.exp(logs).mean()))
     broad = [middles**shape * np.exp(-middles / scale) for shape, scale in ((0.3, 4), (1, 2.5))]
     seen = ndimage.gaussian_filter1d(np.histogram(logs, edges)[0] * 1.0, 0.3 / np.diff(edges)[0])
-    mixed = sum(w * x / x.sum() for w, x in zip((0.6, 0.1, 0.3), [seen, *broad], strict=True))
+    mixed = np.dot([0.6, 0.1, 0.3], [each / each.sum() for each in (seen, *broad)])
     logs, of_logs = _inverted(edges, mixed, (number + shifts[0]) / count)
     logs += duration[:, None] / 2
 

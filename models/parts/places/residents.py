@@ -88,7 +88,9 @@ def ranging(
     error, _ = location_error(tracks, prior, errors, error_by)
     crossings = animals.minutes / crossing_time.reshape(-1, len(animals.ids)).min(axis=0)
     return AttractedOU(
-        *map(by_row, (tau, crossing_time, area)),
+        by_row(tau),
+        by_row(crossing_time),
+        by_row(area),
         centre=jnp.asarray(animals.mean)[animals.of_row] + jnp.hstack([*map(by_row, centre)]),
         stretch=jnp.hstack([*map(by_row, stretch)]),
         positions=tracks.xy,

@@ -41,7 +41,8 @@ def routes(
         sites = visits.assign(minutes=minutes).groupby(["east", "north"])["minutes"].sum()
         sizes = 12 + 150 * sites.to_numpy() / sites.max()
         places = np.reshape(sites.index.tolist(), (-1, 2))
-        axes.scatter(*places.T, sizes, facecolors="none", edgecolors=_SITE, lw=1.1, zorder=3)
+        x, y = places.T
+        axes.scatter(x, y, sizes, facecolors="none", edgecolors=_SITE, lw=1.1, zorder=3)
         if name in centres:
             axes.plot(*centres[name], **CENTRE, zorder=4)
         sheet.finish(axes, name, own.xy)

@@ -49,7 +49,7 @@ def tracks(
         stride = -(-(own.stop - own.start) // (_POINTS // len(rows))) if len(xy) > _POINTS else 1
         kept, thinned = slice(own.start, own.stop, stride), thinned or stride > 1
         drawn.append(np.r_[kept])
-        along = slice(*np.searchsorted(fix, [own.start, own.stop]), stride)
+        along = slice(fix.searchsorted(own.start), fix.searchsorted(own.stop), stride)
         path = broken(line[along], np.diff(burst[fix[along]], prepend=0) != 0)
         axes.plot(*path.T, color=INK if smoothed else FAINT, lw=0.4)
         size = np.clip(45 * sheet.side / len(xy[kept]) ** 0.5, 1.2, 4)
