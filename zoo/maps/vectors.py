@@ -65,11 +65,13 @@ def read_shapes(file: MapFile, plane: Plane, flag: str) -> tuple[Shapes, dict[st
                     f"{title} has the layers {some(layers, 20)}. Choose one with {flag} NAME=FILE."
                 )
             meta, _, wkb, fields = pyogrio.raw.read(file.path, layer=named[0], force_2d=True)
+            shapes = shapely.from_wkb(wkb, on_invalid="fix")
     except (faults.DataSourceError, faults.DataLayerError, IndexError, UnicodeError) as error:
         raise InputError(
             f"{title} is damaged, or has no points, lines or polygons that GDAL reads."
         ) from error
-    shapes = shapely.from_wkb(wkb, on_invalid="fix")
+    if not (abs(shapely.get_coordinates(shapes)) < 1e9).all():
+        raise InputError(f"{title} has coordinates that are infinite or missing. Mend them.")
     kept = shapely.get_num_coordinates(shapes) > 0
     if not kept.any():
         raise InputError(f"{title} has no points, lines or polygons.")

@@ -140,11 +140,17 @@ def _keep_trips(rows: Rows, trips: pd.DataFrame) -> None:
         found, time = np.full(len(table), -1), table["time"].to_numpy()
         positions = table.groupby("id").indices
         for number, trip in enumerate(trips.itertuples()):
-            own = positions.get(trip.id, positions.get(from_text(str(trip.id)), np.zeros(0, int)))
+            own = positions.get(trip.id, np.zeros(0, int))
             found[own[(time[own] >= trip.start) & (time[own] <= trip.end)]] = number
         return found
 
-    trip, ids = numbers(rows.table), {*rows.table["id"].unique()}
+    ids = {*rows.table["id"].unique()}
+    trips["id"] = [name if name in ids else from_text(str(name)) for name in trips["id"]]
+    if not ids & {*trips["id"]}:
+        raise InputError(f"The trips name none of the ids in the data: {some(sorted(ids))}.")
+    if unknown := sorted({*trips["id"]} - ids):
+        rows.account.warnings.append(f"--trips names {some(unknown)}, of which there are no rows.")
+    trip = numbers(rows.table)
     _recount(rows, numbers(rows.faulty) < 0, "outside_trips")
     rows.table["burst"] = rows.table["burst"] * len(trips) + trip
     rows.drop(trip < 0, "outside_trips")

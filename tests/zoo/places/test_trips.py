@@ -88,6 +88,8 @@ def test_the_command_s_trips_limit_what_is_read_and_can_be_shared(cli, tmp_path)
     tracks = read(tmp_path / "bird.csv", trips="trips.csv", max_gap=1e4)
     assert tracks.table.groupby("burst").size().tolist() == [25, 31, 11]
     assert tracks.record["dropped"] == {"outside_trips": 241 - 67}
+    with pytest.raises(InputError, match="trips name none of the ids"):
+        read(bird("other"), trips="trips.csv")
     assert cli(f"trips {flags} --plot map.svg")[0] == 0
     assert ">=bird<" in (tmp_path / "map.svg").read_text()
     assert cli(f"trips {flags} --plot map.svg --no-locations")[0] == 2
