@@ -37,9 +37,9 @@ def movement_of(fit: FitView) -> Movement:
         raise InputError("A fit with modes gives no path. Fit hsmm-iou or cthmm without modes.")
     if not (fitted := _process(fit) if tracks else None):
         raise InputError(
-            f"{summary['model']} has no smoother for the movement between fixes, so it gives no "
-            "path. Fit hsmm-iou or cthmm to tracks, or your own model with IntegratedOU inside "
-            "Switching."
+            f"{summary['model']} does not say how an animal moves between fixes in a form that can "
+            "be smoothed, so it gives no path. Fit hsmm-iou or cthmm to tracks, or your own model "
+            "with IntegratedOU inside Switching."
         )
     xy = _positions(fit)
     assert xy is not None
