@@ -16,7 +16,7 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from scipy import optimize, special
 
-from movezoo.inference.effect_layout import Layout, spreads_in
+from movezoo.inference.effect_layout import Layout, effects_per_spread, spreads_in
 from movezoo.inference.optimise.objective import BOUND, PriorBox
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
@@ -73,6 +73,15 @@ class Expansion(NamedTuple):
     def __call__(self, target: Target, standard: Array) -> tuple[Array, Array]:
         placed = self.place(target, standard)
         return jnp.asarray(placed.point), jnp.asarray(placed.log_shared + placed.log_own)
+
+    @property
+    def unscaled(self) -> np.ndarray:
+        """The entries that the frame leaves as they are."""
+        return self.layout.spreads
+
+    def points(self, target: Target, standard: np.ndarray) -> np.ndarray:
+        """(n, free) whitened points in the usual coordinates."""
+        return placed(self, target, standard).point
 
     def place(self, target: Target, standard: Array) -> Placed:
         """Map a whitened point to the flat vector.
@@ -145,7 +154,8 @@ class Marginal(NamedTuple):
         Without `use_prior`, the prior is flat in the spreads themselves rather than in their logs,
         which keeps the density integrable near zero.
         """
-        measure = found.log_prior if self.use_prior else np.log(found.spreads).sum(axis=1)
+        each = found.spreads[:, effects_per_spread(self.target.structure.sites).cumsum() - 1]
+        measure = found.log_prior if self.use_prior else np.log(each).sum(axis=1)
         return np.nan_to_num(found.log_marginal + measure, nan=-np.inf, neginf=-np.inf)
 
     def best(self, start: np.ndarray) -> np.ndarray:
