@@ -11,6 +11,7 @@ from movezoo.inference.decoding import ParameterDraws
 from movezoo.inference.programs.program import interpreted
 from movezoo.inference.target import Target
 from movezoo.models.parts.emissions.integrated_ou import IntegratedOU, Process
+from movezoo.models.parts.places.attraction import AttractedOU
 
 
 @interpreted
@@ -28,7 +29,9 @@ def movement(target: Target, point: np.ndarray, best: np.ndarray) -> xr.Dataset:
     hidden = target.structure.hidden
     if not (hidden and hidden.recursive) or hidden.chain.modes > 1:
         return xr.Dataset()
-    if not isinstance(hidden.recursive.site.emission, IntegratedOU):
+    emission = hidden.recursive.site.emission
+    # The smoother knows no attraction.
+    if not isinstance(emission, IntegratedOU) or isinstance(emission, AttractedOU):
         return xr.Dataset()
     tau, sigma, drift, error, _ = jax.device_get(_process(target, point))
 
