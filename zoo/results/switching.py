@@ -18,7 +18,7 @@ from movezoo.results.view import FitView
 
 LOG_FACTORS = np.linspace(-10.0, 10.0, 81)
 """Logs of multipliers on the rate of leaving a state. The mean bout length is stored for each."""
-_DAILY = re.compile(r"~ daily\([1-9]\)")
+_DAILY = re.compile(r"~ ?daily\([1-9]\)")
 _MOST_POINTS = 1_000
 _ESTIMATES = ["quantity", "state", "term", "estimate", "lower", "upper", "unit"]
 
