@@ -139,6 +139,7 @@ def test_examples_run(page, files, brief_checks, request, tmp_path, monkeypatch)
             exec(code, variables)
             Path("my_models.py").write_text(code)
         elif not PARSED.search(" ".join(words)):
+            monkeypatch.setattr("sys.argv", ["movezoo", *words])
             COMMAND.main(words, standalone_mode=False)
 
 
