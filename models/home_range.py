@@ -16,6 +16,7 @@ from movezoo.models.parts.chains.bouts import bouts
 from movezoo.models.parts.data import Tracks
 from movezoo.models.parts.declare import about
 from movezoo.models.parts.emissions.switching import Switching
+from movezoo.models.parts.errors import InputError
 from movezoo.models.parts.places.attraction import AREA_PER_VARIANCE
 from movezoo.models.parts.places.residents import ranging, residents
 
@@ -40,6 +41,8 @@ def home_range(
         area = each("area", LogNormal(jnp.log(AREA_PER_VARIANCE * spread**2), 3.0), "m^2", 1e5, 2e7)
         crossing_time = each("crossing_time", LogNormal(jnp.log(crossing), 3.0), "min", 120, 300)
         tau = each("tau", LogNormal(zero + jnp.log(interval), 2.0), "min", 20, 50)
+    if len(area) != states:
+        raise InputError("home-range takes no modes. Leave them out, and give more states.")
     # The centre is measured from the mean of the animal's fixes.
     east, north = (each(f"centre_{x}", Normal(zero, 5 * spread), "m", 0) for x in ("east", "north"))
     wide, skew = (each(f"stretch_{x}", Normal(zero, 2.0), "", 0) for x in ("east", "northeast"))

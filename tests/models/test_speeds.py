@@ -144,3 +144,8 @@ def test_transitions_over_ten_decades_of_time_match_scipy(change):
     times = np.r_[0, 10 ** np.random.default_rng(0).uniform(-5, 5, 200)]
     expected = linalg.expm(rates * times[:, None, None]) - np.eye(3)
     np.testing.assert_allclose(quick_jit(change)(rates, times), expected, atol=1e-7)
+
+
+def test_modes_are_refused_where_each_state_has_values_for_each_animal():
+    with pytest.raises(InputError, match="home-range takes no modes"):
+        bind(find_model("home-range"), walk()[0], {"states": 2, "modes": 2})

@@ -69,8 +69,10 @@ class Choice(NamedTuple):
     record: dict[str, Any]
 
 
-def choose(tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int) -> Choice:
-    """Choose whatever the user's `settings` leave open."""
+def choose(
+    tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int, modes: bool = True
+) -> Choice:
+    """Choose whatever the user's `settings` leave open. `modes` says if the method takes those."""
     if (steps := observed_steps(tracks)) < _FEWEST_STEPS:
         raise InputError(
             f"These tracks hold {steps} step(s), which are too few to tell behaviours apart. That "
@@ -81,25 +83,26 @@ def choose(tracks: Tracks, settings: Mapping[str, Any], priors: Any, seed: int) 
     model = find_model(FOR_NOISY_FIXES if noisy else MODEL)
     tracks, own = knowledge.with_known_spans(model, tracks, settings)
     own = dict(knowledge.with_state_count(model, own))
-    if own.keys() & {"known", "forbid"}:
-        own.setdefault("states", model.defaults["states"])
+    if "states" not in own and (named := sorted(own.keys() & {"known", "forbid"})):
+        raise InputError(f"{named[0]} refers to states, so give --states or --set names=... too.")
     # Runs of failed fixes would take a state of their own, so the trials leave them out.
     shared = {k: v for k, v in own.items() if k not in _LATER} | {"fill_gaps": "none"}
     search = _Search(Study(tracks, shared, priors, seed), own, model.name, noisy)
     search.reasons += [_NOISY] * noisy
 
     best = search.given() if "states" in own else search.number_of_states()
-    nestable = not (noisy or priors) and own.keys() <= _SUIT_MODES
-    if nestable and best.states == 2:  # more states leave each too little to divide
+    plain = not (noisy or priors) and own.keys() <= _SUIT_MODES
+    if plain and modes and best.states == 2:  # more states leave each too little to divide
         best = search.time_scale(best)
     cycle = search.daily_cycle(best)
     rows = candidates(model, tracks, own)[0].derived.get(UNOBSERVED)
-    if nestable and rows and rows.labels:
-        chosen = search.with_failures(best, cycle)
+    if plain and rows and rows.labels:
+        chosen = search.with_failures(best, cycle, modes)
     else:
         chosen = search.with_modes_enough(best, cycle)
     search.reasons += [_DAILY] * ("switching" in chosen)
-    tried = [row | {"chosen": trial is best} for trial, row in search.tried]
+    winner = best if chosen["states"] == best.settings["states"] else None
+    tried = [row | {"chosen": trial is winner} for trial, row in search.tried]
     record = {"arguments": _arguments(chosen, settings), "reasons": search.reasons, "tried": tried}
     return Choice(model.name, chosen | dict(settings), record)
 
@@ -153,9 +156,13 @@ class _Search:
 
     def number_of_states(self) -> Trial:
         """The most states against which there is no objection."""
-        self.note(best := self.trial(states=1), None)
-        last = None
-        for states in range(2, _MOST_STATES[self.model] + 1):
+        try:
+            best = self.trial(states=1)
+        except InputError:  # the user's settings need switching, or the next trial fails too
+            best = self.beyond_the_error(self.trial(states=2))
+        fewest, last = best, None
+        self.note(best, doubt := objection(best, self.noisy))
+        for states in range(best.states + 1, _MOST_STATES[self.model] + 1):
             try:
                 trial = self.beyond_the_error(self.trial(**best.settings | {"states": states}))
             except InputError as error:
@@ -175,6 +182,8 @@ class _Search:
             if states > 2:
                 break
         found = f"{best.states} states are distinct, persistent and found again."
+        if best is fewest and doubt:
+            found = f"Your settings need two states, although {doubt}."
         self.reasons.append(found if best.states > 1 else "The steps show only one way of moving.")
         self.reasons.append(last or "That is the most that auto tries. Give --states for more.")
         return best
@@ -221,7 +230,10 @@ class _Search:
         """The setting for a daily cycle, if the states have one and the user gave no formula."""
         if "switching" in self.study.settings or not (harmonics := daily.harmonics(trial)):
             return {}
-        return {"switching": f"~ daily({harmonics if trial.states == 2 else 1})"}
+        harmonics = harmonics if trial.states == 2 else 1
+        parameters = trial.parameters + 2 * harmonics * trial.states**2
+        supported = observed_steps(trial.tracks) > 3 * parameters
+        return {"switching": f"~ daily({harmonics})"} if supported else {}
 
     def with_modes_enough(self, best: Trial, cycle: dict[str, Any]) -> dict[str, Any]:
         """The settings with the `cycle`, and with a third mode if two no longer hold the states."""
@@ -233,7 +245,7 @@ class _Search:
                 return chosen | {"modes": 3}
         return chosen
 
-    def with_failures(self, best: Trial, cycle: dict[str, Any]) -> dict[str, Any]:
+    def with_failures(self, best: Trial, cycle: dict[str, Any], modes: bool) -> dict[str, Any]:
         """Settings under which the states keep their meaning once failed fixes are data.
 
         A long run of failures, as in a den, would otherwise take one of the states for itself.
@@ -249,7 +261,7 @@ class _Search:
                 chosen = best.settings | {"states": best.states + 1}
                 chosen |= self.daily_cycle(counting(**chosen))
             return chosen
-        if "modes" not in chosen and best.stays_apart_in(counting(**chosen, modes=2)):
+        if modes and "modes" not in chosen and best.stays_apart_in(counting(**chosen, modes=2)):
             self.reasons.append(_FAILURES_AS_MODE)
             return chosen | {"modes": 2}
         if "fill_gaps" in self.own:

@@ -125,6 +125,10 @@ def fit(
     options["init"] = flags.by_name("--init", init) or None
     job = Job.of(model, chosen, priors, method, options, seed, cluster, predictive)
     job = replace(job, checkpoint_required_by="--resume" if resume else None)
+    if job.chooses and counts.span(chosen.get("states")):
+        raise InputError(
+            "auto chooses the number of states. Leave out --states, or give one number."
+        )
     if show_priors or out is None:
         for number in counts.span(chosen.get("states")) or [None]:
             own = replace(job, settings=chosen | {"states": number}) if number else job
@@ -247,6 +251,9 @@ def _finish(result: "Fit", out: Path, no_locations: bool, timezone: str | None) 
     result.save(out, locations=not no_locations, timezone=timezone)
     show_fit(result, out)
     if (choice := result.summary.get("auto")) and "fitted_to" not in result.summary:
-        words = sys.argv[1:]
-        words[words.index("auto")] = result.summary["model"]
+        words = [word for word in sys.argv[1:] if word != "--resume"]
+        place = next(
+            n for n, word in enumerate(words) if word == "auto" and words[n - 1] != "--out"
+        )
+        words[place] = result.summary["model"]
         show(f"To repeat this fit: movezoo {shlex.join(words)} {choice['arguments']}")

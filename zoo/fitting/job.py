@@ -35,7 +35,7 @@ from movezoo.groups import (
 )
 from movezoo.groups.context import Context, Draws
 from movezoo.groups.finish import finish, provenance
-from movezoo.inference.backend import Backend
+from movezoo.inference.backend import Backend, needs_one_time_scale
 from movezoo.inference.decoding import States
 from movezoo.inference.estimate import Estimate
 from movezoo.inference.execution.processes import Team
@@ -109,7 +109,8 @@ class Job:
             agreement.labels_in(bind(self.model, data, {}), self._own("labels"))
         ours = {k: v for k, v in self.settings.items() if k in _JOB_SETTINGS}
         settings = {k: v for k, v in self.settings.items() if k not in ours}
-        found = choice.choose(data, settings, self.priors, self.seed)
+        modes = not (self.method and needs_one_time_scale in self.method.refusals)
+        found = choice.choose(data, settings, self.priors, self.seed, modes)
         announce(f"Chose {found.model} {found.record['arguments']}")
         job = replace(self, model=find_model(found.model), settings=found.settings | ours)
         return replace(job, chooses=False), {AUTO: found.record}

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpyro
-from numpyro.distributions import Distribution, ExpandedDistribution, LogNormal
+from numpyro.distributions import Distribution, ExpandedDistribution, Independent, LogNormal
 from numpyro.handlers import Messenger
 
 from movezoo.models.parts.chains.base import Chain
@@ -37,20 +37,24 @@ class _Dividing(Messenger):
                 msg["fn"] = _repeated(msg["fn"], self.modes)
 
 
-def _repeated(prior: Distribution, modes: int) -> Distribution:
-    """The prior with its last batch axis, of states, repeated for each mode."""
-    *outer, states = prior.batch_shape
+def _repeated(prior: Distribution, modes: int, after: int = 0) -> Distribution:
+    """The prior with its axis of states repeated for each mode. `after` batch axes follow that."""
+    if isinstance(prior, Independent):
+        events = prior.reinterpreted_batch_ndims
+        return _repeated(prior.base_dist, modes, after + events).to_event(events)
+    shape, states = list(prior.batch_shape), prior.batch_shape[-1 - after]
+    shape[-1 - after] = modes * states
     base = prior.base_dist if isinstance(prior, ExpandedDistribution) else prior
-    if base.batch_shape[-1:] not in ((), (1,)):
-        axis = -1 - base.event_dim
+    if len(base.batch_shape) > after and base.batch_shape[-1 - after] > 1:
+        axis = -1 - after - base.event_dim
 
         def tiled(x: Any) -> Any:
             own = jnp.ndim(x) >= -axis and jnp.shape(x)[axis] == states
             return jnp.concatenate([x] * modes, axis) if own else x
 
         base = jax.tree.map(tiled, base)
-        base._batch_shape = (*base.batch_shape[:-1], modes * states)
-    return base.expand((*outer, modes * states))
+        base._batch_shape = tuple(shape)
+    return base.expand(shape)
 
 
 class _Nesting(Messenger):
@@ -65,8 +69,8 @@ class _Nesting(Messenger):
             return
         if not isinstance(chain, Memoryless) or chain.states < 2:
             raise InputError(
-                "modes needs a Markov chain of two or more states. Add --set dwell=markov, and "
-                "leave out shortest_bout."
+                "modes needs a Markov chain of two or more states. Give --states 2 and --set "
+                "dwell=markov, and leave out shortest_bout."
             )
         with numpyro.plate("state", self.modes * chain.states), about("min", example=(15.0, 15.0)):
             dwell = numpyro.sample("mode_dwell", LogNormal(jnp.log(3 * self.interval), 1.5))

@@ -65,7 +65,10 @@ def _made(radius: float, tracks: Data, memory: dict[str, Any] | None) -> Derived
     assert isinstance(tracks, Tracks)
     if not (resolution := (memory or {}).get("resolution", 0.0)):
         # Positions that are far more exact than GPS show themselves by their short steps.
-        resolution = max(min(_GPS, _long_step(tracks) / 2 or _GPS), 3 * tracks.scales.rounding)
+        coarsest = float(
+            f"{3 * tracks.scales.rounding:.1g}"
+        )  # more figures would tell the latitude
+        resolution = max(min(_GPS, _long_step(tracks) / 2 or _GPS), coarsest)
     (_, opens), ends, middles = WholeSteps.of(tracks)
 
     def at_rows(values: np.ndarray) -> np.ndarray:

@@ -51,3 +51,21 @@ def test_rest_in_a_den_gets_a_state_though_it_has_hardly_a_fix(x64):
     found = choose(movezoo.read_tracks(table), {}, None, 0)
     assert found.settings["states"] == 2
     assert found.settings.get("fill_gaps") != "none"
+
+
+def test_a_formula_for_switching_starts_the_search_at_two_states(x64):
+    tracks, settings = movezoo.read_tracks(collars(2, seed=20)), {"switching": "~ daily(1)"}
+    assert choose(tracks, settings, None, 0).settings == settings | {"states": 2}
+
+
+def test_modes_find_slow_states_in_a_series_whose_levels_alternate_quickly(tmp_path):
+    rng = np.random.default_rng(0)
+    state, mode = (np.cumsum(rng.random(1000) < chance) % 2 for chance in (0.01, 0.25))
+    values = rng.normal(np.array([[0.0, 6.0], [3.0, 9.0]])[state, mode], 0.5)
+    series = movezoo.read_series(pd.DataFrame({"value": values}), time="row")
+    fit = movezoo.fit("gaussian-hsmm", series, dwell="markov", modes=2, progress=False)
+    assert (fit.states["state"] == state + 1).mean() > 0.98
+    assert (fit.states["mode"] == mode + 1).mean() > 0.98
+    means = fit.parameters.query("parameter == 'mu'")["estimate"]
+    np.testing.assert_allclose(means, [0, 6, 3, 9], atol=0.15)
+    fit.save(tmp_path)

@@ -82,3 +82,14 @@ def test_too_few_steps_get_a_plain_message():
     table = trial(bouts(2), STILL, RUN).tracks.table[:30]
     with pytest.raises(movezoo.InputError, match=r"29 step\(s\), which are too few"):
         movezoo.fit("auto", table, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [("--states 2..4", "Leave out --states"), ("--set forbid=1:3", "give --states or --set names")],
+)
+def test_flags_that_need_a_set_number_of_states_are_refused(cli, flags, message):
+    trial(bouts(2), STILL, RUN).tracks.table[["time", "x", "y"]].to_csv("a.csv", index=False)
+    status, text = cli(f"fit auto a.csv --out fit {flags}")
+    assert status == 2
+    assert message in text
