@@ -22,6 +22,7 @@ OPTIONS = {
 }
 # Values that fixes half an hour apart can measure.
 TRUTH = {m: {"tau": (40, 60), "sigma": (12, 120), "error": 10} for m in ("hsmm-iou", "cthmm")}
+TRUTH["home-range"] = {"error": 15}
 
 
 def laplace_evidence(mode):
