@@ -109,10 +109,13 @@ def refine(
     Returns the last target, the point that `refit` gave for it, and the last check.
     """
     while truncates(target):
+        # No run outlasts its burst, and more depth would only lengthen the windows.
+        longest = np.diff(np.r_[np.flatnonzero(target.data.clock.opens), target.rows]).max()
+        deeper = 4 if longest > target.cutoffs.depth else 1
         part, times = _sample(target)
         tolerance = max(_TOLERANCE, _PER_ROW * target.rows)
         check = Check(times * _divergence(errors(part, point)), tolerance)
-        higher = Cutoffs(*map(int, np.minimum(np.multiply(target.cutoffs, (4, 2, 2)), _MOST)))
+        higher = Cutoffs(*map(int, np.minimum(np.multiply(target.cutoffs, (deeper, 2, 2)), _MOST)))
         if check.holds or not np.greater(higher, target.cutoffs).any():
             return target, point, check
         target = target.with_cutoffs(higher)
