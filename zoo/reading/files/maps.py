@@ -1,6 +1,5 @@
 """Points from GeoJSON, KML, GeoPackage, shapefiles and WKT, by the optional extra `maps`."""
 
-import importlib
 import io
 import tempfile
 import warnings
@@ -12,6 +11,8 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from movezoo.maps.extra import library
+from movezoo.models.parts.errors import InputError
 from movezoo.reading.files.formats import frame_sheet, track_id
 from movezoo.reading.files.sheet import NotData, Sheet
 from movezoo.reading.limits import check_limit, read_whole
@@ -78,12 +79,9 @@ def wkt_points(cells: pd.Series, name: str) -> tuple[pd.Series, pd.Series, str |
 
 def _library(module: str, name: str) -> Any:
     try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise NotData(
-            f"{name} needs the optional extra for maps, which pip install 'movezoo[maps]' adds. "
-            "Or save it as CSV with columns lon and lat."
-        ) from None
+        return library(module, name)
+    except InputError as error:
+        raise NotData(f"{error} Or save it as CSV with columns lon and lat.") from None
 
 
 def _frame(layer: tuple, name: str) -> pd.DataFrame:
