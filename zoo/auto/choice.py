@@ -95,8 +95,8 @@ def choose(
     if plain and modes and best.states == 2:  # more states leave each too little to divide
         best = search.time_scale(best)
     cycle = search.daily_cycle(best)
-    rows = candidates(model, tracks, own)[0].derived.get(UNOBSERVED)
-    if plain and rows and rows.labels:
+    rows = candidates(model, tracks, own)[0].derived.get(UNOBSERVED) if plain else None
+    if rows and rows.labels:
         chosen = search.with_failures(best, cycle, modes)
     else:
         chosen = search.with_modes_enough(best, cycle)
